@@ -29,7 +29,7 @@ const inLoop = (call: () => Promise<unknown>) => () =>
 const inFiber = (effect: Effect.Effect<unknown, unknown>) => () =>
   timed(() => Effect.runPromise(Effect.replicateEffect(effect, calls, { discard: true })))
 
-const millis = await interleave(9, {
+const millis = await interleave(15, {
   "cockatiel": inLoop(() => theirs.execute(noop)),
   "effect-resilience": inFiber(guarded),
   "effect-resilience, a runPromise for each call": inLoop(() => Effect.runPromise(guarded)),

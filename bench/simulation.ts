@@ -33,7 +33,7 @@ const underTestClock = Effect.flatMap(
 const perSecond = (effect: Effect.Effect<unknown, unknown>, runs: number) => async () =>
   runs * 1000 / await timed(() => Effect.runPromise(Effect.replicateEffect(effect, runs, { discard: true })))
 
-const rates = await interleave(5, {
+const rates = await interleave(9, {
   "The simulator": perSecond(simulated, 1000),
   "TestClock": perSecond(underTestClock, 20)
 })

@@ -14,7 +14,7 @@ const perSecond = (call: Call) => async () =>
     }))
   )
 
-const rates = await interleave(5, {
+const rates = await interleave(11, {
   "effect-resilience": perSecond(ours([url])),
   "OpenAI SDK": perSecond(openAiSdk(url)),
   "AI SDK": perSecond(aiSdk(url))

@@ -11,7 +11,7 @@ export const timed = async (run: () => unknown): Promise<number> => {
   return performance.now() - start
 }
 
-/** Runs the contenders in turn, round after round, and gives each one's median. A first round warms them up. */
+/** Runs the contenders in turn, round after round, and gives each one's median. Two rounds warm them up first. */
 export const interleave = async <Name extends string>(
   rounds: number,
   contenders: Record<Name, () => Promise<number>>
@@ -21,10 +21,10 @@ export const interleave = async <Name extends string>(
     run,
     results: [] as Array<number>
   }))
-  for (let round = 0; round <= rounds; round++) {
+  for (let round = 0; round < rounds + 2; round++) {
     for (const { results, run } of round % 2 === 0 ? entries : entries.toReversed()) results.push(await run())
   }
-  return Object.fromEntries(entries.map(({ name, results }) => [name, median(results.slice(1))])) as Record<
+  return Object.fromEntries(entries.map(({ name, results }) => [name, median(results.slice(2))])) as Record<
     Name,
     number
   >

@@ -12,8 +12,10 @@ import * as Deferred from "effect/Deferred"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
 import * as Random from "effect/Random"
+import { currentProgress } from "../http/internal/transport.js"
 import * as check from "../policy/internal/check.js"
 import type { Fault } from "./Fault.js"
 import { fromResponse, toResponse } from "./internal/client.js"
@@ -74,7 +76,11 @@ const playUntil = (
   upstream: Effect.Effect<Source, unknown>
 ) => {
   const played = fault._tag === "Connection"
-    ? Effect.zipRight(Effect.raceFirst(play(fault, request, {}), over), upstream)
+    ? FiberRef.get(currentProgress).pipe(
+      Effect.flatMap((progress) => play(fault, request, { progress })),
+      Effect.raceFirst(over),
+      Effect.zipRight(upstream)
+    )
     : Effect.map(
       play(fault, request, { upstream }),
       (source) =>

@@ -36,9 +36,9 @@ export const make = (script: Script, options: Options = {}): Effect.Effect<Servi
   Effect.sync(() => {
     const next = director(script)
     const tape = new Tape()
-    const client = makeClient((request) => {
+    const client = makeClient((request, progress) => {
       const fault = next(request)
-      return [play(fault, request, { replies: options.reply }), tape.add(request, fault)]
+      return [play(fault, request, { progress, replies: options.reply }), tape.add(request, fault)]
     })
     return { client, requests: Effect.sync(() => tape.read()) }
   })

@@ -136,13 +136,23 @@ export const isFailure = (value: unknown): value is Failure =>
 const isTransientReason = Schema.is(TransientReason)
 const isPermanentReason = Schema.is(PermanentReason)
 
-/** Makes the failure that a reason belongs to. */
-export const make = (reason: Reason, details: Details): Failure =>
+const construct = (reason: Reason, details: Details): Failure =>
   isTransientReason(reason)
     ? new Transient({ ...details, reason }, true)
     : isPermanentReason(reason)
     ? new Permanent({ ...details, reason }, true)
     : new Stochastic({ ...details, reason }, true)
+
+/** Makes the failure that a reason belongs to. It has no stack trace, which would show only the classifier. */
+export const make = (reason: Reason, details: Details): Failure => {
+  const limit: unknown = Reflect.get(Error, "stackTraceLimit")
+  Reflect.set(Error, "stackTraceLimit", 0)
+  try {
+    return construct(reason, details)
+  } finally {
+    Reflect.set(Error, "stackTraceLimit", limit)
+  }
+}
 
 /** Copies a failure with some details replaced. */
 export const amend = <F extends Failure>(self: F, changes: Partial<Details>): F => {

@@ -6,14 +6,15 @@ import type * as HttpBody from "@effect/platform/HttpBody"
 import * as HttpClient from "@effect/platform/HttpClient"
 import { RequestError } from "@effect/platform/HttpClientError"
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import { Readable } from "node:stream"
 import { type Dispatcher, EnvHttpProxyAgent } from "undici"
 import { Receiver } from "./internal/Receiver.js"
-import { type Head, PulledResponse } from "./internal/response.js"
+import { PulledResponse } from "./internal/response.js"
 import { disarm } from "./internal/secrets.js"
-import { currentProgress, currentSandbox } from "./internal/transport.js"
+import { currentSandbox, makeTransport, type Send } from "./internal/transport.js"
 
 /** undici's limit on connecting belongs to its agent. It is set just past ours, and closes an abandoned handshake. */
 const makeAgent = (connectMillis: number): Dispatcher => {
@@ -53,19 +54,20 @@ const make = Effect.gen(function*() {
   const agentFor = (connectMillis: number): Dispatcher =>
     agents.get(connectMillis) ?? agents.set(connectMillis, makeAgent(connectMillis)).get(connectMillis)!
 
-  return HttpClient.make((request, url, signal, fiber) => {
-    const sandbox = fiber.getFiberRef(currentSandbox)
-    if (sandbox !== undefined) {
-      sandbox(sandboxed)
-      return Effect.dieMessage(sandboxed)
-    }
-    const progress = fiber.getFiberRef(currentProgress)
+  const send: Send = (request, url, { onLeave, progress }) => {
     const shown = disarm(request)
-    let receiver: Receiver
-    const send = ({ body, headers }: Payload) =>
-      Effect.async<Head, unknown>((resume) => {
-        receiver = new Receiver(resume, () => progress?.expect("firstByte"))
-        signal.addEventListener("abort", () => receiver.abort(), { once: true })
+    const dispatch = ({ body, headers }: Payload) =>
+      Effect.async<PulledResponse, RequestError>((resume) => {
+        const fail = (cause: unknown): void =>
+          resume(Effect.fail(new RequestError({ request: shown, reason: "Transport", cause })))
+        const receiver: Receiver = new Receiver({
+          connected: () => progress?.expect("firstByte"),
+          answered: (head) =>
+            resume(Effect.succeed(new PulledResponse(shown, head, { pull: receiver.pull, close: Effect.sync(abort) }))),
+          failed: fail
+        })
+        const abort = (): void => receiver.abort()
+        onLeave(abort)
         progress?.expect("connect")
         try {
           agentFor(progress?.connectMillis ?? 10_000).dispatch({
@@ -76,16 +78,17 @@ const make = Effect.gen(function*() {
             body
           }, receiver)
         } catch (error) {
-          resume(Effect.fail(error))
+          fail(error)
         }
-        return Effect.sync(() => receiver.abort())
+        return Effect.sync(abort)
       })
-    return Effect.mapBoth(Effect.flatMap(payloadOf(request.body), send), {
-      onFailure: (cause) => new RequestError({ request: shown, reason: "Transport", cause }),
-      onSuccess: (head) =>
-        new PulledResponse(shown, head, { pull: receiver.pull, close: Effect.sync(() => receiver.abort()) })
+    return Effect.flatMap(FiberRef.get(currentSandbox), (sandbox) => {
+      if (sandbox === undefined) return Effect.flatMap(payloadOf(request.body), dispatch)
+      sandbox(sandboxed)
+      return Effect.dieMessage(sandboxed)
     })
-  })
+  }
+  return makeTransport(send)
 })
 
 /** Provide it at the program's edge, so that tests and simulations can bring their own client. */

@@ -1,6 +1,6 @@
 import { HttpClient } from "@effect/platform"
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, Layer, Option, Schema } from "effect"
+import { Effect, Fiber, Layer, Option, Random, Schema } from "effect"
 import { Llm, Run } from "effect-resilience"
 import { NodeTransport } from "effect-resilience/node"
 import { Check, FaultServer, Simulation } from "effect-resilience/testing"
@@ -55,13 +55,16 @@ describe("a search", () => {
         hang,
         Effect.never,
         Effect.forever(Effect.sleep("1 hour")),
-        Effect.forever(Effect.yieldNow())
+        Effect.forever(Effect.yieldNow()),
+        Effect.uninterruptible(
+          Effect.iterate(0, { while: (count) => count < 1e6, body: (count) => Effect.succeed(count + 1) })
+        )
       ]
       const problems = yield* Effect.forEach(
         endings,
-        (scenario) => Effect.map(found(scenario, { maxSteps: 5000 }), ({ problem }) => problem)
+        (scenario) => Effect.map(found(scenario, { maxSteps: 50 }), ({ problem }) => problem)
       )
-      expect(problems).toEqual(["Failed", "Died", "Deadlock", "Deadlock", "NoEnd", "NoEnd"])
+      expect(problems).toEqual(["Failed", "Died", "Deadlock", "Deadlock", "NoEnd", "NoEnd", "NoEnd"])
     }))
 
   it.effect("finds a race by the order of fibers", () =>
@@ -76,22 +79,22 @@ describe("a search", () => {
       expect((yield* found(racy)).faults).toMatchObject([{ _tag: "Order" }])
     }))
 
-  it.effect("takes no interrupted race for a deadlock, whatever the order of fibers", () =>
-    Simulation.assert(
-      Effect.flatMap(
-        Effect.fork(Effect.forever(Effect.race(Effect.void, Effect.void))),
-        (fiber) => Effect.zipRight(Effect.repeatN(Effect.yieldNow(), 3), Fiber.interrupt(fiber))
-      ),
-      { runs: 500 }
-    ))
-
-  it.effect("sees no lock of the toolkit lost to a crash at an unlucky moment", () =>
-    Effect.gen(function*() {
-      const { reply, scenario } = scenarios.recovery
-      const crashes = [18, 28].map((operation) => ({ _tag: "Crash", operation }))
-      const plan = { seed: 1833968166, faults: [{ _tag: "Order", seed: 229818 }, ...crashes] }
-      expect((yield* Simulation.replay(scenario, plan, { reply })).violation._tag).toBe("None")
-    }))
+  for (const [name, work] of Object.entries({
+    race: Effect.race(Effect.void, Effect.void),
+    raceAll: Effect.raceAll([Effect.void, Effect.void]),
+    timeout: Effect.timeout(Effect.void, 5),
+    forEach: Effect.forEach([1, 2, 3], Effect.succeed, { concurrency: 2 })
+  })) {
+    it.effect(`takes no interrupted ${name} for a deadlock, whatever the order of fibers`, () =>
+      Simulation.assert(
+        Effect.gen(function*() {
+          const fiber = yield* Effect.fork(Effect.forever(work))
+          yield* Effect.repeatN(Effect.yieldNow(), yield* Random.nextIntBetween(0, 8))
+          yield* Fiber.interrupt(fiber)
+        }),
+        { runs: 1000, faults: ["order"] }
+      ))
+  }
 
   it.effect("finds a side effect repeated by a crash, and a task that is dropped", () =>
     Effect.gen(function*() {

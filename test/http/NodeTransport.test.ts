@@ -18,6 +18,13 @@ const allClosed = (server) => eventually(Effect.map(server.requests, (requests) 
 
 describe.each([
   ["NodeTransport", NodeTransport.layer],
+  [
+    "NodeTransport, wrapped",
+    Layer.provide(
+      Layer.effect(HttpClient.HttpClient, Effect.map(HttpClient.HttpClient, HttpClient.tap(() => Effect.void))),
+      NodeTransport.layer
+    )
+  ],
   ["fetch", FetchHttpClient.layer],
   ["undici", NodeHttpClient.layerUndici],
   ["node:http", NodeHttpClient.layer]

@@ -5,7 +5,8 @@ import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import * as Scheduler from "effect/Scheduler"
-import * as Supervisor from "effect/Supervisor"
+import { AlarmId, type Cancel } from "../../policy/internal/Timers.js"
+import { Preemption } from "./Preemption.js"
 import { hang } from "./source.js"
 
 interface Timer {
@@ -48,29 +49,13 @@ class Timers {
   }
 }
 
-/**
- * Effect's `race` makes its fibers in one operation and starts them in the next. If it is interrupted between the two
- * it waits for them for ever, so the loop must know when a fiber has just been made.
- */
-class Births extends Supervisor.AbstractSupervisor<void> {
-  fresh = false
-  readonly value: Effect.Effect<void> = Effect.void
-
-  override onStart(): void {
-    this.fresh = true
-  }
-}
-
-/** The chance of a yield before each operation of a fiber. */
-const preemption = 0.04
-
 export class Loop {
   now = 0
   /** Tasks run so far. */
   steps = 0
   readonly scheduler: Scheduler.Scheduler
   readonly clock: Clock.Clock
-  readonly births: Births = new Births()
+  readonly preemption: Preemption
   private tasks: Array<Scheduler.Task> = []
   private next = 0
   private timersSet = 0
@@ -84,13 +69,11 @@ export class Loop {
    */
   constructor(shuffle?: () => number) {
     this.shuffle = shuffle
+    this.preemption = new Preemption(shuffle)
     let last: unknown
     this.scheduler = Scheduler.make((task) => void this.tasks.push(task), (fiber) => {
       if (fiber !== last) this.track(last = fiber)
-      const verdict = shuffle !== undefined && shuffle() < preemption ? 0 : Scheduler.defaultShouldYield(fiber)
-      const { fresh } = this.births
-      this.births.fresh = false
-      return fresh ? false : verdict
+      return this.preemption.shouldYield(fiber)
     })
     const nanos = (): bigint => BigInt(Math.round(this.now * 1000)) * 1000n
     this.clock = {
@@ -99,7 +82,9 @@ export class Loop {
       unsafeCurrentTimeNanos: nanos,
       currentTimeMillis: Effect.sync(() => this.now),
       currentTimeNanos: Effect.sync(nanos),
-      sleep: (duration) => this.sleep(Duration.toMillis(duration))
+      sleep: Object.assign((duration: Duration.Duration) => this.sleep(Duration.toMillis(duration)), {
+        [AlarmId]: (millis: number, ring: () => void) => this.alarm(millis, ring)
+      })
     }
   }
 
@@ -151,15 +136,15 @@ export class Loop {
     fiber.addObserver(() => this.fibers.delete(fiber))
   }
 
+  private alarm(millis: number, ring: () => void): Cancel {
+    const timer: Timer = { at: this.now + Math.max(0, millis), order: this.shuffle?.() ?? this.timersSet++, ring }
+    this.timers.add(timer)
+    return () => timer.ring = undefined
+  }
+
   private sleep(millis: number): Effect.Effect<void> {
-    return millis === Infinity ? hang : Effect.async((resume) => {
-      const timer: Timer = {
-        at: this.now + millis,
-        order: this.shuffle?.() ?? this.timersSet++,
-        ring: () => resume(Effect.void)
-      }
-      this.timers.add(timer)
-      return Effect.sync(() => timer.ring = undefined)
-    })
+    return millis === Infinity
+      ? hang
+      : Effect.async((resume) => Effect.sync(this.alarm(millis, () => resume(Effect.void))))
   }
 }

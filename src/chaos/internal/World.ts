@@ -1,9 +1,9 @@
 /** What a scenario runs in: providers, a store and a process that can die, all following one run's fate. */
 import * as HttpClient from "@effect/platform/HttpClient"
 import * as Context from "effect/Context"
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
 import * as FiberRef from "effect/FiberRef"
 import { globalValue } from "effect/GlobalValue"
 import * as Random from "effect/Random"
@@ -12,11 +12,12 @@ import { scrub } from "../../failure/redact.js"
 import { currentSandbox } from "../../http/internal/transport.js"
 import * as Events from "../../policy/Events.js"
 import { currentListeners } from "../../policy/internal/ambient.js"
-import { withTimers } from "../../policy/internal/Timers.js"
+import { type Timers, withTimers } from "../../policy/internal/Timers.js"
 import { roughly, seconds } from "../../policy/internal/words.js"
 import * as Store from "../../store/Store.js"
 import * as Fault from "../Fault.js"
 import type { Replies } from "./answer.js"
+import { Chance } from "./chance.js"
 import { makeClient } from "./client.js"
 import type { Fate, Planned } from "./plan.js"
 import { play } from "./play.js"
@@ -47,7 +48,9 @@ export const currentLedger: FiberRef.FiberRef<(name: string) => void> = globalVa
   () => FiberRef.unsafeMake<(name: string) => void>(() => {})
 )
 
-const crashed = Symbol("crashed")
+const down = Effect.failSync(() =>
+  new Store.StoreError({ reason: "Unavailable", message: "The store is down (injected)." })
+)
 
 export class World implements History {
   readonly requests: Array<Sent> = []
@@ -65,7 +68,9 @@ export class World implements History {
   private readonly hosts = new Map<string, { sent: number; outage?: { fault: Fault.Fault; until: number } }>()
   private operations = 0
   private frozen = false
-  private now = (): number => 0
+  /** A real store makes its caller wait, so other fibers get their turn even where nothing preempts. */
+  private readonly turns: Chance | undefined
+  private timers: Timers | undefined
   private readonly fate: Fate
   private readonly replies: Replies | undefined
 
@@ -73,6 +78,7 @@ export class World implements History {
     this.fate = fate
     this.replies = replies
     if (fate.order !== undefined) {
+      this.turns = new Chance(fate.order, 3)
       this.strike({ _tag: "Order", seed: fate.order }, () => "fibers run in a shuffled order")
     }
   }
@@ -88,32 +94,41 @@ export class World implements History {
 
   /** Runs a scenario, from the start again after each crash. */
   inhabit<A, E, R>(scenario: Effect.Effect<A, E, R>): Effect.Effect<A, E, Exclude<R, Supplied>> {
-    const life: Effect.Effect<A, E, Exclude<R, Supplied>> = Effect.gen(this, function*() {
-      const crash = yield* Deferred.make<typeof crashed>()
+    const process = Effect.zipRight(this.boot, Effect.scoped(scenario)) as Effect.Effect<A, E, Exclude<R, Supplied>>
+    const life: typeof process = Effect.suspend(() => {
       const generation = this.restarts
-      const alive = (): boolean => this.restarts === generation && !this.frozen
-      const context = Context.make(HttpClient.HttpClient, this.client(alive)).pipe(
-        Context.add(Store.Store, this.store(generation, () => Deferred.unsafeDone(crash, Exit.succeed(crashed))))
-      )
-      const hear = (event: Events.Event) => Effect.sync(() => alive() && this.hear(event))
-      const exit = yield* Effect.scoped(scenario).pipe(
-        Effect.provide(context),
-        Effect.locallyWith(currentListeners, (listeners) => [...listeners, hear]),
-        Effect.locally(currentLedger, (name) => alive() && this.perform(name)),
-        Effect.exit,
-        Effect.raceFirst(Deferred.await(crash))
-      )
-      return yield* exit === crashed || this.restarts !== generation ? life : exit
-    }) as Effect.Effect<A, E, Exclude<R, Supplied>>
-    return withTimers((timers) => {
-      this.now = () => timers.now()
-      return life.pipe(
-        Effect.withRandom(Random.make(this.fate.seed)),
-        // Span ids are not drawn from `Random`, and would make two runs of one seed differ.
-        Effect.locally(HttpClient.currentTracerPropagation, false),
-        Effect.locally(currentSandbox, (problem) => this.trespass = problem)
+      return Effect.fork(Effect.interruptible(process)).pipe(
+        Effect.flatMap(Fiber.await),
+        Effect.flatMap((exit) => this.restarts === generation ? exit : life)
       )
     })
+    return withTimers((timers) => {
+      this.timers = timers
+      return Effect.withRandom(life, Random.make(this.fate.seed))
+    })
+  }
+
+  /** Makes the current fiber a process of this world, for the rest of its life. */
+  private get boot(): Effect.Effect<void> {
+    return Effect.withFiberRuntime((process) => {
+      const generation = this.restarts
+      const alive = (): boolean => this.restarts === generation && !this.frozen
+      const store = this.store(generation, () => process.unsafeInterruptAsFork(FiberId.none))
+      const supplied = Context.make(HttpClient.HttpClient, this.client(alive)).pipe(Context.add(Store.Store, store))
+      const hear = (event: Events.Event) => Effect.sync(() => alive() && this.hear(event))
+      return Effect.all([
+        FiberRef.update(FiberRef.currentContext, Context.merge(supplied)),
+        FiberRef.update(currentListeners, (listeners) => [...listeners, hear]),
+        FiberRef.set(currentLedger, (name) => alive() && this.perform(name)),
+        FiberRef.set(currentSandbox, (problem) => this.trespass = problem),
+        // Span ids are not drawn from `Random`, and would make two runs of one seed differ.
+        FiberRef.set(HttpClient.currentTracerPropagation, false)
+      ], { discard: true })
+    })
+  }
+
+  private now(): number {
+    return this.timers?.now() ?? 0
   }
 
   private note(write: () => string): void {
@@ -154,7 +169,7 @@ export class World implements History {
 
   /** A dead process's finalizers still run, but they reach nothing outside it. */
   private client(alive: () => boolean): HttpClient.HttpClient {
-    return makeClient((request) => {
+    return makeClient((request, progress) => {
       if (!alive()) return [Effect.interrupt, () => {}]
       const [fault, remark] = this.faultFor(request.host)
       const sent = { ...request, fault, restarts: this.restarts, endedAt: undefined as number | undefined }
@@ -162,17 +177,20 @@ export class World implements History {
       this.note(() =>
         `${request.method} ${scrub(request.url.replace(/^\w+:\/\/|[?#].*/gs, ""))} -> ${Fault.describe(fault)}${remark}`
       )
-      return [play(fault, request, { replies: this.replies }), () => sent.endedAt ??= this.now()]
+      return [play(fault, request, { progress, replies: this.replies }), () => sent.endedAt ??= this.now()]
     })
   }
 
   private store(generation: number, crash: () => void): Store.Service {
-    const down = Effect.fail(new Store.StoreError({ reason: "Unavailable", message: "The store is down (injected)." }))
     const operate = <A>(verb: "read" | "write", operation: Effect.Effect<A, Store.StoreError>) =>
       Effect.suspend((): Effect.Effect<A, Store.StoreError> => {
         if (this.restarts !== generation || this.frozen) return Effect.interrupt
         const fault = this.fate.operation(this.operations++, verb === "write")
-        if (fault === undefined) return operation
+        if (fault === undefined) {
+          return this.turns !== undefined && this.turns.next() < 0.5
+            ? Effect.tap(operation, Effect.yieldNow())
+            : operation
+        }
         if (fault._tag === "Store") {
           this.strike(
             fault,

@@ -1,15 +1,17 @@
 /** Between `HttpClient` and the sources that faults are played on. */
-import * as HttpClient from "@effect/platform/HttpClient"
+import type * as HttpClient from "@effect/platform/HttpClient"
 import { type HttpClientError, isHttpClientError, RequestError } from "@effect/platform/HttpClientError"
 import type * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import type * as HttpClientResponse from "@effect/platform/HttpClientResponse"
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import { pullOf } from "../../http/internal/exchange.js"
 import { headOf, PulledResponse } from "../../http/internal/response.js"
 import { disarm } from "../../http/internal/secrets.js"
+import { makeTransport } from "../../http/internal/transport.js"
+import type { Progress } from "../../policy/internal/frame.js"
+import { withTimers } from "../../policy/internal/Timers.js"
 import { observe, type Request } from "./request.js"
 import type { Source } from "./source.js"
 
@@ -50,12 +52,15 @@ export const toResponse = (
 
 /** A client with no network and no promise. */
 export const makeClient = (
-  handle: (request: Request) => readonly [played: Effect.Effect<Source, unknown>, ended: () => void]
+  handle: (
+    request: Request,
+    progress: Progress | undefined
+  ) => readonly [played: Effect.Effect<Source, unknown>, ended: () => void]
 ): HttpClient.HttpClient =>
-  HttpClient.make((request, url, signal) =>
-    Effect.flatMap(Clock.currentTimeMillis, (now) => {
-      const [played, ended] = handle(observe(request, url, now))
-      signal.addEventListener("abort", ended, { once: true })
+  makeTransport((request, url, { onLeave, progress }) =>
+    withTimers((timers) => {
+      const [played, ended] = handle(observe(request, url, timers.now()), progress)
+      onLeave(ended)
       return toResponse(request, played, ended)
     })
   )

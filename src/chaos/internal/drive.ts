@@ -35,7 +35,7 @@ export const drive = <A, E, B>(
 ): Effect.Effect<B> =>
   Effect.acquireUseRelease(Effect.sync(() => new RealWork()), (real) => {
     const fiber: Fiber.RuntimeFiber<A, E> = Effect.runFork(
-      Effect.supervised(Effect.withClock(effect, loop.clock), loop.births),
+      Effect.supervised(Effect.withClock(effect, loop.clock), loop.preemption),
       {
         scheduler: loop.scheduler,
         immediate: false

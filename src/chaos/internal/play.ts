@@ -1,10 +1,9 @@
 /** Plays one fault on one request. Every way of injecting faults comes through here. */
 import * as Headers from "@effect/platform/Headers"
 import * as Effect from "effect/Effect"
-import * as FiberRef from "effect/FiberRef"
 import { at } from "../../failure/internal/read.js"
 import type { Pull } from "../../http/internal/response.js"
-import { currentProgress } from "../../http/internal/transport.js"
+import type { Progress } from "../../policy/internal/frame.js"
 import type { Fault, Reply } from "../Fault.js"
 import { answer, asJson, badSample, idHeaders, type Replies, replyTo } from "./answer.js"
 import { bodyFor, errorOf } from "./errors.js"
@@ -14,6 +13,8 @@ import { breakOff, bytesOf, end, hang, isStream, pieces, type Source, source } f
 
 export interface Stage {
   readonly replies?: Replies | undefined
+  /** The caller's attempt, if it is in this process. */
+  readonly progress?: Progress | undefined
   /** Gets the real response, in place of a made-up good one. */
   readonly upstream?: Effect.Effect<Source, unknown> | undefined
 }
@@ -34,7 +35,10 @@ const withBody = (status: number, body: unknown, headers: Record<string, string>
     ? source(status, { ...idHeaders, "content-type": "text/plain", ...headers }, [body])
     : source(status, { ...asJson, ...headers }, [JSON.stringify(body)])
 
-const connection = (how: Extract<Fault, { _tag: "Connection" }>["how"]): Effect.Effect<never, unknown> => {
+const connection = (
+  how: Extract<Fault, { _tag: "Connection" }>["how"],
+  progress: Progress | undefined
+): Effect.Effect<never, unknown> => {
   switch (how) {
     case "refuse":
       return Effect.fail(failed("fetch failed", "ECONNREFUSED"))
@@ -43,7 +47,7 @@ const connection = (how: Extract<Fault, { _tag: "Connection" }>["how"]): Effect.
     case "abort":
       return Effect.fail(new DOMException("The operation was aborted.", "AbortError"))
     case "unreachable":
-      return Effect.flatMap(FiberRef.get(currentProgress), (progress) => (progress?.expect("connect"), hang))
+      return Effect.suspend(() => (progress?.expect("connect"), hang))
     case "silence":
       return hang
   }
@@ -60,7 +64,11 @@ const padded = (good: Source, ping: string, everyMillis: number, forMillis: numb
   return { ...good, head: { ...good.head, headers: Headers.remove(good.head.headers, "content-length") }, pull }
 }
 
-const act = (fault: Fault, request: Request, { replies, upstream }: Stage): Effect.Effect<Source, unknown> => {
+const act = (
+  fault: Fault,
+  request: Request,
+  { progress, replies, upstream }: Stage
+): Effect.Effect<Source, unknown> => {
   const api = apiOf(request)
   const good = (reply: Reply | undefined): Effect.Effect<Source, unknown> =>
     reply === undefined && upstream !== undefined
@@ -86,7 +94,7 @@ const act = (fault: Fault, request: Request, { replies, upstream }: Stage): Effe
       return Effect.flatMap(good(fault.reply), (whole) => breakOff(whole, fault.after ?? 0, pieces([toSse(event)])))
     }
     case "Connection":
-      return connection(fault.how)
+      return connection(fault.how, progress)
     case "Body": {
       const rest = { stall: hang, cut: Effect.fail(failed("terminated", "ECONNRESET")), close: end }[fault.how]
       return Effect.flatMap(good(fault.reply), (whole) => breakOff(whole, fault.after ?? 1, rest))

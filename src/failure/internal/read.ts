@@ -23,7 +23,8 @@ export const header = (headers: unknown, name: string): string | undefined => {
   if (!isObject(headers)) return undefined
   const found: unknown = typeof headers.get === "function"
     ? headers.get(name)
-    : headers[name] ?? Object.entries(headers).find(([key]) => key.toLowerCase() === name)?.[1]
+    : headers[name] ??
+      headers[Object.keys(headers).find((key) => key.length === name.length && key.toLowerCase() === name) ?? name]
   const value: unknown = Array.isArray(found) ? found[0] : found
   return typeof value === "number" ? String(value) : text(value)?.trim()
 }

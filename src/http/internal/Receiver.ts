@@ -7,20 +7,23 @@ import { concat, type Head, type Pull } from "./response.js"
 /** The socket is paused while this much waits unread. */
 const maxUnreadBytes = 256 * 1024
 
-type Resume<A> = (effect: Effect.Effect<A, unknown>) => void
+/** What happens before the body. `failed` is not called once the response has begun. */
+interface Opening {
+  connected(): void
+  answered(head: Head): void
+  failed(error: unknown): void
+}
 
 export class Receiver implements Dispatcher.DispatchHandler {
   private controller: Dispatcher.DispatchController | undefined
-  private onHead: Resume<Head> | undefined
-  private onBytes: Resume<Uint8Array | undefined> | undefined
+  private opening: Opening | undefined
+  private onBytes: ((pull: Pull<unknown>) => void) | undefined
   private unread: Array<Uint8Array> = []
   private unreadBytes = 0
   private ending: Pull<unknown> | undefined
-  private readonly onConnected: () => void
 
-  constructor(onHead: Resume<Head>, onConnected: () => void) {
-    this.onHead = onHead
-    this.onConnected = onConnected
+  constructor(opening: Opening) {
+    this.opening = opening
   }
 
   /** What arrived before a cut is read before the cut is. */
@@ -42,17 +45,15 @@ export class Receiver implements Dispatcher.DispatchHandler {
   onRequestStart(controller: Dispatcher.DispatchController): void {
     this.controller = controller
     // A request that was given up while connecting must not be sent late.
-    if (this.ending === undefined) this.onConnected()
+    if (this.ending === undefined) this.opening?.connected()
     else controller.abort(new DOMException("The request was abandoned", "AbortError"))
   }
 
   onResponseStart(_: unknown, status: number, headers: Record<string, string | Array<string> | undefined>): void {
     if (status < 200) return
-    const { onHead } = this
-    this.onHead = undefined
-    onHead?.(
-      Effect.succeed({ status, headers: Headers.fromInput(headers), setCookie: [headers["set-cookie"] ?? []].flat() })
-    )
+    const { opening } = this
+    this.opening = undefined
+    opening?.answered({ status, headers: Headers.fromInput(headers), setCookie: [headers["set-cookie"] ?? []].flat() })
   }
 
   onResponseData(controller: Dispatcher.DispatchController, bytes: Uint8Array): void {
@@ -66,7 +67,7 @@ export class Receiver implements Dispatcher.DispatchHandler {
   }
 
   onResponseError(_: unknown, error: Error): void {
-    this.onHead?.(Effect.fail(error))
+    this.opening?.failed(error)
     this.end(Effect.fail(error))
   }
 

@@ -20,7 +20,7 @@ export const defaultMaxBodyBytes = 32 * 1024 * 1024
 /** An error is judged by its start. */
 export const maxErrorBytes = 64 * 1024
 
-/** A response whose body has not been read. Closing its scope closes an unfinished one's socket. */
+/** A response whose body has not been read. */
 export interface Exchange {
   readonly response: HttpClientResponse.HttpClientResponse
   readonly pull: Pull<Failure>
@@ -68,7 +68,31 @@ const statedLength = ({ headers, request, status }: HttpClientResponse.HttpClien
     ? 0
     : Number(headers["content-length"] ?? 0)
 
-/** Sends a request through a client that `HttpClient.withScope` has wrapped. */
+/** Starts the wait for the body of a response that has just come. */
+export const answered = (
+  response: HttpClientResponse.HttpClientResponse,
+  pull: Pull<unknown>,
+  progress: Progress,
+  options: Classify.Options
+): Exchange => {
+  progress.expect(response.status < 300 ? "body" : "idle")
+  progress.expectContent()
+  let missing = statedLength(response)
+  return {
+    response,
+    pull: Effect.matchEffect(pull, {
+      onFailure: (error) => Effect.fail(brokeOff(error, options)),
+      onSuccess: (bytes) => {
+        missing -= bytes?.length ?? 0
+        return bytes === undefined && missing > 0
+          ? Effect.fail(cutShort(options, response.status))
+          : Effect.succeed(bytes)
+      }
+    })
+  }
+}
+
+/** Sends a request through a client that `HttpClient.withScope` has wrapped, so closing the scope closes its socket. */
 export const exchange = <E, R>(
   client: HttpClient.HttpClient.With<E, R>,
   request: HttpClientRequest.HttpClientRequest,
@@ -85,23 +109,7 @@ export const exchange = <E, R>(
         ? Effect.succeed(at(error, "response") as HttpClientResponse.HttpClientResponse)
         : Effect.fail(Classify.error(error, options))
     ),
-    Effect.flatMap((response) => {
-      progress.expect(response.status < 300 ? "body" : "idle")
-      progress.expectContent()
-      let missing = statedLength(response)
-      return Effect.map(pullOf(response), (pull) => ({
-        response,
-        pull: Effect.matchEffect(pull, {
-          onFailure: (error) => Effect.fail(brokeOff(error, options)),
-          onSuccess: (bytes) => {
-            missing -= bytes?.length ?? 0
-            return bytes === undefined && missing > 0
-              ? Effect.fail(cutShort(options, response.status))
-              : Effect.succeed(bytes)
-          }
-        })
-      }))
-    })
+    Effect.flatMap((response) => Effect.map(pullOf(response), (pull) => answered(response, pull, progress, options)))
   )
 
 /** Servers pad a slow reply with blank lines to keep its connection open. */

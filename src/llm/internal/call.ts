@@ -26,7 +26,8 @@ export interface Outlet {
   partial(): string | undefined
 }
 
-interface Judged extends Answer {
+interface Judged {
+  readonly answer: Answer
   readonly sample: Sample
   readonly repaired: boolean
 }
@@ -47,7 +48,7 @@ const makeLeg = <R>(
   let rejected: string | undefined
   let complaint: Complaint | undefined
 
-  const reject = (sample: Sample) => ({ advice, feedback, reason, summary }: Flaw): Failure => {
+  const reject = (sample: Sample, { advice, feedback, reason, summary }: Flaw): Failure => {
     complaint = {
       feedback,
       written: reason === "MalformedOutput" || reason === "FailedCheck" ? textOf(sample) : undefined
@@ -62,28 +63,33 @@ const makeLeg = <R>(
     return failure
   }
 
+  const fail = (failure: Failure): Effect.Effect<never, Failure> =>
+    Effect.fail(options.exposeContent ? failure : withoutPrompt(failure, base.messages))
+
   const run = (attempt: Try): Effect.Effect<Judged, Failure, R> => {
     const request = complaint === undefined ? base : repair(base, complaint)
     const repaired = request !== job.request || rejected !== undefined
     const deliver = outlet?.open(attempt, name)
-    const judged = backend.send({ request, attempt, name, rejected, deliver }).pipe(
-      Effect.mapError(noted),
-      Effect.flatMap((sample) => {
+    const sampled = backend.send({ request, attempt, name, rejected, deliver })
+    const judged = Effect.matchEffect(sampled, {
+      onFailure: (failure) => fail(noted(failure)),
+      onSuccess: (sample) => {
         attempt.rest()
         attempt.usage = sample.usage ?? attempt.usage
-        return Effect.mapBoth(judge(job, sample, request.maxTokens ?? backend.maxTokens), {
-          onFailure: reject(sample),
-          onSuccess: (answer): Judged => ({ ...answer, sample, repaired })
+        return Effect.matchEffect(judge(job, sample, request.maxTokens ?? backend.maxTokens), {
+          onFailure: (flaw) => fail(reject(sample, flaw)),
+          onSuccess: (answer) =>
+            // A reply that was not streamed goes out whole, once it has passed.
+            deliver !== undefined && attempt.committedAt === undefined
+              ? Effect.as(deliver([{ _tag: "Text", text: answer.text, source: answer.text }]), {
+                answer,
+                sample,
+                repaired
+              })
+              : Effect.succeed({ answer, sample, repaired })
         })
-      }),
-      // A reply that was not streamed goes out whole, once it has passed.
-      Effect.tap(({ text }) =>
-        deliver !== undefined && attempt.committedAt === undefined
-          ? deliver([{ _tag: "Text", text, source: text }])
-          : Effect.void
-      ),
-      Effect.mapError((failure) => options.exposeContent ? failure : withoutPrompt(failure, base.messages))
-    )
+      }
+    })
     return trace(judged, request, attempt)
   }
 
@@ -107,7 +113,7 @@ export const call = <R>(
       if (result._tag === "Lost") {
         return giveUp(result, Cause.fail(amend(summarize(result), { partial: outlet?.partial() })))
       }
-      const { attempts, index, value: { content, repaired, sample, text, toolCalls, value } } = result
+      const { attempts, index, value: { answer: { content, text, toolCalls, value }, repaired, sample } } = result
       const { guards, provider } = self.members[index]!
       return Effect.succeed({
         text,

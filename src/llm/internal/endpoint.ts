@@ -4,12 +4,10 @@ import * as HttpBody from "@effect/platform/HttpBody"
 import * as HttpClient from "@effect/platform/HttpClient"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as Redacted from "effect/Redacted"
-import * as Scope from "effect/Scope"
 import type * as Classify from "../../failure/Classify.js"
-import { defaultMaxBodyBytes, exchange } from "../../http/internal/exchange.js"
-import { refuseRedirects } from "../../http/internal/redirects.js"
+import { defaultMaxBodyBytes } from "../../http/internal/exchange.js"
+import { lineTo } from "../../http/internal/line.js"
 import { secretsOf } from "../../http/internal/secrets.js"
 import * as check from "../../policy/internal/check.js"
 import { guardOptions } from "../../policy/internal/guards.js"
@@ -91,17 +89,6 @@ export const urlOf = (option: string, baseUrl: string, path: string): URL => {
   return url
 }
 
-/** The client's own span would show the URL and the headers. */
-const discreet = (client: HttpClient.HttpClient) =>
-  HttpClient.withScope(refuseRedirects(HttpClient.withTracerDisabledWhen(client, () => true)))
-
-/** A body that was read to its end holds nothing, and aborting its request costs a tenth of a healthy call. */
-const closedOnFailure = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, Exclude<R, Scope.Scope>> =>
-  Effect.flatMap(
-    Scope.make(),
-    (scope) => Effect.onError(Scope.extend(self, scope), () => Scope.close(scope, Exit.void))
-  )
-
 export const makeEndpoint = (
   vendor: Vendor,
   options: EndpointOptions,
@@ -133,7 +120,7 @@ export const makeEndpoint = (
       ...secretsOf(template),
       ...Object.values(headers).flatMap((value) => typeof value === "string" ? [] : [Redacted.value(value)])
     ]
-    const client = discreet(transport)
+    const line = lineTo(url, transport)
     const dialect = vendor.dialect(url)
     const target = { model: check.text("model", model), origin: `${name} ${url.host} ${model}` }
     const limit = check.integer("maxBodyBytes", maxBodyBytes ?? defaultMaxBodyBytes)
@@ -151,16 +138,11 @@ export const makeEndpoint = (
     const send: Backend["send"] = ({ attempt, deliver, name: provider, rejected, request }) => {
       const json = JSON.stringify(payloadOf(encoder, request, deliver !== undefined, rejected))
       const classifying = { provider, rules, secrets }
-      return exchange(
-        client,
+      return line(
         HttpClientRequest.setBody(template, HttpBody.text(json, "application/json")),
         attempt,
-        classifying
-      ).pipe(
-        Effect.flatMap((sent) =>
-          receive({ sent, attempt, dialect, target, options: classifying, maxBodyBytes: limit }, deliver)
-        ),
-        deliver === undefined ? closedOnFailure : Effect.scoped
+        classifying,
+        (sent) => receive({ sent, attempt, dialect, target, options: classifying, maxBodyBytes: limit }, deliver)
       )
     }
     const backend: Backend = {

@@ -16,10 +16,22 @@ export const textsOf = (messages: ReadonlyArray<Message>): Array<string> =>
       )
   )
 
+/** Where each window of a message starts. */
+type Places = ReadonlyMap<string, ReadonlyArray<number>>
+
+const placesIn = (message: string): Places => {
+  const places = new Map<string, Array<number>>()
+  for (let place = 0; place + window <= message.length; place++) {
+    const key = message.slice(place, place + window)
+    places.set(key, [...places.get(key)?.slice(0, 7) ?? [], place])
+  }
+  return places
+}
+
 /** Marks each run that `message` shares with `text`, in time linear in the text. */
 const markRuns = (
   message: string,
-  places: ReadonlyMap<string, Array<number>>,
+  places: Places,
   text: string,
   hidden: Uint8Array
 ): void => {
@@ -38,16 +50,12 @@ const isWordAt = (text: string, index: number): boolean => /[\p{L}\p{N}_]/u.test
 
 export const withoutPrompt = (failure: Failure, messages: ReadonlyArray<Message>): Failure => {
   const { message } = failure
-  const places = new Map<string, Array<number>>()
-  for (let place = 0; place + window <= message.length; place++) {
-    const key = message.slice(place, place + window)
-    places.set(key, [...places.get(key)?.slice(0, 7) ?? [], place])
-  }
+  let places: Places | undefined
   const hidden = new Uint8Array(message.length)
   for (const original of textsOf(messages)) {
     // A message is one line, and a server may have quoted the text as JSON.
     for (const text of new Set([original.replace(/\s+/g, " ").trim(), JSON.stringify(original).slice(1, -1)])) {
-      if (text.length >= run) markRuns(message, places, text, hidden)
+      if (text.length >= run) markRuns(message, places ??= placesIn(message), text, hidden)
       else if (text.length >= 8) {
         for (let place = message.indexOf(text); place !== -1; place = message.indexOf(text, place + 1)) {
           if (!isWordAt(message, place - 1) && !isWordAt(message, place + text.length)) {

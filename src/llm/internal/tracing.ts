@@ -1,14 +1,17 @@
 /** A span and metrics for each request, named as OpenTelemetry's GenAI conventions name them. */
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as FiberRef from "effect/FiberRef"
 import * as Metric from "effect/Metric"
 import * as MetricBoundaries from "effect/MetricBoundaries"
 import * as MetricKey from "effect/MetricKey"
 import * as MetricLabel from "effect/MetricLabel"
 import * as Option from "effect/Option"
-import type { Failure } from "../../failure/Failure.js"
+import type * as Tracer from "effect/Tracer"
+import type { Failure, Usage } from "../../failure/Failure.js"
 import { secondsBoundaries } from "../../policy/internal/telemetry.js"
 import type { Try } from "../../policy/internal/Try.js"
 import type { Request, Service } from "../Provider.js"
@@ -27,11 +30,21 @@ const tokensKey = MetricKey.histogram(
 
 const finishReasons = { stop: "stop", length: "length", toolCalls: "tool_calls", other: "other" }
 
+/** Takes the whole of an attempt's effect, whose exit ends the span. */
 export type Trace = <A extends { readonly sample: Sample }, R>(
   effect: Effect.Effect<A, Failure, R>,
   request: Request,
   attempt: Try
 ) => Effect.Effect<A, Failure, R>
+
+/** Tagging a metric hashes every label. Effect keeps each metric for good in any case. */
+const histograms = new Map<string, Metric.Metric.Histogram<number>>()
+
+const errorType = (cause: Cause.Cause<Failure>, attempt: Try): string =>
+  Option.match(Cause.failureOption(cause), {
+    onSome: ({ reason }) => reason,
+    onNone: () => attempt.watchdog.caused(cause) ? "Timeout" : Cause.isDie(cause) ? "_OTHER" : "Cancelled"
+  })
 
 export const makeTrace = (name: string, { backend, model }: Service): Trace => {
   const common = {
@@ -40,54 +53,56 @@ export const makeTrace = (name: string, { backend, model }: Service): Trace => {
     "gen_ai.request.model": model,
     ...backend.host && { "server.address": backend.host }
   }
-  const histogram = (key: MetricKey.MetricKey.Histogram, own: Record<string, string>) =>
-    Metric.fromMetricKey(MetricKey.taggedWithLabels(
-      key,
-      Object.entries({ ...common, ...own }).map(([label, value]) => MetricLabel.make(label, value))
-    ))
+  const identity = JSON.stringify(common)
+  const histogram = (key: MetricKey.MetricKey.Histogram, own: Record<string, string>) => {
+    const id = identity + JSON.stringify(own)
+    if (!histograms.has(id)) {
+      const labels = Object.entries({ ...common, ...own }).map(([label, value]) => MetricLabel.make(label, value))
+      histograms.set(id, Metric.fromMetricKey(MetricKey.taggedWithLabels(key, labels)))
+    }
+    return histograms.get(id)!
+  }
   const succeeded = histogram(durationKey, { unit: "s" })
   const input = histogram(tokensKey, { unit: "{token}", "gen_ai.token.type": "input" })
   const output = histogram(tokensKey, { unit: "{token}", "gen_ai.token.type": "output" })
 
-  const errorType = (cause: Cause.Cause<Failure>, attempt: Try): string =>
-    Option.match(Cause.failureOption(cause), {
-      onSome: ({ reason }) => reason,
-      onNone: () => attempt.watchdog.caused(cause) ? "Timeout" : Cause.isDie(cause) ? "_OTHER" : "Cancelled"
-    })
+  const measure = (seconds: number, usage: Usage | undefined, error: string | undefined): void => {
+    const duration = error === undefined ? succeeded : histogram(durationKey, { unit: "s", "error.type": error })
+    duration.unsafeUpdate(seconds, [])
+    if (usage === undefined) return
+    input.unsafeUpdate(usage.inputTokens, [])
+    output.unsafeUpdate(usage.outputTokens, [])
+  }
 
   return (effect, request, attempt) =>
-    Effect.useSpan(
-      `chat ${model}`,
-      { kind: "client", captureStackTrace: false, attributes: common },
-      (span) =>
-        Effect.onExit(Effect.withParentSpan(effect, span), (exit) =>
-          Effect.map(Clock.currentTimeMillis, (now) => {
-            const { usage } = attempt
-            const sample = Exit.isSuccess(exit) ? exit.value.sample : undefined
-            const error = Exit.isFailure(exit) ? errorType(exit.cause, attempt) : undefined
-            const attributes = {
-              "resilience.provider": name,
-              "resilience.attempt": attempt.number,
-              "gen_ai.output.type": request.schema === undefined ? "text" : "json",
-              "gen_ai.request.max_tokens": request.maxTokens,
-              "gen_ai.request.temperature": request.temperature,
-              "gen_ai.request.top_p": request.topP,
-              "gen_ai.request.top_k": request.topK,
-              "gen_ai.request.seed": request.seed,
-              "gen_ai.response.model": sample?.model,
-              "gen_ai.response.finish_reasons": sample && [finishReasons[sample.finishReason]],
-              "gen_ai.usage.input_tokens": usage?.inputTokens,
-              "gen_ai.usage.output_tokens": usage?.outputTokens,
-              "error.type": error
-            }
-            for (const [key, value] of Object.entries(attributes)) if (value !== undefined) span.attribute(key, value)
-            const duration = error === undefined
-              ? succeeded
-              : histogram(durationKey, { unit: "s", "error.type": error })
-            duration.unsafeUpdate((now - attempt.startedAt) / 1000, [])
-            if (usage === undefined) return
-            input.unsafeUpdate(usage.inputTokens, [])
-            output.unsafeUpdate(usage.outputTokens, [])
-          }))
-    )
+    Effect.withFiberRuntime((fiber) => {
+      const clock = Context.get(fiber.currentDefaultServices, Clock.Clock)
+      const timed = fiber.getFiberRef(FiberRef.currentTracerTimingEnabled)
+      const end = (span: Tracer.Span, exit: Exit.Exit<{ readonly sample: Sample }, Failure>): void => {
+        const { usage } = attempt
+        const sample = Exit.isSuccess(exit) ? exit.value.sample : undefined
+        const error = Exit.isFailure(exit) ? errorType(exit.cause, attempt) : undefined
+        const note = (key: string, value: unknown): void => value === undefined ? undefined : span.attribute(key, value)
+        note("resilience.provider", name)
+        note("resilience.attempt", attempt.number)
+        note("gen_ai.output.type", request.schema === undefined ? "text" : "json")
+        note("gen_ai.request.max_tokens", request.maxTokens)
+        note("gen_ai.request.temperature", request.temperature)
+        note("gen_ai.request.top_p", request.topP)
+        note("gen_ai.request.top_k", request.topK)
+        note("gen_ai.request.seed", request.seed)
+        note("gen_ai.response.model", sample?.model)
+        note("gen_ai.response.finish_reasons", sample && [finishReasons[sample.finishReason]])
+        note("gen_ai.usage.input_tokens", usage?.inputTokens)
+        note("gen_ai.usage.output_tokens", usage?.outputTokens)
+        note("error.type", error)
+        measure((clock.unsafeCurrentTimeMillis() - attempt.startedAt) / 1000, usage, error)
+        span.end(timed ? clock.unsafeCurrentTimeNanos() : 0n, exit)
+      }
+      const start = Effect.makeSpan(`chat ${model}`, { kind: "client", captureStackTrace: false, attributes: common })
+      return Effect.flatMap(start, (span) => {
+        attempt.onEnd((exit) => end(span, exit as Parameters<typeof end>[1]))
+        return Effect.withParentSpan(effect, span)
+      })
+    })
 }

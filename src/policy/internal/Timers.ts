@@ -11,7 +11,17 @@ export type Cancel = () => void
 /** A longer timer overflows, in the platform and in `Clock`. */
 const maxTimerMillis = 2 ** 31 - 1
 
+/** A clock can offer its timers under this key of its `sleep`. On any other clock an alarm costs a fiber. */
+export const AlarmId = Symbol("effect-resilience/Alarm")
+
+type Alarm = (millis: number, ring: () => void) => Cancel
+
 const liveSleep = Clock.make().sleep
+
+const liveAlarm: Alarm = (millis, ring) => {
+  const timer = setTimeout(ring, Math.ceil(millis))
+  return () => clearTimeout(timer)
+}
 
 /** A fiber's `Clock`, for code that sets and clears alarms between effects. */
 export class Timers {
@@ -32,11 +42,8 @@ export class Timers {
       let cancel = this.alarm(maxTimerMillis, () => cancel = this.alarm(millis - maxTimerMillis, ring))
       return () => cancel()
     }
-    // The live clock would set this same timer, at the cost of one more fiber per attempt.
-    if (this.clock.sleep === liveSleep) {
-      const timer = setTimeout(ring, Math.ceil(millis))
-      return () => clearTimeout(timer)
-    }
+    const own: Alarm | undefined = this.clock.sleep === liveSleep ? liveAlarm : Reflect.get(this.clock.sleep, AlarmId)
+    if (own !== undefined) return own(millis, ring)
     let set = true
     const sleeper = Effect.runFork(
       Effect.map(this.clock.sleep(Duration.millis(millis)), () => set && ring()),

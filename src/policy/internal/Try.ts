@@ -1,4 +1,5 @@
 import * as Cause from "effect/Cause"
+import type * as Exit from "effect/Exit"
 import type { Failure, Phase, Usage } from "../../failure/Failure.js"
 import { at } from "../../failure/internal/read.js"
 import type { Turn } from "./call.js"
@@ -7,6 +8,8 @@ import { attemptLimit } from "./limits.js"
 import { Watchdog } from "./Watchdog.js"
 
 const maxRemembered = 16
+
+type Ending = (exit: Exit.Exit<unknown, unknown>) => void
 
 /** One attempt, as the code inside it sees it. */
 export class Try implements Frame, Progress {
@@ -25,6 +28,7 @@ export class Try implements Frame, Progress {
   private readonly turn: Turn<unknown, any, unknown>
   private readonly onCommit: (() => boolean) | undefined
   private exhausted: Array<unknown> | undefined
+  private endings: Array<Ending> | undefined
 
   constructor(turn: Turn<unknown, any, unknown>, now: number, onCommit: (() => boolean) | undefined) {
     this.turn = turn
@@ -63,6 +67,14 @@ export class Try implements Frame, Progress {
     this.delivered = delivered
     this.deadline = this.bound(this.turn.call.deadline)
     return true
+  }
+
+  onEnd(ending: Ending): void {
+    ;(this.endings ??= []).push(ending)
+  }
+
+  end(exit: Exit.Exit<unknown, unknown>): void {
+    for (const ending of this.endings ?? []) ending(exit)
   }
 
   exhaust(error: unknown): void {

@@ -50,10 +50,14 @@ export class Watchdog {
    * uninterruptible region that `restore` belongs to.
    */
   run<A, E, R>(effect: Effect.Effect<A, E, R>, restore: Restore): Effect.Effect<Exit.Exit<A, E>, never, R> {
-    return Effect.flatMap(Effect.fork(Effect.interruptible(effect)), (child) => {
+    return Effect.flatMap(Effect.forkDaemon(Effect.interruptible(effect)), (child) => {
       this.child = child
       this.arm()
-      return Effect.matchCauseEffect(restore(child.await), {
+      const ended = Effect.async<Exit.Exit<A, E>>(
+        (resume) => child.addObserver((exit) => resume(Exit.succeed(exit))),
+        child.id()
+      )
+      return Effect.matchCauseEffect(restore(ended), {
         onSuccess: (exit): Effect.Effect<Exit.Exit<A, E>> => {
           this.release()
           return Exit.isSuccess(exit) ? Effect.as(child.inheritAll, exit) : Effect.succeed(exit)

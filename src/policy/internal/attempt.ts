@@ -3,9 +3,10 @@ import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import type * as Fiber from "effect/Fiber"
 import * as FiberRef from "effect/FiberRef"
 import * as Option from "effect/Option"
-import { type Attempt, type Failure, isFailure, type Phase, Transient } from "../../failure/Failure.js"
+import { type Attempt, type Failure, isFailure, make, type Phase } from "../../failure/Failure.js"
 import type { Attempted, Event } from "../Events.js"
 import * as Timeout from "../Timeout.js"
 import { Admission } from "./admission.js"
@@ -16,7 +17,7 @@ import { type Miss, type Outcome, refusal, type Turn } from "./call.js"
 import type { Result } from "./circuit.js"
 import { currentFrame } from "./frame.js"
 import type { Guards } from "./guards.js"
-import { emit } from "./telemetry.js"
+import { emit, publish } from "./telemetry.js"
 import { Try } from "./Try.js"
 import type { Restore } from "./Watchdog.js"
 
@@ -27,13 +28,11 @@ export interface Racer {
   win(): boolean
 }
 
-export const timedOut = (guards: Guards<never>, phase: Phase, millis: number): Transient =>
-  new Transient({
-    reason: "Timeout",
-    provider: guards.name,
-    phase,
-    message: Timeout.message({ phase, limit: millis, provider: guards.name, variable: guards.variable?.(phase) })
-  }, true)
+export const timedOut = (guards: Guards<never>, phase: Phase, millis: number): Failure => make("Timeout", {
+  provider: guards.name,
+  phase,
+  message: Timeout.message({ phase, limit: millis, provider: guards.name, variable: guards.variable?.(phase) })
+})
 
 export const attempted = <A, E, R>({ call, leg: { guards } }: Turn<A, E, R>, attempt: Attempt): Attempted => ({
   _tag: "Attempted",
@@ -42,9 +41,6 @@ export const attempted = <A, E, R>({ call, leg: { guards } }: Turn<A, E, R>, att
   maxAttempts: guards.plan.maxAttempts,
   next: "Nothing"
 })
-
-const emitBoth = (first: Event | undefined, second: Event | undefined): Effect.Effect<void> =>
-  second === undefined ? emit(first) : Effect.zipRight(emit(first), emit(second))
 
 /** A request in flight. */
 class Flight<A, E, R> {
@@ -72,13 +68,16 @@ class Flight<A, E, R> {
   }
 
   /** Call exactly once. */
-  land(exit: Exit.Exit<A, E>): Effect.Effect<Outcome<A, E>> {
+  land(exit: Exit.Exit<A, E>, fiber: Fiber.RuntimeFiber<unknown, unknown>): Effect.Effect<Outcome<A, E>> {
     const { attempt, turn } = this
     const { guards } = turn.leg
     if (Exit.isSuccess(exit)) {
       const [record, change] = this.account("Success", "Success")
       const hit = { _tag: "Hit", value: exit.value, index: turn.index } as const
-      return Effect.as(emitBoth(attempted(turn, record), change), hit)
+      const rest = publish(fiber, attempted(turn, record))
+      // The usual case takes no further step of the fiber.
+      if (rest === undefined && change === undefined) return Effect.succeed(hit)
+      return Effect.as(Effect.zipRight(rest ?? Effect.void, emit(change)), hit)
     }
     const expiry = attempt.watchdog.caused(exit.cause) ? attempt.watchdog.stopped : undefined
     if (expiry !== undefined) {
@@ -175,8 +174,9 @@ export const attempt = <A, E, R>(turn: Turn<A, E, R>, racer?: Racer): Effect.Eff
         const change = guards.breaker?.awake()
         const flight = new Flight(turn, now, racer)
         const land = (exit: Exit.Exit<A, E>): Effect.Effect<Outcome<A, E>> => {
-          const outcome = flight.land(exit)
+          const outcome = flight.land(exit, fiber)
           admission.release()
+          flight.attempt.end(exit)
           return outcome
         }
         const run = flight.run(restore)

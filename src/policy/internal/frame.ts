@@ -20,6 +20,8 @@ export interface Progress {
   expectContent(): void
   /** Ends both waits, while the reader and not the server is the slow one. */
   rest(): void
+  /** Takes what to do when the attempt is over, however it ends. It costs far less than a finalizer. */
+  onEnd(ending: () => void): void
 }
 
 export interface Frame {

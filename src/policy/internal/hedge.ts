@@ -55,7 +55,7 @@ const race = <A, E, R>(
     })
 
     const start = (lane: number, effect: typeof backup) =>
-      Effect.map(Effect.fork(Effect.interruptible(effect)), (fiber) => fibers[lane] = fiber)
+      Effect.map(Effect.forkDaemon(Effect.interruptible(effect)), (fiber) => fibers[lane] = fiber)
     const exits = yield* Effect.acquireUseRelease(
       // The backup starts first, so that it is there to be cancelled however soon the first attempt ends.
       Effect.zipRight(start(1, backup), start(0, run(0, turn))),

@@ -1,0 +1,45 @@
+/**
+ * Says when a fiber must yield. Effect 3.22 hangs if a fiber yields while it starts a `race` or a concurrent `forEach`
+ * and is interrupted just then. No program can avoid that, so a simulation must not report it: a fiber is never made to
+ * yield while it is uninterruptible, or just after it has made another.
+ */
+import * as Effect from "effect/Effect"
+import type * as Fiber from "effect/Fiber"
+import * as RuntimeFlags from "effect/RuntimeFlags"
+import * as Scheduler from "effect/Scheduler"
+import * as Supervisor from "effect/Supervisor"
+
+/** The chance of a yield before each operation of a fiber. */
+const rate = 0.04
+
+/** Operations from making a fiber to waiting for it, with some to spare. */
+const startingOperations = 12
+
+/** A fiber that runs this long yields wherever it is, or an endless loop would never count as one. */
+const maxOperations = 4096
+
+export class Preemption extends Supervisor.AbstractSupervisor<void> {
+  readonly value: Effect.Effect<void> = Effect.void
+  private grace = 0
+  private readonly shuffle: (() => number) | undefined
+
+  constructor(shuffle: (() => number) | undefined) {
+    super()
+    this.shuffle = shuffle
+  }
+
+  override onStart(): void {
+    this.grace = startingOperations
+  }
+
+  override onSuspend(): void {
+    this.grace = 0
+  }
+
+  shouldYield(fiber: Fiber.RuntimeFiber<unknown, unknown>): number | false {
+    if (this.grace-- > 0 || !RuntimeFlags.interruption(Reflect.get(fiber, "currentRuntimeFlags"))) {
+      return fiber.currentOpCount > maxOperations && 0
+    }
+    return this.shuffle !== undefined && this.shuffle() < rate ? 0 : Scheduler.defaultShouldYield(fiber)
+  }
+}
