@@ -1,6 +1,7 @@
 /** Finds a project's outside calls by reading its source, and says where their failures crash it, hang it or mislead it. */
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
+import * as check from "../policy/internal/check.js"
 import { analyse } from "./analysis/facts.js"
 import { describeCall } from "./internal/describe.js"
 import { readProject } from "./internal/files.js"
@@ -30,6 +31,7 @@ export interface Options {
 /** Audits files and folders. It runs none of their code. A file that it cannot use is listed under `skipped`. */
 export const run = (paths: ReadonlyArray<string>, options: Options = {}): Effect.Effect<Report, AuditError> =>
   Effect.gen(function*() {
+    check.known("Audit", options, ["cwd", "baseline"])
     const listing = yield* Effect.try({
       try: () => readProject(paths, options.cwd ?? process.cwd()),
       catch: (error) => new AuditError({ message: (error as Error).message })

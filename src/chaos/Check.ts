@@ -1,7 +1,7 @@
 /** Things that must hold of every simulated run, judged from what the outside world saw. */
 import * as Effect from "effect/Effect"
 import { at, list } from "../failure/internal/read.js"
-import { credential } from "../http/internal/secrets.js"
+import { secretsOf } from "../http/internal/secrets.js"
 import { seconds } from "../policy/internal/words.js"
 import * as DeadLetters from "../recovery/DeadLetters.js"
 import * as Run from "../recovery/Run.js"
@@ -55,17 +55,12 @@ const retries = ({ requests }: History, key: CallKey): Array<readonly [Sent, Sen
     group.slice(1).map((next, index) => [group[index]!, next] as const)
   )
 
-const keysOf = ({ headers, url }: Request): Array<string> =>
-  [...Object.entries(headers), ...new URL(url).searchParams]
-    .filter(([name]) => credential.test(name) && !name.includes("idempotency"))
-    .map(([, value]) => value.replace(/^Bearer /i, ""))
-
 /** No key goes to a foreign host. A key belongs to the host given for it in `homes`, or else to the first that got it. */
 export const keysStayHome = (homes: Readonly<Record<string, string>> = {}): Check =>
   make("keys stay home", ({ requests }) => {
     const home = new Map(Object.entries(homes).map(([host, key]) => [key, host]))
     for (const request of requests) {
-      const own = keysOf(request)
+      const own = secretsOf(request)
       for (const key of own) if (!home.has(key)) home.set(key, request.host)
       const sent = JSON.stringify([request.url, request.headers, request.body])
       const [, owner] =

@@ -12,6 +12,7 @@ import * as Deferred from "effect/Deferred"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Fiber from "effect/Fiber"
 import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
 import * as Random from "effect/Random"
@@ -68,6 +69,14 @@ class Exempt
   extends Context.Reference<Exempt>()("effect-resilience/Experiment/Exempt", { defaultValue: () => false })
 {}
 
+/** A race in an uninterruptible caller would wait for its loser. */
+const firstOf = <A, E>(first: Effect.Effect<A, E>, second: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.acquireUseRelease(
+    Effect.forkDaemon(Effect.interruptible(Effect.raceFirst(first, second))),
+    Fiber.join,
+    Fiber.interrupt
+  )
+
 /** Plays a fault in such a way that nothing is left waiting on it once `over` completes. */
 const playUntil = (
   over: Effect.Effect<void>,
@@ -78,7 +87,7 @@ const playUntil = (
   const played = fault._tag === "Connection"
     ? FiberRef.get(currentProgress).pipe(
       Effect.flatMap((progress) => play(fault, request, { progress })),
-      Effect.raceFirst(over),
+      (played) => firstOf<unknown, unknown>(played, over),
       Effect.zipRight(upstream)
     )
     : Effect.map(
@@ -88,11 +97,11 @@ const playUntil = (
           ? {
             ...source,
             // @effect-diagnostics-next-line globalErrorInEffectFailure:off -- this is what fetch throws
-            pull: Effect.raceFirst(source.pull, Effect.zipRight(over, Effect.fail(new TypeError("terminated"))))
+            pull: firstOf(source.pull, Effect.zipRight(over, Effect.fail(new TypeError("terminated"))))
           }
           : source
     )
-  return delayMillis ? Effect.zipRight(Effect.raceFirst(Effect.sleep(delayMillis), over), played) : played
+  return delayMillis ? Effect.zipRight(firstOf(Effect.sleep(delayMillis), over), played) : played
 }
 
 const make = <R>(options: Options<R>) =>

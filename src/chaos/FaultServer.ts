@@ -94,6 +94,7 @@ const forwardTo = (upstream: string): Effect.Effect<Forward, never, Scope.Scope>
 /** Starts a server, which stops with its scope. Its delays follow `Clock`, so use a live one. */
 export const make = (script: Script, options: Options = {}): Effect.Effect<FaultServer, ListenError, Scope.Scope> =>
   Effect.gen(function*() {
+    check.known("FaultServer", options, ["reply", "port", "upstream", "onRequest"])
     const next = director(script)
     const tape = new Tape()
     const forward = options.upstream === undefined ? undefined : yield* forwardTo(options.upstream)

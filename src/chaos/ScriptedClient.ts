@@ -6,6 +6,7 @@ import * as HttpClient from "@effect/platform/HttpClient"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as check from "../policy/internal/check.js"
 import type { Replies } from "./internal/answer.js"
 import { makeClient } from "./internal/client.js"
 import { play } from "./internal/play.js"
@@ -34,6 +35,7 @@ export class ScriptedClient extends Context.Tag("effect-resilience/ScriptedClien
 /** Makes a client at the start of its script. */
 export const make = (script: Script, options: Options = {}): Effect.Effect<Service> =>
   Effect.sync(() => {
+    check.known("ScriptedClient", options, ["reply"])
     const next = director(script)
     const tape = new Tape()
     const client = makeClient((request, progress) => {

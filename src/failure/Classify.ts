@@ -13,6 +13,7 @@ import { classifyThrown } from "./internal/thrown.js"
 
 export type { Options } from "./internal/describe.js"
 export type { Evidence, Rule } from "./internal/match.js"
+export type { HeadersInput } from "./internal/read.js"
 export type { Response } from "./internal/response.js"
 
 /**

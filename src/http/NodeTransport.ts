@@ -14,7 +14,7 @@ import { type Dispatcher, EnvHttpProxyAgent } from "undici"
 import { Receiver } from "./internal/Receiver.js"
 import { PulledResponse } from "./internal/response.js"
 import { disarm } from "./internal/secrets.js"
-import { currentSandbox, makeTransport, type Send } from "./internal/transport.js"
+import { currentSandbox, makeTransport, sandboxed, type Send } from "./internal/transport.js"
 
 /** undici's limit on connecting belongs to its agent. It is set just past ours, and closes an abandoned handshake. */
 const makeAgent = (connectMillis: number): Dispatcher => {
@@ -42,9 +42,6 @@ const payloadOf = (body: HttpBody.HttpBody): Effect.Effect<Payload> => {
     }
   }
 }
-
-const sandboxed = "NodeTransport opens no socket in a simulation. Provide it at the program's edge, outside the " +
-  "scenario, so that the simulation can supply its own HttpClient."
 
 const make = Effect.gen(function*() {
   const agents = new Map<number, Dispatcher>()
@@ -84,8 +81,9 @@ const make = Effect.gen(function*() {
       })
     return Effect.flatMap(FiberRef.get(currentSandbox), (sandbox) => {
       if (sandbox === undefined) return Effect.flatMap(payloadOf(request.body), dispatch)
-      sandbox(sandboxed)
-      return Effect.dieMessage(sandboxed)
+      const problem = sandboxed("NodeTransport")
+      sandbox(problem)
+      return Effect.dieMessage(problem)
     })
   }
   return makeTransport(send)

@@ -17,6 +17,9 @@ import type { Backend, Sample } from "./internal/backend.js"
 import { TextBuffer } from "./internal/TextBuffer.js"
 import type { Message } from "./Message.js"
 
+export type { FromConfig } from "./internal/config.js"
+export type { EndpointOptions } from "./internal/endpoint.js"
+
 /** How a model picks its words. Each is sent only when it is set. */
 export interface Sampling {
   /** The most tokens to write, reasoning included. */

@@ -40,6 +40,7 @@ export type State = "Closed" | "Open" | "HalfOpen"
 
 /** Share one per dependency: one made per call never opens. */
 export interface Breaker {
+  readonly _tag: "Breaker"
   readonly name: string
   /** @internal */
   readonly core: BreakerCore
@@ -49,7 +50,7 @@ export interface Breaker {
 export const make = (options: Options = {}): Effect.Effect<Breaker> =>
   Effect.sync(() => {
     const core = new BreakerCore(options, unnamed)
-    return { name: core.name, core }
+    return { _tag: "Breaker", name: core.name, core }
   })
 
 /** Runs an effect unless the breaker is open, in which case it fails with the reason `CircuitOpen`. */

@@ -10,6 +10,7 @@ import * as Classify from "../failure/Classify.js"
 import type { Failure } from "../failure/Failure.js"
 import * as check from "./internal/check.js"
 import { unnamed } from "./internal/guards.js"
+import { keepRecent } from "./internal/recent.js"
 import { emit } from "./internal/telemetry.js"
 
 /** What to keep, and for how long. */
@@ -73,17 +74,12 @@ export const make = <A>(options: Options): Effect.Effect<LastGood<A>> =>
 export const protect: {
   <A>(cache: LastGood<A>, key: string): <E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<Served<A>, E, R>
   <A, E, R>(self: Effect.Effect<NoInfer<A>, E, R>, cache: LastGood<A>, key: string): Effect.Effect<Served<A>, E, R>
-} = dual(3, <A, E, R>(self: Effect.Effect<A, E, R>, { settings, values }: LastGood<A>, key: string) => {
-  const keep = (entry: { readonly value: A; readonly at: number }): void => {
-    values.delete(key)
-    values.set(key, entry)
-    const [oldest] = values.keys()
-    if (values.size > settings.capacity && oldest !== undefined) values.delete(oldest)
-  }
-  return Effect.matchEffect(self, {
+} = dual(
+  3,
+  <A, E, R>(self: Effect.Effect<A, E, R>, { settings, values }: LastGood<A>, key: string) => Effect.matchEffect(self, {
     onSuccess: (value) =>
       Effect.map(Clock.currentTimeMillis, (at): Served<A> => {
-        keep({ value, at })
+        keepRecent(values, key, { value, at }, settings.capacity)
         return fresh(value)
       }),
     onFailure: (error) =>
@@ -93,10 +89,10 @@ export const protect: {
         if (entry === undefined || now - entry.at > settings.maxStalenessMillis || !settings.when(failure)) {
           return Effect.fail(error)
         }
-        keep(entry)
+        keepRecent(values, key, entry, settings.capacity)
         const age = Duration.millis(now - entry.at)
         const served: Served<A> = { value: entry.value, stale: true, age }
         return Effect.as(emit({ _tag: "ServedStale", provider: settings.name, age, failure }), served)
       })
   })
-})
+)

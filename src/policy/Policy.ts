@@ -21,6 +21,8 @@ import type * as RetryBudget from "./RetryBudget.js"
 import * as SingleFlight from "./SingleFlight.js"
 import type * as Timeout from "./Timeout.js"
 
+export type { HoldOptions }
+
 /** The guards. Each takes options, one that was made on its own in order to share it, or `false` for none. */
 export interface Guarding {
   /** Default: 4 attempts, with delays from 200 millis doubling to 8 seconds, and full jitter. */
@@ -48,6 +50,7 @@ export interface Options<in E = unknown> extends Guarding {
 
 /** Guards for effects that fail with `E`. */
 export interface Policy<in E = unknown> {
+  readonly _tag: "Policy"
   readonly name: string
   readonly breaker: Option.Option<Breaker.Breaker>
   /** Never set: it ties a policy to the errors that it can classify. */
@@ -58,8 +61,9 @@ export interface Policy<in E = unknown> {
 
 /** @internal */
 export const fromGuards = <E>(guards: Guards<E>): Policy<E> => ({
+  _tag: "Policy",
   name: guards.name,
-  breaker: Option.map(Option.fromNullable(guards.breaker), (core) => ({ name: core.name, core })),
+  breaker: Option.map(Option.fromNullable(guards.breaker), (core) => ({ _tag: "Breaker", name: core.name, core })),
   guards
 })
 

@@ -12,6 +12,7 @@ import * as Stream from "effect/Stream"
 import type { Event } from "../policy/Events.js"
 import { currentListeners, enlist } from "../policy/internal/ambient.js"
 import * as check from "../policy/internal/check.js"
+import { noticeOf } from "../policy/internal/hold.js"
 
 /** The names of policies or providers that must all be up. An inner list needs only one of its members. */
 export type Needs = ReadonlyArray<string | ReadonlyArray<string>>
@@ -49,14 +50,14 @@ export interface Service {
 /** The capabilities as a service. */
 export class Degradation extends Context.Tag("effect-resilience/Degradation")<Degradation, Service>() {}
 
-const quotaMillis = 60_000
-
 /** How long an event says that its provider is down for: 0 if it is up, and undefined if it says nothing. */
 const downFor = (event: Event): number | undefined => {
   if (event._tag === "BreakerChanged") {
     return event.state === "Closed" ? 0 : event.delay && Duration.toMillis(event.delay)
   }
-  return event._tag === "Attempted" && event.reason === "QuotaExhausted" ? quotaMillis : undefined
+  return event._tag === "Attempted" && event.failure?.reason === "QuotaExhausted"
+    ? noticeOf(event.failure, 0)?.until
+    : undefined
 }
 
 const make = (options: Options) =>

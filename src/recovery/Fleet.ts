@@ -34,7 +34,7 @@ const maxBreakMillis = 60 * 60 * 1000
 
 /** Null means that a breaker has closed. */
 const newsOf = (event: Event, now: number): Notice | null | undefined => {
-  if (event._tag === "Attempted") return event.failure && noticeOf(event.failure, now, 60_000)
+  if (event._tag === "Attempted") return event.failure && noticeOf(event.failure, now)
   if (event._tag !== "BreakerChanged") return undefined
   return event.state === "Closed"
     ? null

@@ -30,7 +30,7 @@ export const layer = (options: Options = {}): Layer.Layer<Store.Store, Store.Sto
   Layer.effect(
     Store.Store,
     Effect.gen(function*() {
-      const name = namespaceOf(options.namespace)
+      const name = namespaceOf(options, ["namespace"])
       const sql = (yield* SqlClient.SqlClient).withoutTransforms()
       const table = sql(name)
       const [found] = yield* run(sql<{ there: boolean }>`SELECT to_regclass(${`"${name}"`}) IS NOT NULL AS there`)

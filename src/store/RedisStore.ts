@@ -49,7 +49,7 @@ export const layer = (options: Options): Layer.Layer<Store.Store, Store.StoreErr
   Layer.scoped(
     Store.Store,
     Effect.gen(function*() {
-      const namespace = namespaceOf(options.namespace)
+      const namespace = namespaceOf(options, ["url", "namespace"])
       const url = Redacted.value(options.url).trim()
       if (!/^rediss?:\/\//.test(url) || !URL.canParse(url)) {
         throw new RangeError("url must be a redis:// or rediss:// URL")

@@ -1,4 +1,4 @@
-import { HttpClient } from "@effect/platform"
+import { FetchHttpClient, HttpClient } from "@effect/platform"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Layer, Option, Random, Schema } from "effect"
 import { Llm, Run } from "effect-resilience"
@@ -127,16 +127,23 @@ describe("a search", () => {
       expect(yield* found(Effect.timeout(Effect.promise(async () => 1), 5), { runs: 3 })).toBeUndefined()
     }))
 
-  it.scopedLive("never reaches a real provider", () =>
-    Effect.gen(function*() {
-      const server = yield* FaultServer.make([])
-      const counterexample = yield* found(
-        Effect.exit(
-          Effect.provide(ask, Layer.provide(Llm.fallback([groq({ baseUrl: server.url })]), NodeTransport.layer))
+  for (
+    const [name, transport] of [["NodeTransport", NodeTransport.layer], ["FetchHttpClient", FetchHttpClient.layer]]
+  ) {
+    it.scopedLive(`never reaches a real provider through ${name}`, () =>
+      Effect.gen(function*() {
+        const server = yield* FaultServer.make([])
+        const counterexample = yield* found(
+          Effect.exit(
+            Effect.provide(ask, Layer.provide(Llm.fallback([groq({ baseUrl: server.url })]), transport))
+          )
         )
-      )
-      expect([counterexample.message, yield* server.requests]).toEqual([expect.stringContaining("program's edge"), []])
-    }))
+        expect([counterexample.message, yield* server.requests]).toEqual([
+          expect.stringContaining(`${name} opens no socket`),
+          []
+        ])
+      }))
+  }
 
   it.effect("reports what it reached, and takes configured replies", () =>
     Effect.gen(function*() {

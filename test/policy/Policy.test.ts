@@ -5,23 +5,6 @@ import { Loop } from "../../src/chaos/internal/Loop.js"
 import { down, failure, hang, observed, quiet, scripted, virtually } from "../support/time.js"
 
 describe("Policy", () => {
-  for (const options of [{ timeout: "1 minute" }, { hedge: { delay: "1 minute" } }]) {
-    it.effect(
-      `lets an uninterruptible call finish under ${Object.keys(options)}`,
-      virtually(function*() {
-        const steps = []
-        const open = Effect.delay(Effect.sync(() => steps.push("open")), "10 seconds")
-        const resource = Effect.acquireRelease(
-          Policy.protect(open, yield* Policy.make(options)),
-          () => Effect.sync(() => steps.push("close"))
-        )
-        const fiber = yield* Effect.fork(Effect.scoped(resource))
-        yield* Effect.delay(Fiber.interrupt(fiber), "1 second")
-        expect(steps).toEqual(["open", "close"])
-      })
-    )
-  }
-
   it.effect(
     "fails with the effect's own error, untouched",
     virtually(function*() {

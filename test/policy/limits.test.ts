@@ -304,3 +304,20 @@ describe("the last good value", () => {
     })
   )
 })
+
+describe("a hedged retry that is refused", () => {
+  for (const reason of ["MalformedOutput", "Overloaded"]) {
+    it.effect(
+      `ends the call, after ${reason}`,
+      virtually(function*() {
+        const policy = yield* Policy.make({ hedge: { delay: "1 minute" }, retry: { jitter: "none", baseDelay: 0 } })
+        const throttled = Effect.fail(failure("RateLimited", { retryAfter: Duration.minutes(2) }))
+        yield* Effect.fork(Effect.delay(Effect.ignore(Policy.protect(throttled, policy)), 500))
+        const { error, events, took } = yield* observed(
+          Policy.protect(Effect.delay(Effect.fail(failure(reason)), 1000), policy)
+        )
+        expect([error.reason, events.map(({ _tag }) => _tag), took]).toEqual([reason, ["Attempted", "Refused"], 1000])
+      })
+    )
+  }
+})

@@ -1,4 +1,5 @@
 /** What a scenario runs in: providers, a store and a process that can die, all following one run's fate. */
+import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
 import * as HttpClient from "@effect/platform/HttpClient"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -9,7 +10,7 @@ import { globalValue } from "effect/GlobalValue"
 import * as Random from "effect/Random"
 import type * as Scope from "effect/Scope"
 import { scrub } from "../../failure/redact.js"
-import { currentSandbox } from "../../http/internal/transport.js"
+import { currentSandbox, sandboxed } from "../../http/internal/transport.js"
 import * as Events from "../../policy/Events.js"
 import { currentListeners } from "../../policy/internal/ambient.js"
 import { type Timers, withTimers } from "../../policy/internal/Timers.js"
@@ -114,7 +115,13 @@ export class World implements History {
       const generation = this.restarts
       const alive = (): boolean => this.restarts === generation && !this.frozen
       const store = this.store(generation, () => process.unsafeInterruptAsFork(FiberId.none))
-      const supplied = Context.make(HttpClient.HttpClient, this.client(alive)).pipe(Context.add(Store.Store, store))
+      const supplied = Context.make(HttpClient.HttpClient, this.client(alive)).pipe(
+        Context.add(Store.Store, store),
+        Context.add(
+          FetchHttpClient.Fetch,
+          () => Promise.reject(new TypeError(this.trespass = sandboxed("FetchHttpClient")))
+        )
+      )
       const hear = (event: Events.Event) => Effect.sync(() => alive() && this.hear(event))
       return Effect.all([
         FiberRef.update(FiberRef.currentContext, Context.merge(supplied)),

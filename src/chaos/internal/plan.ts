@@ -61,7 +61,24 @@ const transient = (chance: Chance): Fault.Fault =>
     Fault.error("Overloaded")
   ])
 
-const httpKinds = {
+/** A family of faults that a search can switch on. */
+export type Kind =
+  | "transient"
+  | "permanent"
+  | "wait"
+  | "latency"
+  | "network"
+  | "silence"
+  | "cut"
+  | "sample"
+  | "outage"
+  | "store"
+  | "crash"
+  | "order"
+
+type HttpKind = Exclude<Kind, "store" | "crash" | "order">
+
+const httpKinds: Record<HttpKind, (chance: Chance) => Fault.Fault> = {
   transient,
   permanent: (chance) =>
     chance.pick([
@@ -89,12 +106,7 @@ const httpKinds = {
   sample: (chance) =>
     chance.pick([Fault.empty, Fault.malformed, Fault.truncated, Fault.html, Fault.refusal, Fault.badToolCall]),
   outage: (chance) => chance.pick([transient(chance), Fault.status(503), Fault.refuse, Fault.silence])
-} satisfies Record<string, (chance: Chance) => Fault.Fault>
-
-type HttpKind = keyof typeof httpKinds
-
-/** A family of faults that a search can switch on. */
-export type Kind = HttpKind | "store" | "crash" | "order"
+}
 
 export const allKinds: ReadonlyArray<Kind> = [...Object.keys(httpKinds) as Array<HttpKind>, "store", "crash", "order"]
 

@@ -16,7 +16,7 @@ export const bytesOf = (text: string): Uint8Array => encoder.encode(text)
 export const end: Pull<never> = Effect.succeed(undefined)
 
 /** `Effect.never` would hold a real timer. Without the parameter, `async` would make an AbortController. */
-export const hang: Effect.Effect<never> = Effect.async<never>((_resume) => {})
+export const hang: Effect.Effect<never> = Effect.async<never>((_) => {})
 
 /** Gives each piece in turn, and then goes on with `rest`. */
 export const pieces = (texts: ReadonlyArray<string>, rest: Pull<unknown> = end): Pull<unknown> => {

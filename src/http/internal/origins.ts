@@ -1,6 +1,7 @@
 /** Keeps guards for each origin, so that one failing host does not open the breaker on another. */
 import * as Effect from "effect/Effect"
 import { type Guards, makeGuards } from "../../policy/internal/guards.js"
+import { keepRecent } from "../../policy/internal/recent.js"
 import type * as Policy from "../../policy/Policy.js"
 
 const maxOrigins = 1000
@@ -9,20 +10,12 @@ const maxOrigins = 1000
 export const byOrigin = (options: Policy.Options): Effect.Effect<(url: string) => Effect.Effect<Guards>> =>
   Effect.map(makeGuards(options), () => {
     const known = new Map<string, Guards>()
-    const keep = (origin: string, made: Guards): Guards => {
-      const guards = known.get(origin) ?? made
-      known.delete(origin)
-      known.set(origin, guards)
-      const [oldest] = known.keys()
-      if (known.size > maxOrigins && oldest !== undefined) known.delete(oldest)
-      return guards
-    }
     return (url) => {
       const { host, origin } = URL.canParse(url) ? new URL(url) : { host: "", origin: "" }
       const guards = known.get(origin)
       return Effect.map(
         guards ? Effect.succeed(guards) : makeGuards({ ...options, name: options.name ?? (host || undefined) }),
-        (made) => keep(origin, made)
+        (made) => keepRecent(known, origin, known.get(origin) ?? made, maxOrigins)
       )
     }
   })

@@ -6,9 +6,9 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
-import * as Mailbox from "effect/Mailbox"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import * as Classify from "../../failure/Classify.js"
@@ -18,6 +18,7 @@ import { giveUp, summarize } from "../../policy/internal/ending.js"
 import type { Guards } from "../../policy/internal/guards.js"
 import type { Try } from "../../policy/internal/Try.js"
 import { type Exchange, exchange, maxErrorBytes, readBody, readError, tooLarge } from "./exchange.js"
+import { Pipe } from "./Pipe.js"
 import { concat, type Head, headOf, PulledResponse } from "./response.js"
 import { disarm, secretsOf } from "./secrets.js"
 
@@ -60,26 +61,26 @@ const dropped = new FinalizationRegistry<Fiber.RuntimeFiber<unknown, unknown>>((
 )
 
 /** Passes a stream's bytes on, from its first content. */
-const pipe = (
+const forward = (
   sent: Exchange,
   attempt: Try,
   { limit, options, watcher }: { limit: number; options: Classify.Options; watcher: Watcher | undefined },
   start: Effect.Effect<unknown>,
-  body: Mailbox.Mailbox<Uint8Array, Failure>
+  body: Pipe<Uint8Array, Failure>
 ): Effect.Effect<void, Failure> =>
   Effect.gen(function*() {
     const held: Array<Uint8Array> = []
     let size = 0
     const open = (): Effect.Effect<unknown> => {
       if (!attempt.commit(true)) return Effect.interrupt
-      return Effect.zipRight(start, held.length > 0 ? body.offer(concat(held.splice(0))) : Effect.void)
+      return Effect.zipRight(start, body.write(held.splice(0)))
     }
     if (watcher === undefined) yield* open()
     for (let bytes = yield* sent.pull; bytes !== undefined; bytes = yield* sent.pull) {
       const verdict = watcher?.push(bytes) ?? true
       if (typeof verdict !== "boolean") return yield* verdict
       if (verdict) attempt.rest()
-      if (attempt.delivered) yield* body.offer(bytes)
+      if (attempt.delivered) yield* body.write([bytes])
       else {
         held.push(bytes)
         if ((size += bytes.length) > limit) return yield* tooLarge(options, sent.response.status, limit)
@@ -109,7 +110,7 @@ export const relay = <E, R>(
     const secrets = secretsOf(request)
     const shown = disarm(request)
     const answer = yield* Deferred.make<Head | Relayed, Failure>()
-    const body = yield* Mailbox.make<Uint8Array, Failure>(1)
+    const body = new Pipe<Uint8Array, Failure>(1)
     const refusals = new WeakMap<Failure, PulledResponse>()
 
     const run = (attempt: Try): Effect.Effect<PulledResponse | void, Failure, R | Scope.Scope> =>
@@ -120,7 +121,7 @@ export const relay = <E, R>(
         const head = headOf(sent.response)
         if (head.status < 300 && settings.streams(sent.response)) {
           const watcher = settings.watch?.(sent.response, options)
-          return yield* pipe(sent, attempt, { limit, options, watcher }, Deferred.succeed(answer, head), body)
+          return yield* forward(sent, attempt, { limit, options, watcher }, Deferred.succeed(answer, head), body)
         }
         const failed = head.status >= 400
         const { bytes, whole } = yield* failed
@@ -147,21 +148,19 @@ export const relay = <E, R>(
           : Effect.orElseSucceed(giveUp(result, Cause.fail(response)), () => ({ response, failure }))
       }),
       Effect.matchCauseEffect({
-        onSuccess: (relayed) => relayed ? Deferred.succeed(answer, relayed) : body.end,
-        onFailure: (cause) => Effect.zipRight(Deferred.failCause(answer, cause), body.failCause(cause))
+        onSuccess: (relayed) => relayed ? Deferred.succeed(answer, relayed) : Effect.sync(() => body.end(Exit.void)),
+        onFailure: (cause) =>
+          Effect.zipRight(Deferred.failCause(answer, cause), Effect.sync(() => body.end(Exit.failCause(cause))))
       })
     )
 
     return yield* Effect.uninterruptibleMask((restore) =>
-      Effect.flatMap(Effect.forkDaemon(restore(call)), (fiber) =>
+      Effect.flatMap(Effect.forkDaemon(Effect.interruptible(call)), (fiber) =>
         restore(Deferred.await(answer)).pipe(
           Effect.onInterrupt(() => Fiber.interrupt(fiber)),
           Effect.map((head) => {
             if ("response" in head) return head
-            const pull = Effect.map(
-              body.takeAll,
-              ([pieces, done]) => done && pieces.length === 0 ? undefined : concat([...pieces])
-            )
+            const pull = Effect.map(body.take, (pieces) => pieces && concat(pieces))
             const response = new PulledResponse(shown, head, { pull, close: Effect.asVoid(Fiber.interrupt(fiber)) })
             dropped.register(response, fiber)
             return { response }

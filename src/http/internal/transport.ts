@@ -20,6 +20,10 @@ export const currentSandbox: FiberRef.FiberRef<((problem: string) => void) | und
   () => FiberRef.unsafeMake<((problem: string) => void) | undefined>(undefined)
 )
 
+export const sandboxed = (transport: string): string =>
+  `${transport} opens no socket in a simulation. Provide it at the program's edge, outside the scenario, so that ` +
+  "the simulation can supply its own HttpClient."
+
 export interface Caller {
   readonly progress: Progress | undefined
   /** Takes what to do when the caller is done with the request, which may be at any point of it. */

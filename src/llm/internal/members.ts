@@ -88,6 +88,9 @@ export const makeChain = <E, R>(
     }
     // One at a time, since Layers that are merged would keep only one Provider.
     const providers = yield* Effect.forEach(layers, (layer) => Effect.map(Layer.build(layer), Context.get(Provider)))
+    if (providers.some(({ backend }) => backend === undefined)) {
+      throw new TypeError("A provider of your own must be made with Provider.layer({ name, generate })")
+    }
     const names = uniqueNames(providers.map(({ name }) => name))
     const members = yield* Effect.forEach(providers, (provider, index) => {
       const name = names[index]!

@@ -22,8 +22,10 @@ const sooner = (a: Wait | undefined, b: Wait | undefined): Wait | undefined =>
   a === undefined || (b !== undefined && b.at < a.at) ? b : a
 
 /**
- * Runs one effect in a child fiber and interrupts it when any of its waits runs out. It keeps a single alarm, set
+ * Runs one effect in a fiber of its own and interrupts it when any of its waits runs out. It keeps a single alarm, set
  * again only if it rings too soon, so a stream that renews its limits on every chunk pays for no timer.
+ *
+ * The fiber is a daemon, because a child hears of its parent's interruption even while the parent is uninterruptible.
  */
 export class Watchdog {
   /** The wait that ran out, if one did. */
@@ -53,6 +55,7 @@ export class Watchdog {
     return Effect.flatMap(Effect.forkDaemon(Effect.interruptible(effect)), (child) => {
       this.child = child
       this.arm()
+      // `child.await` would double the cost of an attempt.
       const ended = Effect.async<Exit.Exit<A, E>>(
         (resume) => child.addObserver((exit) => resume(Exit.succeed(exit))),
         child.id()

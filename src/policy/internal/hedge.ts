@@ -26,6 +26,7 @@ const race = <A, E, R>(
     const sent = yield* Effect.makeLatch()
     const fibers: Array<Fiber.RuntimeFiber<Outcome<A, E> | undefined>> = []
     const running = [true, false]
+    const before = turn.last
     let winner: number | undefined
 
     const win = (lane: number): boolean => {
@@ -63,8 +64,8 @@ const race = <A, E, R>(
       () => Fiber.interruptAll(fibers)
     )
     const outcome = yield* exits[winner ?? 0]!
-    // A hedge that was refused says less than the request that failed before it.
-    return outcome?._tag === "Hit" || outcome?.attempt !== undefined ? outcome : turn.last ?? outcome!
+    // A hedge that was refused says less than the request that failed beside it. An earlier one is dealt with already.
+    return outcome?._tag === "Hit" || outcome?.attempt !== undefined || turn.last === before ? outcome! : turn.last!
   })
 
 /** One attempt, hedged if the policy says so. */

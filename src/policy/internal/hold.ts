@@ -4,6 +4,7 @@ import type { Failure, Reason } from "../../failure/Failure.js"
 import { statedMillis } from "./backoff.js"
 import * as check from "./check.js"
 
+/** How long a provider's word holds back its callers. */
 export interface HoldOptions {
   /** How long to leave a provider alone once its quota is exhausted. Default: 60 seconds. */
   readonly quota?: Duration.DurationInput | undefined
@@ -18,7 +19,13 @@ export interface Notice {
 /** A server's mistake must not lock a provider out for good. */
 const maxHoldMillis = 24 * 60 * 60 * 1000
 
-export const noticeOf = (failure: Failure, now: number, quotaMillis: number): Notice | undefined => {
+const defaultQuotaMillis = 60_000
+
+export const noticeOf = (
+  failure: Failure,
+  now: number,
+  quotaMillis: number = defaultQuotaMillis
+): Notice | undefined => {
   // A refusal by one of our own guards further in is not the provider's word.
   if (failure.reason === "Shed" || failure.reason === "CircuitOpen") return undefined
   const millis = failure.reason === "QuotaExhausted"
@@ -37,7 +44,7 @@ export class Hold {
   private readonly quotaMillis: number
 
   constructor(options: HoldOptions) {
-    this.quotaMillis = check.delay("hold.quota", check.known("hold", options, ["quota"]).quota ?? "60 seconds")
+    this.quotaMillis = check.delay("hold.quota", check.known("hold", options, ["quota"]).quota ?? defaultQuotaMillis)
   }
 
   hear(failure: Failure, now: number): void {

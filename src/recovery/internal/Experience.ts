@@ -1,4 +1,5 @@
 /** What this process has seen of each kind of failure: how long recovery took, and what worked. */
+import { keepRecent } from "../../policy/internal/recent.js"
 import type { Odds, Strategy } from "./decision.js"
 
 const maxKinds = 1000
@@ -27,13 +28,6 @@ interface Call {
   bets: Array<Bet>
 }
 
-const keep = <K, V>(map: Map<K, V>, key: K, make: () => V, most: number): V => {
-  const value = map.get(key) ?? make()
-  map.delete(key)
-  if (map.set(key, value).size > most) map.delete(map.keys().next().value!)
-  return value
-}
-
 /** A retry is judged by the next attempt, and a move to another provider by how the call ends. */
 const isMove = ({ strategy }: Bet): boolean => strategy === "fallback_chain" || strategy === "degrade"
 
@@ -53,7 +47,7 @@ export class Experience {
   }
 
   failed(callId: number, fingerprint: string, strategy: Strategy, now: number): void {
-    const call = keep(this.calls, callId, (): Call => ({ failedAt: new Map(), bets: [] }), maxCalls)
+    const call = keepRecent(this.calls, callId, this.calls.get(callId) ?? { failedAt: new Map(), bets: [] }, maxCalls)
     const over = strategy === "dead_letter"
     for (const bet of call.bets) if (over || !isMove(bet)) this.settle(bet, false, now)
     call.bets = [...call.bets.filter(isMove), { fingerprint, strategy, at: now }]
@@ -73,7 +67,8 @@ export class Experience {
   }
 
   private kind(fingerprint: string): Kind {
-    return keep(this.kinds, fingerprint, () => ({ recoveries: 0, recoveryMillis: 0, strategies: new Map() }), maxKinds)
+    const kind = this.kinds.get(fingerprint) ?? { recoveries: 0, recoveryMillis: 0, strategies: new Map() }
+    return keepRecent(this.kinds, fingerprint, kind, maxKinds)
   }
 
   private settle({ at, fingerprint, strategy }: Bet, worked: boolean, now: number): void {

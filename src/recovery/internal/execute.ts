@@ -156,7 +156,13 @@ export const execute = <A, E, R>(
       const { ownership } = taken
       const startedAt = ownership.head.updatedAt
       const journal = new Journal(ownership)
-      const stopped = yield* Deferred.make<never, Stop>()
+      /** Completes when the work ends, or when something stops it. */
+      const over = yield* Deferred.make<void>()
+      let stopped: Stop | undefined
+      const stop = (error: Stop): Effect.Effect<unknown> => Effect.suspend(() => {
+        stopped ??= error
+        return Deferred.succeed(over, undefined)
+      })
       const session: Session = {
         runId,
         journal,
@@ -166,7 +172,7 @@ export const execute = <A, E, R>(
         get suspect() {
           return ownership.head.suspect === true
         },
-        abort: (error) => Effect.zipRight(Deferred.fail(stopped, error), Effect.interrupt)
+        abort: (error) => Effect.zipRight(stop(error), Effect.interrupt)
       }
 
       const work = restore(store, taken, journal).pipe(
@@ -179,18 +185,18 @@ export const execute = <A, E, R>(
       const renew = (expiresAt: number) =>
         ownership.update({ lease: { ...ownership.head.lease, expiresAt } }).pipe(
           Effect.as(true),
-          Effect.catchTag("RunError", (lost) => Effect.as(Deferred.fail(stopped, lost), false))
+          Effect.catchTag("RunError", (lost) => Effect.as(stop(lost), false))
         )
-      const worker = yield* Effect.fork(interruptible(work))
-      const keeper = yield* Effect.fork(
-        Effect.interruptible(Effect.catchAll(Lease.keep(leaseMillis, renew), (error) => Deferred.fail(stopped, error)))
+      // A child would hear of its parent's interruption, and the lease must last as long as the work does.
+      const worker = yield* Effect.forkDaemon(Effect.interruptible(work))
+      const keeper = yield* Effect.forkDaemon(
+        Effect.interruptible(Effect.catchAll(Lease.keep(leaseMillis, renew), stop))
       )
-      const waited = yield* Effect.exit(interruptible(Effect.raceFirst(worker.await, Deferred.await(stopped))))
+      worker.addObserver(() => Deferred.unsafeDone(over, Exit.void))
+      const waited = yield* Effect.exit(interruptible(Deferred.await(over)))
       const own = yield* Fiber.interrupt(worker)
       yield* Fiber.interrupt(keeper)
-      const exit: Exit.Exit<A, E | Stop> = (yield* Deferred.isDone(stopped))
-        ? yield* Effect.exit(Deferred.await(stopped))
-        : own
+      const exit: Exit.Exit<A, E | Stop> = stopped === undefined ? own : Exit.fail(stopped)
 
       const now = yield* Clock.currentTimeMillis
       const endingOf = (cause: Cause.Cause<E | Stop>): Diagnosis | "Interrupted" => {

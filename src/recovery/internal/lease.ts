@@ -4,7 +4,8 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { globalValue } from "effect/GlobalValue"
 import * as Schema from "effect/Schema"
-import * as Check from "../../policy/internal/check.js"
+import * as check from "../../policy/internal/check.js"
+import { keepRecent } from "../../policy/internal/recent.js"
 import type { Presence, Service, StoreError } from "../../store/Store.js"
 
 export const Lease = Schema.Struct({
@@ -18,7 +19,7 @@ export const Lease = Schema.Struct({
 export type Lease = typeof Lease.Type
 
 export const millis = (input: Duration.DurationInput | undefined): number =>
-  Check.between("lease (in milliseconds)", Check.limit("lease", input ?? "30 seconds"), 100, 86_400_000)
+  check.between("lease (in milliseconds)", check.limit("lease", input ?? "30 seconds"), 100, 86_400_000)
 
 export const make = (store: Service, number: number, now: number, leaseMillis: number): Lease => ({
   process: store.presence.self,
@@ -31,12 +32,12 @@ const nameOf = (subject: string, lease: Lease): string => [subject, lease.number
 
 export const isSame = (a: Lease | undefined, b: Lease): boolean => a !== undefined && nameOf("", a) === nameOf("", b)
 
-const abandoned = globalValue("effect-resilience/abandonedLeases", () => new WeakMap<Presence, Set<string>>())
+const abandoned = globalValue("effect-resilience/abandonedLeases", () => new WeakMap<Presence, Map<string, Lease>>())
 
 /** Notes a lease that this process could not hand back, so that it need not wait for itself once the store is back. */
 export const abandon = (store: Service, subject: string, lease: Lease): void => {
-  const names = abandoned.get(store.presence) ?? new Set()
-  if (names.add(nameOf(subject, lease)).size > 1000) names.delete(names.values().next().value!)
+  const names = abandoned.get(store.presence) ?? new Map()
+  keepRecent(names, nameOf(subject, lease), lease, 1000)
   abandoned.set(store.presence, names)
 }
 

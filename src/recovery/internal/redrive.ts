@@ -2,6 +2,8 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import type { Restore } from "../../policy/internal/Watchdog.js"
 import type { Service, StoreError } from "../../store/Store.js"
 import type { Handler } from "../DeadLetters.js"
 import { diagnoseCause } from "./diagnosis.js"
@@ -27,7 +29,7 @@ const deliver = <R>(
   handler: Handler<R>,
   held: Letters.Letter,
   terms: Queue.Terms,
-  restore: <A, E>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  restore: Restore
 ) =>
   Effect.gen(function*() {
     const renew = (expiresAt: number) =>
@@ -35,8 +37,16 @@ const deliver = <R>(
         Queue.whileHeld(store, held, (letter) => ({ ...letter, lease: { ...letter.lease!, expiresAt } })),
         ({ written }) => written
       )
-    const lost = Effect.zipRight(Effect.ignore(Lease.keep(terms.leaseMillis, renew)), Effect.interrupt)
-    const exit = yield* Effect.exit(restore(Effect.raceFirst(Effect.suspend(() => handler.redrive(held)), lost)))
+    // A child would hear of its parent's interruption, and the lease must last as long as the work does.
+    const worker = yield* Effect.forkDaemon(Effect.interruptible(Effect.suspend(() => handler.redrive(held))))
+    const keeper = yield* Effect.forkDaemon(
+      Effect.interruptible(
+        Effect.zipRight(Effect.ignore(Lease.keep(terms.leaseMillis, renew)), Fiber.interruptFork(worker))
+      )
+    )
+    yield* Effect.exit(restore(worker.await))
+    const exit = yield* Fiber.interrupt(worker)
+    yield* Fiber.interrupt(keeper)
     yield* Queue.announce(store, yield* Queue.whileHeld(store, held, settle(held, exit, terms)))
     // Taking the letter that was just handed back could spin.
     return Exit.isSuccess(exit)

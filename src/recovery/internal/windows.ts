@@ -63,8 +63,11 @@ export interface Alert {
 }
 
 /** One dependency's budget now. */
-export interface Status extends Terms {
+export interface Status {
   readonly dependency: string
+  readonly target: number
+  readonly windowMillis: number
+  readonly minCalls: number
   readonly calls: number
   /** The failures that the objective allows for that many calls. */
   readonly total: number

@@ -1,5 +1,6 @@
 /** What the stores on a server share. */
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import { at, text } from "../../failure/internal/read.js"
 import { scrub } from "../../failure/redact.js"
 import { StoreError } from "../Store.js"
@@ -7,7 +8,16 @@ import { StoreError } from "../Store.js"
 /** A frozen server answers nothing, and a run must fail and not hang. */
 const patience = "10 seconds"
 
-export const namespaceOf = (namespace: string = "effect_resilience"): string => {
+/** A misspelt option would put the records in another place, unseen. */
+export const namespaceOf = (
+  options: { readonly namespace?: string | undefined },
+  known: ReadonlyArray<string>
+): string => {
+  const { namespace = "effect_resilience" } = options
+  const stray = Object.keys(options).find((name) => !known.includes(name))
+  if (stray !== undefined) {
+    throw new RangeError(`The store has no option ${JSON.stringify(stray)}; it takes ${known.join(", ")}`)
+  }
   if (/^[a-z_][a-z0-9_]{0,62}$/.test(namespace)) return namespace
   throw new RangeError(
     `namespace must be 1 to 63 of a-z, 0-9 and _, not starting with a digit, got ${JSON.stringify(namespace)}`
@@ -26,13 +36,15 @@ export const attempt =
           message: `Could not use the ${server} store: ${said}.`
         })
       }),
-      Effect.interruptible,
       Effect.disconnect,
       Effect.timeoutFail({
         duration: patience,
         onTimeout: () =>
           new StoreError({ reason: "Unavailable", message: `The ${server} store gave no answer in ${patience}.` })
       }),
+      Effect.interruptible,
       // A write that was begun is seen through, so that its caller knows what became of it.
+      Effect.forkDaemon,
+      Effect.flatMap(Fiber.join),
       Effect.uninterruptible
     )
