@@ -3,7 +3,8 @@ import { readFileSync, writeFileSync } from "node:fs"
 import ts from "typescript"
 
 const { exports } = JSON.parse(readFileSync("package.json", "utf8")) as { exports: Record<string, string> }
-const entries = Object.entries(exports).filter(([, file]) => file.endsWith(".js"))
+/** An entry is at the top of `dist`. The other paths are their modules again, one by one. */
+const entries = Object.entries(exports).filter(([, file]) => /^\.\/dist\/\w+\.js$/.test(file))
   .map(([name, file]) => [`effect-resilience${name.slice(1)}`, file.replace(/\.js$/, ".d.ts")] as const)
 const program = ts.createProgram(entries.map(([, file]) => file), {
   module: ts.ModuleKind.NodeNext,
@@ -19,7 +20,7 @@ const resolve = (symbol: ts.Symbol): ts.Symbol =>
 
 const problems = program.getSourceFiles().filter(isOurs).flatMap((file) => program.getSemanticDiagnostics(file))
   .map(({ file, messageText }) => `${file?.fileName}: ${ts.flattenDiagnosticMessageText(messageText, " ")}`)
-const lines: Array<string> = []
+const lines = Object.keys(exports).map((name) => `// import effect-resilience${name.slice(1)}`)
 const shown = new Set<ts.Symbol>()
 /** Types that are not exported, but that an export's signature depends on. */
 const reached = new Set<ts.Symbol>()

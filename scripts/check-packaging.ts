@@ -70,6 +70,20 @@ const loadedByHelp = async (project: string): Promise<string> => {
   return readFileSync(log, "utf8")
 }
 
+/** With `declaration` on, a user's compiler must be able to name every type that it infers from one module alone. */
+const emitsDeclarations = async (project: string): Promise<void> => {
+  mkdirSync(join(project, "uses"))
+  for (const [entry, file] of [["", "index"], ["/node", "node"], ["/testing", "testing"], ["/audit", "audit"]]) {
+    for (const [, name] of readFileSync(`src/${file}.ts`, "utf8").matchAll(/export \* as (\w+)/g)) {
+      const use = `import { ${name} } from "effect-resilience${entry}"\nexport const all = { ...${name} }\n`
+      writeFileSync(join(project, "uses", `${name}.ts`), use)
+    }
+  }
+  const compilerOptions = { strict: true, module: "nodenext", declaration: true, skipLibCheck: true, outDir: "out" }
+  writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions, include: ["uses"] }))
+  await run(".", ["node", "node_modules/typescript/bin/tsc", "-p", project])
+}
+
 try {
   const tarball = join(
     scratch,
@@ -83,6 +97,8 @@ try {
   const part = await bundled(project, `export { Breaker } from "effect-resilience"`)
   console.log(`For a browser, Effect included: ${whole} KB for everything, ${part} KB for Breaker`)
   assert(part < whole * 0.75, "The root entry does not tree-shake")
+
+  await emitsDeclarations(project)
 
   const loaded = await loadedByHelp(project)
   assert.match(loaded, /@effect\/cli/)

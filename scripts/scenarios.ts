@@ -5,6 +5,7 @@ import {
   Anthropic,
   Bulkhead,
   DeadLetters,
+  Deadline,
   ErrorBudget,
   type Failure,
   Fleet,
@@ -178,6 +179,41 @@ const objects = Effect.flatMap(
     )
 )
 
+const lookups = Effect.gen(function*() {
+  const bulkhead = yield* Bulkhead.make({ maxConcurrent: 2 })
+  const client = HttpClient.filterStatusOk(
+    yield* Http.protect(yield* HttpClient.HttpClient, {
+      bulkhead,
+      breaker: { consecutiveFailures: 2 },
+      budget: { reserve: 2 },
+      hedge: { delay: "1 second" },
+      timeout: "20 seconds",
+      stream: ({ request }) => request.url.includes("feed")
+    })
+  )
+  const read = (path: string) => Effect.flatMap(client.get(`https://prices.test/${path}`), (response) => response.text)
+  const price = yield* Policy.keyed(yield* Policy.make(), read, { lastGood: { maxStaleness: "1 minute" } })
+  const look = (index: number): Effect.Effect<void, unknown> =>
+    index % 3 === 2
+      ? Effect.asVoid(read(`feed/${index}`))
+      : Effect.flatMap(
+        price("gold"),
+        ({ age, stale }) =>
+          must(stale ? Duration.toMinutes(age) <= 1 : Duration.isZero(age), "a stale value says so, and is not too old")
+      )
+  yield* Effect.forEach(Array(6).keys(), (index) =>
+    Effect.gen(function*() {
+      yield* Effect.sleep(index * 700)
+      const patience = yield* Random.nextIntBetween(1, 60_000)
+      const [took] = yield* Effect.timed(Effect.either(Deadline.within(look(index), patience)))
+      yield* must(Duration.toMillis(took) <= patience, "a call ends by its deadline")
+    }), { concurrency: "unbounded" })
+  // A stream's attempt ends just after its reader has the last of it.
+  yield* Effect.sleep(1)
+  const { queued, running } = yield* Bulkhead.load(bulkhead)
+  yield* must(queued + running === 0, "every permit comes back")
+})
+
 export const scenarios: Record<string, Scenario> = {
   chain: {
     reply,
@@ -194,6 +230,7 @@ export const scenarios: Record<string, Scenario> = {
     checks: [Check.keysStayHome(), Check.requestsPerCall(8), Check.statedWaitsKept(), allClosed],
     scenario: crowded
   },
+  http: { reply, checks: [Check.statedWaitsKept(), allClosed], scenario: lookups },
   recovery: {
     reply,
     checks: [Check.keysStayHome(), Check.noSideEffectTwice(), Check.everyTaskEnds(), noDefects],

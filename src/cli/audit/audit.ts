@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Audit from "../../audit/Audit.js"
 import { json, summary } from "../../audit/report/text.js"
+import { parseJson } from "../../failure/json.js"
 import { count } from "../../policy/internal/words.js"
 import { readText, writeText } from "../internal/files.js"
 import { print, refuse } from "../internal/output.js"
@@ -16,24 +17,28 @@ export interface Flags {
   readonly writeBaseline: string | undefined
 }
 
-const Baseline = Schema.parseJson(Schema.Struct({ format: Schema.Number, findings: Schema.optional(Schema.Unknown) }))
+const Baseline = Schema.Struct({ format: Schema.Number, findings: Schema.optional(Schema.Unknown) })
 const Findings = Schema.Array(Schema.Struct({ fingerprint: Schema.String }))
 
 const readBaseline = (path: string): Effect.Effect<ReadonlyArray<string>, { readonly message: string }> =>
   Effect.gen(function*() {
-    const invalid = () => ({ message: `${path} is not a baseline. Make one with --write-baseline.` })
+    const invalid = (problem: string) => ({
+      message: `${path} is not a baseline: it ${problem}. Make one with --write-baseline.`
+    })
+    const parsed = yield* Effect.mapError(parseJson(yield* readText(path, 32 * 1024 * 1024)), invalid)
     const { findings, format } = yield* Effect.mapError(
-      Schema.decode(Baseline)(yield* readText(path, 32 * 1024 * 1024)),
-      invalid
+      Schema.decodeUnknown(Baseline)(parsed),
+      () => invalid("has no format number")
     )
     if (format !== 1) {
       return yield* Effect.fail({
         message: `${path} is in format ${format}, and this release reads format 1. Upgrade effect-resilience.`
       })
     }
-    return (yield* Effect.mapError(Schema.decodeUnknown(Findings)(findings), invalid)).map(({ fingerprint }) =>
-      fingerprint
-    )
+    return (yield* Effect.mapError(
+      Schema.decodeUnknown(Findings)(findings),
+      () => invalid("has no list of findings with fingerprints")
+    )).map(({ fingerprint }) => fingerprint)
   })
 
 export const audit = (
