@@ -1,4 +1,5 @@
 /** Things that must hold of every simulated run, judged from what the outside world saw. */
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { at, list } from "../failure/internal/read.js"
 import { secretsOf } from "../http/internal/secrets.js"
@@ -40,14 +41,8 @@ const defaultKey: CallKey = (request) => {
   return JSON.stringify(questions.map((text) => typeof text === "string" ? text.split("\n\n")[0] : text))
 }
 
-const groupBy = (requests: ReadonlyArray<Sent>, key: (request: Sent) => string): Array<Array<Sent>> => {
-  const groups = new Map<string, Array<Sent>>()
-  for (const request of requests) {
-    const name = key(request)
-    if (groups.get(name)?.push(request) === undefined) groups.set(name, [request])
-  }
-  return [...groups.values()]
-}
+const groupBy = (requests: ReadonlyArray<Sent>, key: (request: Sent) => string): Array<Array<Sent>> =>
+  Object.values(Arr.groupBy(requests, key))
 
 /** Each request beside the next attempt of its call on the same host, by the same process. */
 const retries = ({ requests }: History, key: CallKey): Array<readonly [Sent, Sent]> =>

@@ -288,4 +288,12 @@ describe("as a gate", () => {
         stderr: "There is no file or folder nowhere.\n"
       })
     }))
+
+  it("a baseline in format 1 still covers its findings", () => {
+    const cwd = "test/audit/fixtures/baseline-1"
+    const { findings, suppressed } = JSON.parse(
+      cli(["audit", "--format", "json", "--baseline", "baseline.json"], { cwd }).stdout
+    )
+    expect([findings, suppressed.baseline]).toEqual([[], 8])
+  })
 })

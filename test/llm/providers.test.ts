@@ -1,7 +1,7 @@
 import { FetchHttpClient } from "@effect/platform"
 import { describe, expect, it } from "@effect/vitest"
 import { Cause, ConfigProvider, Effect, Layer, Logger, LogLevel, Redacted, Tracer } from "effect"
-import { Anthropic, Groq, Llm, Message, OpenAi } from "effect-resilience"
+import { Anthropic, Groq, Llm, Message, OpenAi, Provider } from "effect-resilience"
 import { Fault } from "effect-resilience/testing"
 import { inspect } from "node:util"
 import { anthropic, ask, groq, keys, openai, scenario } from "../support/chain.js"
@@ -221,6 +221,7 @@ describe("settings", () => {
       expect(yield* startUp(groq({ baseURL: "x" }))).toContain("no option \"baseURL\"")
       expect(yield* startUp(groq({ baseUrl: "https://me:hunter2@x.test" }))).toMatch(/^(?!.*hunter2).*user or password/)
       expect(yield* startUp(OpenAi.layer({ model: "m" }))).toContain("apiKey")
+      expect(yield* startUp(Layer.succeed(Provider.Provider, { name: "mine", model: "m" }))).toContain("Provider.layer")
     })
   )
 })

@@ -22,6 +22,14 @@ const backEnds = [
   ["Redis", withRedis, redis, (url, namespace) => RedisStore.layer({ url: Redacted.make(url), namespace })]
 ]
 
+it.effect("a misspelt option fails before any connection is made", () => Effect.gen(function*() {
+  for (const layer of [PostgresStore.layer({ table: "runs" }), RedisStore.layer({ table: "runs" })]) {
+    expect((yield* Effect.exit(Effect.provide(Effect.void, layer))).cause.defect.message).toContain(
+      "no option \"table\""
+    )
+  }
+}))
+
 for (const [name, suite, launch, connect] of backEnds) {
   suite(name, () => {
     const scope = Effect.runSync(Scope.make())

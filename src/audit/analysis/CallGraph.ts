@@ -1,6 +1,6 @@
 /** Who calls each function, directly or by being handed it. */
 import { enclosing, moduleOf, nameOf, type Node, type Of } from "../syntax/tree.js"
-import type { Program } from "./Program.js"
+import { type Program, push } from "./Program.js"
 import { type Env, type Evaluator, explicitParams, isMethod } from "./Values.js"
 
 type Fn = Of<"Function">
@@ -46,14 +46,14 @@ export class CallGraph {
     this.program = program
     this.values = values
     for (const method of program.all("Function").filter(isMethod)) {
-      this.methods.set(method.name, [...this.methods.get(method.name) ?? [], method])
+      push(this.methods, method.name, method)
       for (const base of values.lineage(enclosing(method, "Class")!).slice(1)) {
         for (
           const { value } of base.kind === "Written" && base.node.kind === "Class"
             ? program.field(base.node, method.name)
             : []
         ) {
-          if (value.kind === "Function") this.overrides.set(value, [...this.overrides.get(value) ?? [], method])
+          if (value.kind === "Function") push(this.overrides, value, method)
         }
       }
     }
@@ -158,11 +158,9 @@ export class CallGraph {
 
   private build(): Map<Fn, Array<ReadonlyArray<Hop>>> {
     const edges = new Map<Fn, Array<ReadonlyArray<Hop>>>()
-    const add = (target: Fn, hops: ReadonlyArray<Hop>): void =>
-      void (edges.get(target)?.push(hops) ?? edges.set(target, [hops]))
     for (const call of this.program.all("Call")) {
       const targets = this.targets(call)
-      for (const callee of targets) add(callee, [{ call, callee }])
+      for (const callee of targets) push(edges, callee, [{ call, callee }])
       const record = call.named ?? call.args.find((argument) => argument.kind === "Record")
       const handed: Array<readonly [number | string, Node]> = [
         ...call.args.entries(),
@@ -177,7 +175,7 @@ export class CallGraph {
           const ways = targets.flatMap((callee) =>
             this.invocations(callee, which, 0).map((hops) => [...hops, { call, callee }])
           )
-          for (const way of ways.length > 0 ? ways.slice(0, 3) : [[{ call, handed: self }]]) add(self, way)
+          for (const way of ways.length > 0 ? ways.slice(0, 3) : [[{ call, handed: self }]]) push(edges, self, way)
         }
       }
     }

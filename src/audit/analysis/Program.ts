@@ -9,7 +9,7 @@ export interface Binding {
   readonly reads: Array<Of<"Name">>
 }
 
-const push = <K, V>(map: Map<K, Array<V>>, key: K, value: V): void => {
+export const push = <K, V>(map: Map<K, Array<V>>, key: K, value: V): void => {
   if (map.get(key)?.push(value) === undefined) map.set(key, [value])
 }
 

@@ -1,4 +1,5 @@
 /** Turns the rules' hits into ranked findings and a plan. */
+import * as Arr from "effect/Array"
 import { digest } from "../../store/internal/records.js"
 import type { Project } from "../analysis/facts.js"
 import { placeOf } from "../analysis/matrix.js"
@@ -53,17 +54,12 @@ export const findingsOf = (project: Project): { readonly findings: Array<Finding
 }
 
 /** Takes ranked findings. Within a priority, the change that cures the most comes first. */
-export const planOf = (findings: ReadonlyArray<Finding>): Array<Step> => {
-  const groups = new Map<string, Array<Finding>>()
-  for (const finding of findings) {
-    if (!groups.get(finding.rootCause)?.push(finding)) groups.set(finding.rootCause, [finding])
-  }
-  return Array.from(groups, ([rootCause, members]): Step => ({
+export const planOf = (findings: ReadonlyArray<Finding>): Array<Step> =>
+  Object.entries(Arr.groupBy(findings, ({ rootCause }) => rootCause)).map(([rootCause, members]): Step => ({
     rootCause,
-    priority: members[0]!.priority,
-    impact: members[0]!.impact,
+    priority: members[0].priority,
+    impact: members[0].impact,
     rules: [...new Set(members.map(({ rule }) => rule))],
-    fix: (members.find(({ rule }) => rootCause.startsWith(`${rule} `)) ?? members[0]!).fix,
+    fix: (members.find(({ rule }) => rootCause.startsWith(`${rule} `)) ?? members[0]).fix,
     places: [...new Set(members.map(({ file, line }) => `${file}:${line}`))]
   })).sort((a, b) => compare(a.priority, b.priority) || b.places.length - a.places.length)
-}
