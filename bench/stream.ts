@@ -35,7 +35,14 @@ const read = (tokens: number, onFinish: () => void = () => {}) => {
   )
 }
 
-const millis = await interleave(3, { short: () => timed(() => read(50_000)), long: () => timed(() => read(500_000)) })
+// Ten short streams to a round, so that both sides meet as much garbage collection and noise.
+const tenShort = async () => {
+  for (let index = 0; index < 10; index++) await read(50_000)
+}
+const millis = await interleave(5, {
+  short: async () => await timed(tenShort) / 10,
+  long: () => timed(() => read(500_000))
+})
 const before = heapBytes()
 let held = 0
 await read(1_000_000, () => held = heapBytes() - before)

@@ -2,19 +2,23 @@
  * Searches for the faults that nobody thought of. It runs a scenario many times in virtual time, each under other
  * seeded faults, and shrinks the first run that goes wrong to a plan that can be replayed.
  */
+import * as ConfigProvider from "effect/ConfigProvider"
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
+import { currentServices, liveServices } from "effect/DefaultServices"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
+import * as LogLevel from "effect/LogLevel"
 import * as Option from "effect/Option"
+import * as Runtime from "effect/Runtime"
 import * as check from "../policy/internal/check.js"
 import { count } from "../policy/internal/words.js"
 import type { Check } from "./Check.js"
 import type { Replies } from "./internal/answer.js"
 import { Chance } from "./internal/chance.js"
 import { Coverage } from "./internal/coverage.js"
-import { realTurn } from "./internal/drive.js"
+import { isolated, realTurn } from "./internal/drive.js"
 import { allKinds, draw, type Fate, follow, type Kind, type Plan } from "./internal/plan.js"
 import { shrink } from "./internal/shrink.js"
 import { type Trial, trial, verify, type Violation } from "./internal/trial.js"
@@ -82,11 +86,11 @@ const makeRunner = <R>(scenario: Effect.Effect<unknown, unknown, R>, options: Ru
         settleMillis: check.limit("settle", options.settle ?? "1 day"),
         maxSteps: check.integer("maxSteps", options.maxSteps ?? 1_000_000)
       }
-      const whole = scenario.pipe(
-        Effect.mapInputContext((own: Context.Context<Supplied>) => Context.merge(outer, own) as Context.Context<R>),
-        Effect.withConfigProvider(config)
+      const runtime = isolated(outer).pipe(
+        Runtime.setFiberRef(currentServices, Context.add(liveServices, ConfigProvider.ConfigProvider, config)),
+        Runtime.setFiberRef(FiberRef.currentMinimumLogLevel, LogLevel.None)
       )
-      return (fate: Fate): Effect.Effect<Trial> => trial(whole, fate, rules)
+      return (fate: Fate): Effect.Effect<Trial> => trial(runtime, scenario, fate, rules)
     })
   )
 

@@ -1,7 +1,7 @@
 /** Runs an effect on a clock that jumps to each timer in turn, so hours pass at once and nobody adjusts anything. */
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
-import { drive } from "./internal/drive.js"
+import { drive, isolated } from "./internal/drive.js"
 import { Loop } from "./internal/Loop.js"
 
 /** Runs an effect from time zero with a seeded `Random`. It dies on a deadlock or on real asynchronous work. */
@@ -14,7 +14,8 @@ export const run = <A, E, R>(
 ): Effect.Effect<A, E, R> =>
   Effect.flatMap(Effect.context<R>(), (context) =>
     Effect.flatten(drive(
-      effect.pipe(Effect.withRandom(Random.make(options.seed ?? 1)), Effect.provide(context)),
+      isolated(context),
+      Effect.withRandom(effect, Random.make(options.seed ?? 1)),
       new Loop(),
       { maxSteps: Infinity, endsBy: () => Infinity },
       (ending) => ending._tag === "Stuck" ? Effect.dieMessage(`VirtualTime: ${ending.message}`) : ending

@@ -1,6 +1,6 @@
 import { FetchHttpClient, HttpClient } from "@effect/platform"
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, Layer, Option, Random, Schema } from "effect"
+import { Clock, Config, ConfigProvider, Context, Effect, Fiber, Layer, Option, Random, Schema } from "effect"
 import { Llm, Run } from "effect-resilience"
 import { NodeTransport } from "effect-resilience/node"
 import { Check, FaultServer, Simulation } from "effect-resilience/testing"
@@ -66,6 +66,20 @@ describe("a search", () => {
       )
       expect(problems).toEqual(["Failed", "Died", "Deadlock", "Deadlock", "NoEnd", "NoEnd", "NoEnd"])
     }))
+
+  it.effect("gives a scenario the caller's services and Config, and its own clock", () => {
+    const Mine = Context.GenericTag("Mine")
+    const seen = []
+    const scenario = Effect.map(
+      Effect.all([Mine, Config.string("NAME"), Effect.delay(Clock.currentTimeMillis, 5)]),
+      (all) => seen.push(all)
+    )
+    return Simulation.assert(scenario, { runs: 1 }).pipe(
+      Effect.provideService(Mine, "service"),
+      Effect.withConfigProvider(ConfigProvider.fromJson({ NAME: "config" })),
+      Effect.map(() => expect(seen).toEqual([["service", "config", 5]]))
+    )
+  })
 
   it.effect("finds a race by the order of fibers", () =>
     Effect.gen(function*() {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Cause, Duration, Effect, FastCheck as fc, Fiber, Layer, Metric, Option, Schedule } from "effect"
+import { Cause, Duration, Effect, FastCheck as fc, Fiber, Layer, Metric, Option, Runtime, Schedule } from "effect"
 import { Breaker, Bulkhead, Deadline, Events, Fallback, Llm, Policy, RetryBudget } from "effect-resilience"
 import { Loop } from "../../src/chaos/internal/Loop.js"
 import { down, failure, hang, observed, quiet, scripted, virtually } from "../support/time.js"
@@ -150,8 +150,7 @@ describe("Policy", () => {
         fc.nat(400),
         (steps, stopAt) => {
           const loop = new Loop()
-          const start = (effect) =>
-            Effect.runFork(Effect.withClock(quiet(effect), loop.clock), { scheduler: loop.scheduler, immediate: false })
+          const start = (effect) => loop.start(Runtime.defaultRuntime, quiet(effect))
           const [bulkhead, budget, breaker] = Effect.runSync(
             Effect.all([
               Bulkhead.make({ maxConcurrent: 2 }),

@@ -1,9 +1,14 @@
 /** An event loop in virtual time: a queue of fiber tasks, and timers that it jumps to when the queue is empty. */
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import { currentServices } from "effect/DefaultServices"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
+import * as FiberRef from "effect/FiberRef"
+import * as FiberRefs from "effect/FiberRefs"
+import * as Runtime from "effect/Runtime"
 import * as Scheduler from "effect/Scheduler"
 import { AlarmId, type Cancel } from "../../policy/internal/Timers.js"
 import { Preemption } from "./Preemption.js"
@@ -53,9 +58,9 @@ export class Loop {
   now = 0
   /** Tasks run so far. */
   steps = 0
-  readonly scheduler: Scheduler.Scheduler
-  readonly clock: Clock.Clock
-  readonly preemption: Preemption
+  private readonly scheduler: Scheduler.Scheduler
+  private readonly clock: Clock.Clock
+  private readonly preemption: Preemption
   private tasks: Array<Scheduler.Task> = []
   private next = 0
   private timersSet = 0
@@ -95,6 +100,19 @@ export class Loop {
   /** When the next timer rings. */
   get wakesAt(): number | undefined {
     return this.timers.peek()?.at
+  }
+
+  /** Makes a fiber that runs when the loop does, with the runtime's services and the loop's clock. */
+  start<A, E, R>(runtime: Runtime.Runtime<R>, effect: Effect.Effect<A, E, R>): Fiber.RuntimeFiber<A, E> {
+    const services = Context.add(FiberRefs.getOrDefault(runtime.fiberRefs, currentServices), Clock.Clock, this.clock)
+    return Runtime.runFork(runtime, effect, {
+      scheduler: this.scheduler,
+      immediate: false,
+      updateRefs: (refs, id) =>
+        FiberRefs.updateManyAs(refs, {
+          entries: [[currentServices, [[id, services]]], [FiberRef.currentSupervisor, [[id, this.preemption]]]]
+        })
+    })
   }
 
   /** Runs tasks until there are none, or `steps` reaches `maxSteps`. */

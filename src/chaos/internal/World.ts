@@ -2,10 +2,12 @@
 import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
 import * as HttpClient from "@effect/platform/HttpClient"
 import * as Context from "effect/Context"
+import { currentServices } from "effect/DefaultServices"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import * as FiberRef from "effect/FiberRef"
+import * as FiberRefs from "effect/FiberRefs"
 import { globalValue } from "effect/GlobalValue"
 import * as Random from "effect/Random"
 import type * as Scope from "effect/Scope"
@@ -64,9 +66,10 @@ export class World implements History {
   restarts = 0
   /** Why the scenario cannot be simulated, if it reached for a real socket. */
   trespass: string | undefined
-  readonly disk: Store.Service = Effect.runSync(Store.makeMemory)
+  private memory: Store.Service | undefined
   private readonly lines: Array<readonly [at: number, write: () => string]> = []
   private readonly hosts = new Map<string, { sent: number; outage?: { fault: Fault.Fault; until: number } }>()
+  private readonly random: Random.Random
   private operations = 0
   private frozen = false
   /** A real store makes its caller wait, so other fibers get their turn even where nothing preempts. */
@@ -78,10 +81,15 @@ export class World implements History {
   constructor(fate: Fate, replies: Replies | undefined) {
     this.fate = fate
     this.replies = replies
+    this.random = Random.make(fate.seed)
     if (fate.order !== undefined) {
       this.turns = new Chance(fate.order, 3)
       this.strike({ _tag: "Order", seed: fate.order }, () => "fibers run in a shuffled order")
     }
+  }
+
+  get disk(): Store.Service {
+    return this.memory ??= Effect.runSync(Store.makeMemory)
   }
 
   timeline(): Array<string> {
@@ -96,17 +104,15 @@ export class World implements History {
   /** Runs a scenario, from the start again after each crash. */
   inhabit<A, E, R>(scenario: Effect.Effect<A, E, R>): Effect.Effect<A, E, Exclude<R, Supplied>> {
     const process = Effect.zipRight(this.boot, Effect.scoped(scenario)) as Effect.Effect<A, E, Exclude<R, Supplied>>
-    const life: typeof process = Effect.suspend(() => {
+    const life: typeof process = withTimers((timers) => {
+      this.timers = timers
       const generation = this.restarts
       return Effect.fork(Effect.interruptible(process)).pipe(
         Effect.flatMap(Fiber.await),
         Effect.flatMap((exit) => this.restarts === generation ? exit : life)
       )
     })
-    return withTimers((timers) => {
-      this.timers = timers
-      return Effect.withRandom(life, Random.make(this.fate.seed))
-    })
+    return life
   }
 
   /** Makes the current fiber a process of this world, for the rest of its life. */
@@ -123,14 +129,17 @@ export class World implements History {
         )
       )
       const hear = (event: Events.Event) => Effect.sync(() => alive() && this.hear(event))
-      return Effect.all([
-        FiberRef.update(FiberRef.currentContext, Context.merge(supplied)),
-        FiberRef.update(currentListeners, (listeners) => [...listeners, hear]),
-        FiberRef.set(currentLedger, (name) => alive() && this.perform(name)),
-        FiberRef.set(currentSandbox, (problem) => this.trespass = problem),
+      const set = <A>(ref: FiberRef.FiberRef<A>, value: A) => [ref, [[process.id(), value]]] as const
+      const entries = [
+        set(FiberRef.currentContext, Context.merge(process.currentContext, supplied)),
+        set(currentServices, Context.add(process.currentDefaultServices, Random.Random, this.random)),
+        set(currentListeners, [...process.getFiberRef(currentListeners), hear]),
+        set(currentLedger, (name) => alive() && this.perform(name)),
+        set(currentSandbox, (problem) => this.trespass = problem),
         // Span ids are not drawn from `Random`, and would make two runs of one seed differ.
-        FiberRef.set(HttpClient.currentTracerPropagation, false)
-      ], { discard: true })
+        set(HttpClient.currentTracerPropagation, false)
+      ] as const
+      return Effect.updateFiberRefs((_, refs) => FiberRefs.updateManyAs(refs, { entries }))
     })
   }
 

@@ -1,7 +1,8 @@
 /** Runs one effect to its end in virtual time. */
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
-import type * as Fiber from "effect/Fiber"
+import * as Runtime from "effect/Runtime"
 import { roughly } from "../../policy/internal/words.js"
 import type { Loop } from "./Loop.js"
 import { RealWork } from "./RealWork.js"
@@ -23,24 +24,23 @@ const stuck = (problem: Stuck["problem"], message: string): Stuck => ({ _tag: "S
 
 export const realTurn: Effect.Effect<void> = Effect.async((resume) => void setImmediate(() => resume(Effect.void)))
 
+/** A runtime with the caller's services, and none of its Clock, Random, loggers or subscribers. */
+export const isolated = <R>(context: Context.Context<R>): Runtime.Runtime<R> =>
+  Runtime.updateContext(Runtime.defaultRuntime, () => context)
+
 /** Steps between turns of the real event loop, so that a long run can be interrupted. */
 const slice = 200_000
 
 /** `finish` sees the ending before the fibers that are left get interrupted. */
-export const drive = <A, E, B>(
-  effect: Effect.Effect<A, E>,
+export const drive = <A, E, R, B>(
+  runtime: Runtime.Runtime<R>,
+  effect: Effect.Effect<A, E, R>,
   loop: Loop,
   { endsBy, maxSteps }: Bounds,
   finish: (ending: Exit.Exit<A, E> | Stuck) => B
 ): Effect.Effect<B> =>
   Effect.acquireUseRelease(Effect.sync(() => new RealWork()), (real) => {
-    const fiber: Fiber.RuntimeFiber<A, E> = Effect.runFork(
-      Effect.supervised(Effect.withClock(effect, loop.clock), loop.preemption),
-      {
-        scheduler: loop.scheduler,
-        immediate: false
-      }
-    )
+    const fiber = loop.start(runtime, effect)
     /** Undefined when the real event loop needs a turn. */
     const advance = (): Exit.Exit<A, E> | Stuck | undefined => {
       const pauseAt = Math.min(maxSteps, loop.steps + slice)

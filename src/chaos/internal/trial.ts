@@ -3,9 +3,8 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import * as Inspectable from "effect/Inspectable"
-import * as Logger from "effect/Logger"
-import * as LogLevel from "effect/LogLevel"
 import * as Option from "effect/Option"
+import type * as Runtime from "effect/Runtime"
 import { scrub } from "../../failure/redact.js"
 import { Store } from "../../store/Store.js"
 import type { Check } from "../Check.js"
@@ -81,8 +80,9 @@ export const verify = (checks: ReadonlyArray<Check>, world: World): Effect.Effec
     return undefined
   })
 
-export const trial = (
-  scenario: Effect.Effect<unknown, unknown, Supplied>,
+export const trial = <R>(
+  runtime: Runtime.Runtime<Exclude<R, Supplied>>,
+  scenario: Effect.Effect<unknown, unknown, R>,
   fate: Fate,
   rules: Rules
 ): Effect.Effect<Trial> =>
@@ -92,7 +92,7 @@ export const trial = (
     // Checks run in virtual time too, so that they see the store as of the scenario's end.
     const checked = Effect.flatMap(world.inhabit(scenario), () => verify(rules.checks, world))
     const bounds = { maxSteps: rules.maxSteps, endsBy: () => world.calmAt + rules.settleMillis }
-    return drive(Logger.withMinimumLogLevel(checked, LogLevel.None), loop, bounds, (ending): Trial => {
+    return drive(runtime, checked, loop, bounds, (ending): Trial => {
       const violation = violationOf(ending, world) ?? (ending._tag === "Success" ? ending.value : undefined)
       world.freeze()
       return { plan: { seed: fate.seed, faults: world.faults }, violation, world, timeline: () => world.timeline() }
