@@ -44,10 +44,19 @@ const defaultKey: CallKey = (request) => {
 const groupBy = (requests: ReadonlyArray<Sent>, key: (request: Sent) => string): Array<Array<Sent>> =>
   Object.values(Arr.groupBy(requests, key))
 
+/** Whether a hedge's twin was answered before `next` was sent, which makes `next` the start of another call. */
+const wasSettled = (group: ReadonlyArray<Sent>, failed: Sent, next: Sent): boolean =>
+  group.some(({ at: sentAt, endedAt = Infinity, fault }) =>
+    fault._tag === "Reply" && endedAt >= sentAt + (fault.delayMillis ?? 0) && sentAt < failed.at &&
+    endedAt >= failed.at && endedAt <= next.at
+  )
+
 /** Each request beside the next attempt of its call on the same host, by the same process. */
 const retries = ({ requests }: History, key: CallKey): Array<readonly [Sent, Sent]> =>
   groupBy(requests, (request) => `${request.restarts} ${request.host} ${key(request)}`).flatMap((group) =>
-    group.slice(1).map((next, index) => [group[index]!, next] as const)
+    group.slice(1).map((next, index) => [group[index]!, next] as const).filter(([failed, next]) =>
+      !wasSettled(group, failed, next)
+    )
   )
 
 /** No key goes to a foreign host. A key belongs to the host given for it in `homes`, or else to the first that got it. */

@@ -3,7 +3,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Clock, Config, ConfigProvider, Context, Effect, Fiber, Layer, Option, Random, Schema } from "effect"
 import { Llm, Run } from "effect-resilience"
 import { NodeTransport } from "effect-resilience/node"
-import { Check, FaultServer, Simulation } from "effect-resilience/testing"
+import { Check, Fault, FaultServer, Simulation } from "effect-resilience/testing"
 import { readFile } from "node:fs/promises"
 import { scenarios } from "../../scripts/scenarios.js"
 import { ask, groq } from "../support/chain.js"
@@ -109,6 +109,34 @@ describe("a search", () => {
         { runs: 1000, faults: ["order"] }
       ))
   }
+
+  it.effect("takes the call after a hedged one for no retry of the hedge that lost", () => Effect.gen(function*() {
+    const get = HttpClient.get("https://x.test")
+    const answered = Effect.flatMap(get, ({ text }) => text)
+    const scenario = Effect.all([Effect.all([answered, Effect.delay(get, 500)], { concurrency: 2 }), answered])
+    const checks = [Check.statedWaitsKept()]
+    const problemWith = (first) =>
+      Effect.map(
+        Simulation.replay(
+          scenario,
+          {
+            seed: 1,
+            faults: [first, Fault.status(429, { retryAfter: "30 seconds" })].map((fault, request) => ({
+              _tag: "Http",
+              host: "x.test",
+              request,
+              fault
+            }))
+          },
+          { checks }
+        ),
+        ({ violation }) => violation.value?.problem
+      )
+    expect([yield* problemWith(Fault.delay(1000)), yield* problemWith(Fault.delay(1000, Fault.status(500)))]).toEqual([
+      undefined,
+      "Check"
+    ])
+  }))
 
   it.effect("finds a side effect repeated by a crash, and a task that is dropped", () =>
     Effect.gen(function*() {

@@ -202,6 +202,19 @@ describe("degradation", () => {
       }).pipe(Effect.provide(layer))
     })
   )
+
+  it.effect(
+    "counts an exhausted quota as down for its stated wait",
+    stored(function*() {
+      yield* Effect.gen(function*() {
+        const { isEnabled } = yield* Degradation.Degradation
+        const spent = Effect.fail(failure("QuotaExhausted", { retryAfter: Duration.minutes(10) }))
+        yield* Effect.ignore(Policy.protect(spent, yield* Policy.make({ name: "index" })))
+        const later = Effect.delay(isEnabled("search"), "5 minutes")
+        expect([yield* later, yield* later]).toEqual([false, true])
+      }).pipe(Effect.provide(layer))
+    })
+  )
 })
 
 describe("a fleet", () => {
