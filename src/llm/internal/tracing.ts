@@ -10,7 +10,7 @@ import * as MetricBoundaries from "effect/MetricBoundaries"
 import * as MetricKey from "effect/MetricKey"
 import * as MetricLabel from "effect/MetricLabel"
 import * as Option from "effect/Option"
-import type * as Tracer from "effect/Tracer"
+import * as Tracer from "effect/Tracer"
 import type { Failure, Usage } from "../../failure/Failure.js"
 import { secondsBoundaries } from "../../policy/internal/telemetry.js"
 import type { Try } from "../../policy/internal/Try.js"
@@ -102,7 +102,9 @@ export const makeTrace = (name: string, { backend, model }: Service): Trace => {
       const start = Effect.makeSpan(`chat ${model}`, { kind: "client", captureStackTrace: false, attributes: common })
       return Effect.flatMap(start, (span) => {
         attempt.onEnd((exit) => end(span, exit as Parameters<typeof end>[1]))
-        return Effect.withParentSpan(effect, span)
+        // The attempt's context ends with its fiber, so it need not be put back.
+        const context = Context.add(fiber.currentContext, Tracer.ParentSpan, span)
+        return Effect.zipRight(FiberRef.set(FiberRef.currentContext, context), effect)
       })
     })
 }

@@ -49,9 +49,13 @@ export class Watchdog {
 
   /**
    * Yields the effect's exit once its finalizers have run, so a stopped attempt holds nothing. Call it inside the
-   * uninterruptible region that `restore` belongs to.
+   * uninterruptible region that `restore` belongs to. With `inherit`, a success hands its FiberRefs to the caller.
    */
-  run<A, E, R>(effect: Effect.Effect<A, E, R>, restore: Restore): Effect.Effect<Exit.Exit<A, E>, never, R> {
+  run<A, E, R>(
+    effect: Effect.Effect<A, E, R>,
+    restore: Restore,
+    inherit: boolean = true
+  ): Effect.Effect<Exit.Exit<A, E>, never, R> {
     return Effect.flatMap(Effect.forkDaemon(Effect.interruptible(effect)), (child) => {
       this.child = child
       this.arm()
@@ -63,7 +67,7 @@ export class Watchdog {
       return Effect.matchCauseEffect(restore(ended), {
         onSuccess: (exit): Effect.Effect<Exit.Exit<A, E>> => {
           this.release()
-          return Exit.isSuccess(exit) ? Effect.as(child.inheritAll, exit) : Effect.succeed(exit)
+          return inherit && Exit.isSuccess(exit) ? Effect.as(child.inheritAll, exit) : Effect.succeed(exit)
         },
         onFailure: (interruption) => {
           this.release()

@@ -63,7 +63,7 @@ class Flight<A, E, R> {
     const start = (): Effect.Effect<A, E, R> => leg.run(attempt)
     // A fiber's frame ends with it, so there it need not be put back.
     return leg.phased || attempt.deadline.at < Infinity
-      ? attempt.watchdog.run(Effect.flatMap(FiberRef.set(currentFrame, attempt), start), restore)
+      ? attempt.watchdog.run(Effect.flatMap(FiberRef.set(currentFrame, attempt), start), restore, !leg.phased)
       : restore(Effect.exit(Effect.locally(Effect.suspend(start), currentFrame, attempt)))
   }
 

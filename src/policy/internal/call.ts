@@ -13,7 +13,7 @@ import type { Try } from "./Try.js"
 export interface Leg<A, E, R> {
   readonly guards: Guards<E>
   readonly run: (attempt: Try) => Effect.Effect<A, E, R>
-  /** Whether `run` reports its progress, so that the phase limits apply. */
+  /** Whether `run` reports its progress, so that the phase limits apply. It then has a fiber, and FiberRefs, of its own. */
   readonly phased?: boolean | undefined
   /** The tokens that a request is expected to use. */
   readonly tokens?: number | undefined
