@@ -23,7 +23,7 @@ const through = (client: HttpClient.HttpClient): Line => {
     Effect.scoped(Effect.flatMap(exchange(discreet, request, progress, options), read))
 }
 
-/** Our own transports need none of that wrapping, which costs a fifth of a healthy call. */
+/** Our own transports need none of that wrapping, which is costly. */
 const direct = (send: Send, url: URL): Line => (request, progress, options, read) => {
   progress.expect("firstByte")
   return Effect.matchEffect(send(request, url, { progress, onLeave: (leave) => progress.onEnd(leave) }), {

@@ -3,7 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
+import * as FiberRef from "effect/FiberRef"
 import type { Phase } from "../../failure/Failure.js"
+import { currentFrame } from "./frame.js"
 import type { Cancel, Timers } from "./Timers.js"
 
 /** A limit that is running. */
@@ -20,6 +22,14 @@ type Slot = "whole" | "wire" | "content"
 
 const sooner = (a: Wait | undefined, b: Wait | undefined): Wait | undefined =>
   a === undefined || (b !== undefined && b.at < a.at) ? b : a
+
+/** Whether a fiber set any FiberRef of the caller's. Inheriting nothing would cost a fifth of an attempt. */
+const hasBequest = (fiber: Fiber.RuntimeFiber<unknown, unknown>): boolean => {
+  for (const [ref, [[setBy]]] of fiber.getFiberRefs().locals) {
+    if (setBy === fiber.id() && ref !== currentFrame && ref !== FiberRef.currentRuntimeFlags) return true
+  }
+  return false
+}
 
 /**
  * Runs one effect in a fiber of its own and interrupts it when any of its waits runs out. It keeps a single alarm, set
@@ -67,7 +77,9 @@ export class Watchdog {
       return Effect.matchCauseEffect(restore(ended), {
         onSuccess: (exit): Effect.Effect<Exit.Exit<A, E>> => {
           this.release()
-          return inherit && Exit.isSuccess(exit) ? Effect.as(child.inheritAll, exit) : Effect.succeed(exit)
+          return inherit && Exit.isSuccess(exit) && hasBequest(child)
+            ? Effect.as(child.inheritAll, exit)
+            : Effect.succeed(exit)
         },
         onFailure: (interruption) => {
           this.release()
