@@ -79,7 +79,14 @@ const emitsDeclarations = async (project: string): Promise<void> => {
       writeFileSync(join(project, "uses", `${name}.ts`), use)
     }
   }
-  const compilerOptions = { strict: true, module: "nodenext", declaration: true, skipLibCheck: true, outDir: "out" }
+  const compilerOptions = {
+    strict: true,
+    module: "nodenext",
+    declaration: true,
+    skipLibCheck: true,
+    rootDir: "uses",
+    outDir: "out"
+  }
   writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions, include: ["uses"] }))
   await run(".", ["node", "node_modules/typescript/bin/tsc", "-p", project])
 }
