@@ -116,6 +116,16 @@ describe("a guarded HttpClient", () => {
   )
 
   it.effect(
+    "fails a second reader of a stream that the first has left",
+    virtually(function*() {
+      const twice = (client) =>
+        Effect.flatMap(client.get(url), ({ stream, text }) => Effect.zipRight(Stream.runHead(stream), text))
+      const { error } = yield* run([Fault.stall()], twice, { stream: () => true })
+      expect(error.cause.message).toContain("closed by an earlier reader")
+    })
+  )
+
+  it.effect(
     "fails on a body past its limit",
     virtually(function*() {
       expect(

@@ -13,6 +13,7 @@ import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import * as Classify from "../../failure/Classify.js"
 import type { Failure } from "../../failure/Failure.js"
+import { describe } from "../../failure/internal/describe.js"
 import { chain } from "../../policy/internal/chain.js"
 import { giveUp, summarize } from "../../policy/internal/ending.js"
 import type { Guards } from "../../policy/internal/guards.js"
@@ -59,6 +60,16 @@ const maxErrorPageBytes = 1024 * 1024
 const dropped = new FinalizationRegistry<Fiber.RuntimeFiber<unknown, unknown>>((fiber) =>
   fiber.unsafeInterruptAsFork(FiberId.none)
 )
+
+const closed = (provider: string): Failure =>
+  describe(
+    {
+      reason: "InvalidRequest",
+      detail: "The response was closed by an earlier reader",
+      advice: "Read a streamed body once."
+    },
+    { provider }
+  )
 
 /** Passes a stream's bytes on, from its first content. */
 const forward = (
@@ -163,6 +174,7 @@ export const relay = <E, R>(
             const pull = Effect.map(body.take, (pieces) => pieces && concat(pieces))
             const response = new PulledResponse(shown, head, { pull, close: Effect.asVoid(Fiber.interrupt(fiber)) })
             dropped.register(response, fiber)
+            fiber.addObserver((exit) => Exit.isInterrupted(exit) && body.end(Exit.fail(closed(guards.name))))
             return { response }
           })
         ))
