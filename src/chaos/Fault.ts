@@ -4,7 +4,7 @@
  */
 import type * as Duration from "effect/Duration"
 import * as Schema from "effect/Schema"
-import * as check from "../policy/internal/check.js"
+import * as check from "../failure/check.js"
 import { seconds } from "../policy/internal/words.js"
 
 const Millis = Schema.Number.pipe(Schema.finite(), Schema.nonNegative())

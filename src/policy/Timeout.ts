@@ -3,8 +3,8 @@
  */
 import type * as Duration from "effect/Duration"
 import type * as Schedule from "effect/Schedule"
+import * as check from "../failure/check.js"
 import type { Phase } from "../failure/Failure.js"
-import * as check from "./internal/check.js"
 import { seconds } from "./internal/words.js"
 
 /** One limit for every attempt, or a Schedule whose delays are the limits in turn. Its last delay repeats. */

@@ -181,7 +181,7 @@ describe("a search", () => {
           )
         )
         expect([counterexample.message, yield* server.requests]).toEqual([
-          expect.stringContaining(`${name} opens no socket`),
+          expect.stringMatching(`${name} opens no socket.* program's edge`),
           []
         ])
       }))

@@ -112,8 +112,8 @@ export const urlsOf = (code: Code, site: Site, env: Env): Array<string> => {
   return own.map((url) => /^https?:/.test(url) ? url : base + url)
 }
 
-/** The calls that enclose a hop in its own function, and the steps of any pipe that it is in. */
-export const wrappersOf = ({ call }: Hop, isStart: boolean): Array<Of<"Call">> =>
+/** The calls that enclose a call in its own function, and the steps of any pipe that it is in. */
+export const wrappersOf = (call: Hop["call"], isStart: boolean): Array<Of<"Call">> =>
   [
     ...isStart ? [] : [call],
     ...ancestors(call).flatMap(([parent, child]) => {
@@ -126,7 +126,7 @@ export const wrappersOf = ({ call }: Hop, isStart: boolean): Array<Of<"Call">> =
   ].filter((self) => self.kind === "Call")
 
 const around = (code: Code, { hops }: Path, pattern: RegExp): Of<"Call"> | undefined =>
-  hops.flatMap((hop, index) => wrappersOf(hop, index === 0)).find((call) =>
+  hops.flatMap(({ call }, index) => wrappersOf(call, index === 0)).find((call) =>
     code.values.paths(call.callee).some((path) => pattern.test(path))
   )
 
@@ -194,7 +194,7 @@ const timeoutOn = (code: Code, site: Site, path: Path): Timeout => {
   const set = found.filter((value) => value.kind !== "Const" || Boolean(value.value))
   if (set.some(({ kind }) => kind !== "Unknown")) return { seconds: secondsOf(code, set, scale), source: "option" }
   const wrapper = around(code, path, deadlines) ??
-    path.hops.flatMap((hop, index) => wrappersOf(hop, index === 0)).find((call) =>
+    path.hops.flatMap(({ call }, index) => wrappersOf(call, index === 0)).find((call) =>
       /timeout|deadline/i.test(nameOf(call)) && nameOf(call) !== "setTimeout"
     )
   if (wrapper !== undefined) {

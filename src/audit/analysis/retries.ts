@@ -292,7 +292,7 @@ const wrappers: ReadonlyArray<Wrapper> = [
 ]
 
 const wrapperAround = (code: Code, { call }: Hop, hop: number): Array<Retry> =>
-  [...wrappersOf({ call }, hop === 0), ...enclosing(call, "Function")?.decorators ?? []].flatMap((at) => {
+  [...wrappersOf(call, hop === 0), ...enclosing(call, "Function")?.decorators ?? []].flatMap((at) => {
     const paths = code.values.paths(at.kind === "Call" ? at.callee : at)
     const wrapper = wrappers.find(({ pattern }) => paths.some((path) => pattern.test(path)))
     if (wrapper === undefined) return []

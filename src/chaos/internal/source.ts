@@ -16,6 +16,7 @@ export const bytesOf = (text: string): Uint8Array => encoder.encode(text)
 export const end: Pull<never> = Effect.succeed(undefined)
 
 /** `Effect.never` would hold a real timer. Without the parameter, `async` would make an AbortController. */
+// oxlint-disable-next-line no-unused-vars
 export const hang: Effect.Effect<never> = Effect.async<never>((_) => {})
 
 /** Gives each piece in turn, and then goes on with `rest`. */

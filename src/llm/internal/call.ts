@@ -78,15 +78,13 @@ const makeLeg = <R>(
         attempt.usage = sample.usage ?? attempt.usage
         return Effect.matchEffect(judge(job, sample, request.maxTokens ?? backend.maxTokens), {
           onFailure: (flaw) => fail(reject(sample, flaw)),
-          onSuccess: (answer) =>
+          onSuccess: (answer) => {
+            const passed: Judged = { answer, sample, repaired }
             // A reply that was not streamed goes out whole, once it has passed.
-            deliver !== undefined && attempt.committedAt === undefined
-              ? Effect.as(deliver([{ _tag: "Text", text: answer.text, source: answer.text }]), {
-                answer,
-                sample,
-                repaired
-              })
-              : Effect.succeed({ answer, sample, repaired })
+            return deliver !== undefined && attempt.committedAt === undefined
+              ? Effect.as(deliver([{ _tag: "Text", text: answer.text, source: answer.text }]), passed)
+              : Effect.succeed(passed)
+          }
         })
       }
     })

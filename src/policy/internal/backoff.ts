@@ -5,9 +5,9 @@ import * as Random from "effect/Random"
 import * as Schedule from "effect/Schedule"
 import * as ScheduleDecision from "effect/ScheduleDecision"
 import * as ScheduleInterval from "effect/ScheduleInterval"
+import * as check from "../../failure/check.js"
 import type { Failure } from "../../failure/Failure.js"
 import type * as Retry from "../Retry.js"
-import * as check from "./check.js"
 
 export interface Curve {
   readonly baseMillis: number

@@ -1,10 +1,10 @@
 /** A circuit with its requests in flight and its watchers. */
 import * as Duration from "effect/Duration"
+import * as check from "../../failure/check.js"
 import type { Failure } from "../../failure/Failure.js"
 import type * as Breaker from "../Breaker.js"
 import type { BreakerChanged } from "../Events.js"
 import { statedMillis } from "./backoff.js"
-import * as check from "./check.js"
 import * as Circuit from "./circuit.js"
 import type { Cancel } from "./Timers.js"
 

@@ -1,6 +1,6 @@
 /** The account that successes pay into and that retries and hedges draw on. */
+import * as check from "../../failure/check.js"
 import type * as RetryBudget from "../RetryBudget.js"
-import * as check from "./check.js"
 
 export class BudgetCore {
   /** Requests in flight. They are credited in advance, since answers arrive long after errors. */

@@ -1,6 +1,6 @@
 /** Slots, and a first-come queue for them. */
+import * as check from "../../failure/check.js"
 import type * as Bulkhead from "../Bulkhead.js"
-import * as check from "./check.js"
 
 /** A slot, or a place in the queue. */
 export interface Seat {

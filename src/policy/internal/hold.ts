@@ -1,8 +1,8 @@
 /** Makes what a provider told one caller count for all of them. */
 import type * as Duration from "effect/Duration"
+import * as check from "../../failure/check.js"
 import type { Failure, Reason } from "../../failure/Failure.js"
 import { statedMillis } from "./backoff.js"
-import * as check from "./check.js"
 
 /** How long a provider's word holds back its callers. */
 export interface HoldOptions {

@@ -1,6 +1,6 @@
 /** Decides how long is too long, from a fixed delay or from recent latencies. */
+import * as check from "../../failure/check.js"
 import type * as Hedge from "../Hedge.js"
-import * as check from "./check.js"
 
 const maxSamples = 200
 const minSamples = 20

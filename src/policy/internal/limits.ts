@@ -3,8 +3,8 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Schedule from "effect/Schedule"
+import * as check from "../../failure/check.js"
 import type * as Timeout from "../Timeout.js"
-import * as check from "./check.js"
 import { delaysOf } from "./step.js"
 
 export interface Limits {

@@ -2,8 +2,8 @@
  * Token buckets that are booked ahead. Effect's `RateLimiter` cannot say how long a wait would be, bound its queue or
  * take a refund, and a chain needs all three to choose between waiting and moving on.
  */
+import * as check from "../../failure/check.js"
 import type * as RateLimit from "../RateLimit.js"
-import * as check from "./check.js"
 
 class Bucket {
   readonly size: number

@@ -1,9 +1,9 @@
 /** Turns a chain's options into its route. */
 import type * as Duration from "effect/Duration"
+import * as check from "../../failure/check.js"
 import { type Failure, PermanentReason, StochasticReason, TransientReason } from "../../failure/Failure.js"
 import type * as Fallback from "../Fallback.js"
 import type { Route } from "./chain.js"
-import * as check from "./check.js"
 
 const reasons = [...TransientReason.literals, ...PermanentReason.literals, ...StochasticReason.literals]
 

@@ -4,7 +4,7 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { globalValue } from "effect/GlobalValue"
 import * as Schema from "effect/Schema"
-import * as check from "../../policy/internal/check.js"
+import * as check from "../../failure/check.js"
 import { keepRecent } from "../../policy/internal/recent.js"
 import type { Presence, Service, StoreError } from "../../store/Store.js"
 

@@ -1,6 +1,7 @@
 /** What the stores on a server share. */
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as check from "../../failure/check.js"
 import { at, text } from "../../failure/internal/read.js"
 import { scrub } from "../../failure/redact.js"
 import { StoreError } from "../Store.js"
@@ -9,19 +10,14 @@ import { StoreError } from "../Store.js"
 const patience = "10 seconds"
 
 /** A misspelt option would put the records in another place, unseen. */
-export const namespaceOf = (
-  options: { readonly namespace?: string | undefined },
-  known: ReadonlyArray<string>
+export const namespaceOf = <Options extends { readonly namespace?: string | undefined }>(
+  options: Options,
+  names: ReadonlyArray<keyof Options & string>
 ): string => {
-  const { namespace = "effect_resilience" } = options
-  const stray = Object.keys(options).find((name) => !known.includes(name))
-  if (stray !== undefined) {
-    throw new RangeError(`The store has no option ${JSON.stringify(stray)}; it takes ${known.join(", ")}`)
-  }
-  if (/^[a-z_][a-z0-9_]{0,62}$/.test(namespace)) return namespace
-  throw new RangeError(
-    `namespace must be 1 to 63 of a-z, 0-9 and _, not starting with a digit, got ${JSON.stringify(namespace)}`
-  )
+  const { namespace = "effect_resilience" } = check.known("The store", options, names)
+  return /^[a-z_][a-z0-9_]{0,62}$/.test(namespace)
+    ? namespace
+    : check.reject("namespace", "1 to 63 of a-z, 0-9 and _, not starting with a digit", namespace)
 }
 
 /** Copies out only the driver's words, since its error holds the connection's settings and the record. */
