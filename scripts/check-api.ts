@@ -1,5 +1,6 @@
 /** Compares what each entry exports with `api.txt`. With `--update` it writes that file. */
 import { readFileSync, writeFileSync } from "node:fs"
+import { pathToFileURL } from "node:url"
 import ts from "typescript"
 
 const { exports } = JSON.parse(readFileSync("package.json", "utf8")) as { exports: Record<string, string> }
@@ -43,10 +44,15 @@ const show = (title: string, symbol: ts.Symbol): void => {
   }
 }
 
-const walk = (path: string, module: ts.Symbol): void => {
-  for (const member of checker.getExportsOfModule(module).toSorted((a, b) => a.name < b.name ? -1 : 1)) {
+/** `loaded` is the module as JavaScript sees it, where `@internal` hides nothing. */
+const walk = (path: string, module: ts.Symbol, loaded: Record<string, any>): void => {
+  const members = checker.getExportsOfModule(module).toSorted((a, b) => a.name < b.name ? -1 : 1)
+  for (const name of Object.keys(loaded)) {
+    if (!members.some((member) => member.name === name)) problems.push(`${path} ${name} is exported and not declared`)
+  }
+  for (const member of members) {
     const [title, symbol] = [`${path} ${member.name}`, resolve(member)]
-    if (symbol.declarations?.some(ts.isSourceFile)) walk(title, symbol)
+    if (symbol.declarations?.some(ts.isSourceFile)) walk(title, symbol, loaded[member.name])
     else {
       if (symbol.getDocumentationComment(checker).length === 0) problems.push(`${title} has no JSDoc`)
       show(title, symbol)
@@ -54,7 +60,10 @@ const walk = (path: string, module: ts.Symbol): void => {
   }
 }
 
-for (const [name, file] of entries) walk(name, checker.getSymbolAtLocation(program.getSourceFile(file)!)!)
+for (const [name, file] of entries) {
+  const loaded = await import(pathToFileURL(file.replace(/\.d\.ts$/, ".js")).href)
+  walk(name, checker.getSymbolAtLocation(program.getSourceFile(file)!)!, loaded)
+}
 for (const symbol of reached) if (!shown.has(symbol)) show(`not exported: ${symbol.name}`, symbol)
 
 const api = `${lines.join("\n")}\n`

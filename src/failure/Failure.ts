@@ -153,13 +153,3 @@ export const make = (reason: Reason, details: Details): Failure => {
     Reflect.set(Error, "stackTraceLimit", limit)
   }
 }
-
-/**
- * Copies a failure with some details replaced.
- *
- * @internal
- */
-export const amend = <F extends Failure>(self: F, changes: Partial<Details>): F => {
-  const { _tag, reason, ...rest }: Failure = self
-  return make(reason, { ...rest, message: self.message, ...changes }) as F
-}

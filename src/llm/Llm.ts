@@ -11,7 +11,8 @@ import * as Stream from "effect/Stream"
 import type { Attempt, Failure, Usage } from "../failure/Failure.js"
 import type { FallbackOn } from "../policy/Fallback.js"
 import { explain as explainLegs } from "../policy/internal/explain.js"
-import * as Policy from "../policy/Policy.js"
+import { asPolicy } from "../policy/internal/handles.js"
+import type * as Policy from "../policy/Policy.js"
 import { call } from "./internal/call.js"
 import { type Input, makeJob } from "./internal/job.js"
 import { type Chain, guardsOf, makeChain, routeOf } from "./internal/members.js"
@@ -165,7 +166,7 @@ export const make = <P extends AnyProvider>(
       Stream.unwrap(
         Effect.map(Effect.suspend(() => makeJob(request)), (job) => stream(chain, job, request))
       ) as Stream.Stream<any, Failure, any>,
-    policies: chain.members.map(({ guards }) => Policy.fromGuards(guards))
+    policies: chain.members.map(({ guards }) => asPolicy(guards))
   }))
 
 /**

@@ -13,6 +13,7 @@ import { BreakerCore } from "./internal/breaker.js"
 import * as Circuit from "./internal/circuit.js"
 import { guard } from "./internal/ending.js"
 import { only, unnamed } from "./internal/guards.js"
+import { asBreaker } from "./internal/handles.js"
 import { emit } from "./internal/telemetry.js"
 
 /** When a breaker opens and how it closes again. */
@@ -48,10 +49,7 @@ export interface Breaker {
 
 /** Makes a closed breaker. */
 export const make = (options: Options = {}): Effect.Effect<Breaker> =>
-  Effect.sync(() => {
-    const core = new BreakerCore(options, unnamed)
-    return { _tag: "Breaker", name: core.name, core }
-  })
+  Effect.sync(() => asBreaker(new BreakerCore(options, unnamed)))
 
 /** Runs an effect unless the breaker is open, in which case it fails with the reason `CircuitOpen`. */
 export const protect: {

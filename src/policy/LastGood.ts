@@ -10,6 +10,7 @@ import * as check from "../failure/check.js"
 import * as Classify from "../failure/Classify.js"
 import type { Failure } from "../failure/Failure.js"
 import { unnamed } from "./internal/guards.js"
+import { fresh } from "./internal/handles.js"
 import { keepRecent } from "./internal/recent.js"
 import { emit } from "./internal/telemetry.js"
 
@@ -52,9 +53,6 @@ export interface LastGood<in out A> {
 
 const hidden = (failure: Failure): boolean =>
   failure._tag !== "Permanent" || failure.reason === "QuotaExhausted" || failure.reason === "Unknown"
-
-/** @internal */
-export const fresh = <A>(value: A): Served<A> => ({ value, stale: false, age: Duration.zero })
 
 /** Makes an empty cache. */
 export const make = <A>(options: Options): Effect.Effect<LastGood<A>> =>

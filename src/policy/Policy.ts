@@ -5,7 +5,7 @@
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
-import * as Option from "effect/Option"
+import type * as Option from "effect/Option"
 import type { Failure, Transient } from "../failure/Failure.js"
 import type * as Breaker from "./Breaker.js"
 import type * as Bulkhead from "./Bulkhead.js"
@@ -13,6 +13,7 @@ import type * as Hedge from "./Hedge.js"
 import { guard } from "./internal/ending.js"
 import { explain as explainLegs } from "./internal/explain.js"
 import { type Guards, makeGuards } from "./internal/guards.js"
+import { asPolicy, fresh } from "./internal/handles.js"
 import type { HoldOptions } from "./internal/hold.js"
 import * as LastGood from "./LastGood.js"
 import type * as RateLimit from "./RateLimit.js"
@@ -59,14 +60,6 @@ export interface Policy<in E = unknown> {
   readonly guards: Guards<E>
 }
 
-/** @internal */
-export const fromGuards = <E>(guards: Guards<E>): Policy<E> => ({
-  _tag: "Policy",
-  name: guards.name,
-  breaker: Option.map(Option.fromNullable(guards.breaker), (core) => ({ _tag: "Breaker", name: core.name, core })),
-  guards
-})
-
 /**
  * Makes a policy. A bad option is a defect that names the option and its range.
  *
@@ -74,7 +67,7 @@ export const fromGuards = <E>(guards: Guards<E>): Policy<E> => ({
  * const policy = yield* Policy.make({ retry: { maxAttempts: 3 }, timeout: "30 seconds", breaker: {} })
  */
 export const make = <E = unknown>(options: Options<E> = {}): Effect.Effect<Policy<E>> =>
-  Effect.map(makeGuards(options), fromGuards)
+  Effect.map(makeGuards(options), asPolicy)
 
 /** Runs an effect under a policy. It fails with the effect's own last error, or a Transient if a guard ended it. */
 export const protect: {
@@ -98,7 +91,7 @@ export const keyed = <A, E, R>(
       { ...made, settings: { ...made.settings, classify: policy.guards.classify as Guards["classify"] } }
     return (key) => {
       const guarded = protect(Effect.suspend(() => lookup(key)), policy)
-      const served = cache === undefined ? Effect.map(guarded, LastGood.fresh) : LastGood.protect(guarded, cache, key)
+      const served = cache === undefined ? Effect.map(guarded, fresh) : LastGood.protect(guarded, cache, key)
       return SingleFlight.protect(served, group, key)
     }
   })

@@ -1,5 +1,6 @@
 /** Keeps a prompt out of an error, when a server echoes it. */
-import { amend, type Failure } from "../../failure/Failure.js"
+import { amend } from "../../failure/amend.js"
+import type { Failure } from "../../failure/Failure.js"
 import type { Message } from "../Message.js"
 
 /** A shared run this long is a quotation and not a coincidence. */

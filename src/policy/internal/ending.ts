@@ -1,7 +1,8 @@
 /** Turns a lost call into the error that its caller sees. */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import { amend, type Attempt, type Failure, Transient, type Usage } from "../../failure/Failure.js"
+import { amend } from "../../failure/amend.js"
+import { type Attempt, type Failure, Transient, type Usage } from "../../failure/Failure.js"
 import type { Leg } from "./call.js"
 import { chain, type Ending, type Lost } from "./chain.js"
 import type { Guards } from "./guards.js"
