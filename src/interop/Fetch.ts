@@ -56,7 +56,11 @@ const makeFetch = (options: Options) =>
     check.integer("maxBodyBytes", maxBodyBytes)
     const guardsFor = yield* byOrigin({ ...policy, breaker, budget, deadline })
 
+    // As the global fetch, this one gets its own attempts back, and passes them to the one that it replaced.
+    const [replaced, own] = [globalThis.fetch, Symbol()]
+
     return async (input: string | URL | Request, init?: RequestInit): Promise<Response> => {
+      if (init && own in init) return replaced(input, init)
       const request = new Request(input, init)
       const { method, url } = request
       const signal = init?.signal ?? (input instanceof Request ? input.signal : undefined)
@@ -66,8 +70,9 @@ const makeFetch = (options: Options) =>
       const body = typeof init?.body === "string"
         ? init.body
         : request.body && await promised(Effect.tryPromise(() => request.arrayBuffer()), signal)
+      const attempt = { ...init, method, headers, body, [own]: true }
       const client = HttpClient.withScope(
-        HttpClient.withTracerDisabledWhen(clientFor(send, url, { ...init, method, headers, body }), () => true)
+        HttpClient.withTracerDisabledWhen(clientFor(send, url, attempt), () => true)
       )
       const call = Effect.flatMap(
         guardsFor(url),

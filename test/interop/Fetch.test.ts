@@ -6,8 +6,10 @@ import { Effect } from "effect"
 import { createFetch } from "effect-resilience/fetch"
 import { Fault, FaultServer } from "effect-resilience/testing"
 import Groq from "groq-sdk"
+import { createServer as createHttpServer } from "node:http"
 import { createServer } from "node:net"
 import OpenAI from "openai"
+import { onTestFinished, vi } from "vitest"
 import { eventually, listening } from "../support/sockets.js"
 
 const messages = [{ role: "user", content: "Hi" }]
@@ -178,6 +180,46 @@ describe("createFetch", () => {
       expect((await requests()).map(({ body }) => body)).toEqual(["bytes", "bytes"])
     })
   )
+
+  for (const [how, wrap] of [
+    ["as it is", (fetch) => fetch],
+    ["wrapped", (fetch) => async (url, init) => fetch(url, { ...await init })]
+  ]) {
+    it.scopedLive(
+      `can be the global fetch, ${how}`,
+      withServer([Fault.status(503)], async (url, requests) => {
+        onTestFinished(() => vi.unstubAllGlobals())
+        vi.stubGlobal("fetch", wrap(createFetch(quick)))
+        expect([(await fetch(url)).status, (await requests()).length]).toEqual([503, 4])
+      })
+    )
+  }
+
+  it("passes on an event stream that is no model's, and takes the same bytes from a model for a cut", async () => {
+    const fetch = createFetch({
+      ...quick,
+      fetch: async () => new Response("data: tick\n\n", { headers: { "content-type": "text/event-stream" } })
+    })
+    expect(await (await fetch("https://x.test/events")).text()).toBe("data: tick\n\n")
+    await expect(post(fetch, "https://x.test")).rejects.toMatchObject({ cause: { reason: "Network" } })
+  })
+
+  it.scopedLive("hands back a status above 599", () =>
+    Effect.gen(function*() {
+      const { port } = yield* listening(createHttpServer((_, response) => response.writeHead(999).end()))
+      const { ok, status } = yield* Effect.promise(() => createFetch(quick)(`http://127.0.0.1:${port}`))
+      expect([ok, status]).toEqual([false, 999])
+    }))
+
+  it("keeps the length of a body, unless it was decoded", async () => {
+    const lengthWith = async (headers) =>
+      (await createFetch({ fetch: async () => new Response("four", { headers }) })("https://x.test")).headers
+        .get("content-length")
+    expect([
+      await lengthWith({ "content-length": "4" }),
+      await lengthWith({ "content-length": "24", "content-encoding": "gzip" })
+    ]).toEqual(["4", null])
+  })
 
   it("uses the fetch that it is given, and names a bad option", async () => {
     expect(await (await createFetch({ fetch: async () => new Response("mine") })("https://x.test")).text()).toBe("mine")

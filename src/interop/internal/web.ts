@@ -93,17 +93,24 @@ const bodyOf = (response: PulledResponse, signal: AbortSignal | undefined): Read
 
 export const toWeb = (response: PulledResponse, url: string, signal: AbortSignal | undefined): Response => {
   const { setCookie = [], status } = response
+  const headers = new Headers(Object.entries(response.headers).filter(([name]) => name !== "set-cookie"))
   // The body is decoded by now.
-  const headers = new Headers(
-    Object.entries(response.headers).filter(([name]) => !/^(?:content-(?:encoding|length)|set-cookie)$/.test(name))
-  )
+  if (headers.has("content-encoding")) {
+    for (const name of ["content-encoding", "content-length"]) {
+      headers.delete(name)
+    }
+  }
   for (const cookie of setCookie) headers.append("set-cookie", cookie)
   // The vendors' SDKs obey this, so their own retries do not multiply ours.
   if (status >= 400) headers.set("x-should-retry", "false")
   const body = [204, 205, 304].includes(status)
     ? null
     : response.whole as Uint8Array<ArrayBuffer> | undefined ?? bodyOf(response, signal)
-  return Object.defineProperty(new Response(body, { status, headers }), "url", { value: url })
+  // The constructor takes no URL, and no status above 599, which some servers send.
+  return Object.defineProperties(new Response(body, { status: Math.min(status, 599), headers }), {
+    url: { value: url },
+    status: { value: status }
+  })
 }
 
 const statuses: Partial<Record<Reason, number>> = {

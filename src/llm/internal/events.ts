@@ -31,9 +31,9 @@ export class EventReader {
       )
       if (this.failure !== undefined) return
       if (Either.isRight(parsed)) return onEvent(parsed.right)
-      // Skipping a damaged event would lose its text unseen. Other data is some server's keep-alive.
+      // Skipping a damaged event would lose its text unseen. From a model, other data is some server's keep-alive.
       if (!data.trimStart().startsWith("{") || (event !== undefined && !/^(?:message|content_block)/.test(event))) {
-        return
+        return options.expect === "any" ? onEvent(data) : undefined
       }
       this.failure = this.ended
         ? cutStream(options, head.status)
