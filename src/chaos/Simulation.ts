@@ -2,10 +2,7 @@
  * Searches for the faults that nobody thought of. It runs a scenario many times in virtual time, each under other
  * seeded faults, and shrinks the first run that goes wrong to a plan that can be replayed.
  */
-import * as ConfigProvider from "effect/ConfigProvider"
-import * as Context from "effect/Context"
 import * as Data from "effect/Data"
-import { currentServices, liveServices } from "effect/DefaultServices"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
@@ -78,21 +75,16 @@ const runOptions = ["reply", "checks", "settle", "maxSteps"] as const
 
 /** The scenario keeps the caller's own services and Config. */
 const makeRunner = <R>(scenario: Effect.Effect<unknown, unknown, R>, options: RunOptions) =>
-  Effect.configProviderWith((config) =>
-    Effect.map(Effect.context<Exclude<R, Supplied>>(), (outer) => {
-      const rules = {
-        replies: options.reply,
-        checks: options.checks ?? [],
-        settleMillis: check.limit("settle", options.settle ?? "1 day"),
-        maxSteps: check.integer("maxSteps", options.maxSteps ?? 1_000_000)
-      }
-      const runtime = isolated(outer).pipe(
-        Runtime.setFiberRef(currentServices, Context.add(liveServices, ConfigProvider.ConfigProvider, config)),
-        Runtime.setFiberRef(FiberRef.currentMinimumLogLevel, LogLevel.None)
-      )
-      return (fate: Fate): Effect.Effect<Trial> => trial(runtime, scenario, fate, rules)
-    })
-  )
+  Effect.map(isolated<Exclude<R, Supplied>>(), (outer) => {
+    const rules = {
+      replies: options.reply,
+      checks: options.checks ?? [],
+      settleMillis: check.limit("settle", options.settle ?? "1 day"),
+      maxSteps: check.integer("maxSteps", options.maxSteps ?? 1_000_000)
+    }
+    const runtime = Runtime.setFiberRef(outer, FiberRef.currentMinimumLogLevel, LogLevel.None)
+    return (fate: Fate): Effect.Effect<Trial> => trial(runtime, scenario, fate, rules)
+  })
 
 const toCounterexample = ({ plan, timeline }: Trial, violation: Violation): Counterexample => ({
   ...violation,

@@ -4,7 +4,10 @@ import * as Random from "effect/Random"
 import { drive, isolated } from "./internal/drive.js"
 import { Loop } from "./internal/Loop.js"
 
-/** Runs an effect from time zero with a seeded `Random`. It dies on a deadlock or on real asynchronous work. */
+/**
+ * Runs an effect from time zero with a seeded `Random`. It keeps the caller's services, Config and logging; subscribe to
+ * events inside it. It dies on a deadlock or on real asynchronous work.
+ */
 export const run = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   options: {
@@ -12,9 +15,9 @@ export const run = <A, E, R>(
     readonly seed?: number | undefined
   } = {}
 ): Effect.Effect<A, E, R> =>
-  Effect.flatMap(Effect.context<R>(), (context) =>
+  Effect.flatMap(isolated<R>(), (runtime) =>
     Effect.flatten(drive(
-      isolated(context),
+      runtime,
       Effect.withRandom(effect, Random.make(options.seed ?? 1)),
       new Loop(),
       { maxSteps: Infinity, endsBy: () => Infinity },

@@ -6,7 +6,7 @@ import { NodeTransport } from "effect-resilience/node"
 import { Check, Fault, FaultServer, Simulation } from "effect-resilience/testing"
 import { readFile } from "node:fs/promises"
 import { scenarios } from "../../scripts/scenarios.js"
-import { ask, groq } from "../support/chain.js"
+import { anthropic, ask, groq } from "../support/chain.js"
 import { node, program } from "../support/processes.js"
 import { hang, settle } from "../support/time.js"
 import { planted } from "./planted.js"
@@ -186,6 +186,13 @@ describe("a search", () => {
         ])
       }))
   }
+
+  it.effect("makes up good replies for schemas that decode a string, in both dialects", () => {
+    const { BigDecimal, BigInt, Date, DateTimeUtc, NumberFromString, URL, UUID } = Schema
+    const schema = Schema.Struct({ BigDecimal, BigInt, Date, DateTimeUtc, NumberFromString, URL, UUID })
+    const askOf = (provider) => Effect.provide(Llm.generateObject({ prompt: "Hi", schema }), Llm.fallback([provider]))
+    return Simulation.assert(Effect.all([askOf(groq()), askOf(anthropic())]), { runs: 1, faults: [] })
+  })
 
   it.effect("reports what it reached, and takes configured replies", () =>
     Effect.gen(function*() {

@@ -1,7 +1,10 @@
 /** Runs one effect to its end in virtual time. */
-import type * as Context from "effect/Context"
+import * as ConfigProvider from "effect/ConfigProvider"
+import * as Context from "effect/Context"
+import { currentServices, liveServices } from "effect/DefaultServices"
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
+import * as FiberRef from "effect/FiberRef"
 import * as Runtime from "effect/Runtime"
 import { roughly } from "../../policy/internal/words.js"
 import type { Loop } from "./Loop.js"
@@ -24,9 +27,18 @@ const stuck = (problem: Stuck["problem"], message: string): Stuck => ({ _tag: "S
 
 export const realTurn: Effect.Effect<void> = Effect.async((resume) => void setImmediate(() => resume(Effect.void)))
 
-/** A runtime with the caller's services, and none of its Clock, Random, loggers or subscribers. */
-export const isolated = <R>(context: Context.Context<R>): Runtime.Runtime<R> =>
-  Runtime.updateContext(Runtime.defaultRuntime, () => context)
+/** A runtime with the caller's services, Config and logging, and none of its Clock, Random or subscribers. */
+export const isolated = <R>(): Effect.Effect<Runtime.Runtime<R>, never, R> =>
+  Effect.withFiberRuntime((caller) => {
+    const config = Context.get(caller.currentDefaultServices, ConfigProvider.ConfigProvider)
+    const keep = <A>(ref: FiberRef.FiberRef<A>) => Runtime.setFiberRef(ref, caller.getFiberRef(ref))
+    return Effect.succeed(Runtime.defaultRuntime.pipe(
+      Runtime.updateContext(() => caller.currentContext as Context.Context<R>),
+      Runtime.setFiberRef(currentServices, Context.add(liveServices, ConfigProvider.ConfigProvider, config)),
+      keep(FiberRef.currentLoggers),
+      keep(FiberRef.currentMinimumLogLevel)
+    ))
+  })
 
 /** Steps between turns of the real event loop, so that a long run can be interrupted. */
 const slice = 200_000

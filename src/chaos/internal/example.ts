@@ -13,6 +13,16 @@ const formats: Readonly<Record<string, string>> = {
   uuid: "00000000-0000-4000-8000-000000000000"
 }
 
+/** Effect's schemas that decode a string, such as `Schema.Date`, say what it must hold only in their description. */
+const decodable: Readonly<Record<string, string>> = {
+  Date: formats["date-time"]!,
+  "DateTime.Utc": formats["date-time"]!,
+  URL: formats.uri!,
+  number: "1",
+  bigint: "1",
+  BigDecimal: "1"
+}
+
 /** The Messages dialect carries constraints as JSON at the end of a description. */
 const hintsOf = (description: unknown): object => {
   try {
@@ -61,7 +71,7 @@ export const exampleOf = (root: unknown, node: unknown = root, depth: number = 0
     case "null":
       return null
     default:
-      return formats[schema.format] ??
+      return formats[schema.format] ?? decodable[/to be decoded into a (\S+)/.exec(schema.description)?.[1] ?? ""] ??
         "example".padEnd(Math.min(10_000, schema.minLength ?? 0), "s").slice(0, schema.maxLength)
   }
 }
