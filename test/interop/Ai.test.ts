@@ -40,6 +40,21 @@ describe("a LanguageModel as a provider", () => {
   )
 
   it.effect(
+    "has a response in another format blamed on the service, and a bad object on the model",
+    virtually(function*() {
+      const object = Llm.generateObject({ prompt: "Count", schema: Count })
+      const firstReason = (fault, call) =>
+        Effect.map(scenario(providers, [fault, Fault.ok], call), ({ value }) => value.attempts[0].reason)
+      const foreign = Fault.status(403, { body: { message: "Blocked at the gateway" } })
+      expect([
+        yield* firstReason(foreign, ask),
+        yield* firstReason(foreign, object),
+        yield* firstReason(Fault.reply("no JSON"), object)
+      ]).toEqual(["BadGateway", "BadGateway", "MalformedOutput"])
+    })
+  )
+
+  it.effect(
     "streams, and a cut is a failure",
     virtually(function*() {
       expect((yield* scenario(providers, [Fault.reply("a b")], read())).value.tags).toEqual(["Text", "Text", "Finish"])

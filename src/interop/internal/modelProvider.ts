@@ -1,11 +1,14 @@
 /** Single requests through a `LanguageModel`. */
+import * as AiError from "@effect/ai/AiError"
 import type * as LanguageModel from "@effect/ai/LanguageModel"
 import type * as Response from "@effect/ai/Response"
 import * as Tool from "@effect/ai/Tool"
 import * as Effect from "effect/Effect"
+import { isParseError } from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { type Failure, make } from "../../failure/Failure.js"
+import { describe } from "../../failure/internal/describe.js"
 import { adapt } from "../../llm/internal/dialect/history.js"
 import type { JsonSchema, Options, Reply, Request } from "../../llm/Provider.js"
 import { toPrompt } from "./prompt.js"
@@ -52,6 +55,16 @@ const replyOf = (parts: Parts, provider: string): Effect.Effect<Reply, Failure> 
   })
 }
 
+/**
+ * `MalformedOutput` is also what a response that cannot be decoded comes as, such as a gateway's own error. Outside an
+ * object or a tool call it is no bad sample, so it must be backed off from and count for the breaker.
+ */
+const blame = ({ tools }: Request, provider: string) => (error: unknown): unknown =>
+  error instanceof AiError.MalformedOutput && isParseError(error.cause) && error.method !== "generateObject" &&
+    tools.length === 0
+    ? describe({ reason: "BadGateway", detail: "The response is not in the provider's format" }, { provider })
+    : error
+
 export const requestsOf = (
   model: LanguageModel.Service,
   provider: string
@@ -65,7 +78,7 @@ export const requestsOf = (
         text: JSON.stringify(value)
       }))
     return Effect.flatMap(
-      answered,
+      Effect.mapError(answered, blame(request, provider)),
       ({ content, text }) => Effect.map(replyOf(content, provider), (reply) => ({ ...reply, text }))
     )
   },
@@ -76,12 +89,15 @@ export const requestsOf = (
         optionsOf(request) as LanguageModel.GenerateTextOptions<{}>
       )
       // An empty piece shows that the model is still at work.
-      return Stream.mapEffect(parts, (part): Effect.Effect<string | Reply, unknown> => {
-        if (part.type === "error") return Effect.fail(part.error)
-        if (part.type === "tool-call") calls.push(part)
-        return part.type === "finish"
-          ? replyOf([...calls, part], provider)
-          : Effect.succeed(part.type === "text-delta" ? part.delta : "")
-      })
+      return Stream.mapEffect(
+        Stream.mapError(parts, blame(request, provider)),
+        (part): Effect.Effect<string | Reply, unknown> => {
+          if (part.type === "error") return Effect.fail(part.error)
+          if (part.type === "tool-call") calls.push(part)
+          return part.type === "finish"
+            ? replyOf([...calls, part], provider)
+            : Effect.succeed(part.type === "text-delta" ? part.delta : "")
+        }
+      )
     })
 })
