@@ -17,6 +17,7 @@ import type * as Scope from "effect/Scope"
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http"
 import type { AddressInfo } from "node:net"
 import * as check from "../failure/check.js"
+import * as Classify from "../failure/Classify.js"
 import * as NodeTransport from "../http/NodeTransport.js"
 import { urlOf } from "../llm/internal/endpoint.js"
 import type { Fault } from "./Fault.js"
@@ -73,6 +74,12 @@ const listen = (server: Server, port: number): Effect.Effect<string, ListenError
 
 type Forward = (request: HttpClientRequest.HttpClientRequest, url: URL) => Effect.Effect<Source, unknown>
 
+/** The caller sees only a reset, as if it were scripted. The error's own message would show the query. */
+const warn = (error: unknown): Effect.Effect<void> => {
+  const { code, reason } = Classify.error(error)
+  return Effect.logWarning(`The upstream gave no response: ${code ?? reason}.`)
+}
+
 /** Only the path and query of a request are used, so no request can send the proxy to another host. */
 const forwardTo = (upstream: string): Effect.Effect<Forward, never, Scope.Scope> =>
   Effect.map(Layer.build(NodeTransport.layer), (context) => {
@@ -87,7 +94,7 @@ const forwardTo = (upstream: string): Effect.Effect<Forward, never, Scope.Scope>
         "accept-encoding",
         "identity"
       )
-      return Effect.flatMap(client.execute(plain), fromResponse)
+      return Effect.flatMap(Effect.tapError(client.execute(plain), warn), fromResponse)
     }
   })
 

@@ -80,7 +80,7 @@ describe("the command line", () => {
 
   it.scopedLive("serves a script from a file in front of an upstream, and logs no key", () =>
     Effect.gen(function*() {
-      const upstream = yield* FaultServer.make([Fault.reply("real")])
+      const upstream = yield* FaultServer.make([Fault.reply("real"), Fault.reset])
       const file = join(yield* temporaryDirectory, "faults.txt")
       writeFileSync(file, "\uFEFF# a drill\r\n\r\n429:2s\r\nok\r\n")
       const server = yield* node(
@@ -106,6 +106,8 @@ describe("the command line", () => {
         url: `${upstream.url}/base/thing?key=canary-1`,
         headers: { authorization: "Bearer canary-2" }
       }])
+      expect((yield* Effect.exit(get))._tag).toBe("Failure")
+      yield* eventually(Effect.sync(() => server.output.includes("The upstream gave no response: ECONNRESET")))
       yield* server.kill("SIGINT")
       expect([server.output.includes("GET /thing -> 429"), server.output.includes("canary")]).toEqual([true, false])
     }))
