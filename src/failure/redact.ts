@@ -8,6 +8,7 @@ const fragment = 8
 const escape = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")
 
 const spellings = (secret: string): ReadonlyArray<string> => {
+  if (/^[\w.-]*$/.test(secret)) return [secret]
   const encoded = new URLSearchParams([["", secret]]).toString().slice(1)
   return [
     ...new Set([
@@ -21,7 +22,7 @@ const spellings = (secret: string): ReadonlyArray<string> => {
 }
 
 const removeAlone = (text: string, secret: string): string =>
-  text.replace(new RegExp(`(?<![\\w<-])${escape(secret)}(?![\\w-])`, "g"), mask)
+  text.includes(secret) ? text.replace(new RegExp(`(?<![\\w<-])${escape(secret)}(?![\\w-])`, "g"), mask) : text
 
 const removeFragments = (text: string, secrets: ReadonlyArray<string>): string => {
   const fragments = new Set<string>()
@@ -55,8 +56,12 @@ const removeShapes = (text: string): string =>
       /(?<![\w-])(?:sk[-_]|gsk_|xai-|pplx-|csk-|nvapi-|hf_|r8_|fw_|tgp_|gh[opsu]_|github_pat_|xox[abp]-|AIza|AKIA|ASIA|ABSK|ya29\.|eyJ)[\w*.=+/-]{11,}[\w*=]/g,
       mask
     )
-    // What providers echo of a wrong key: its two ends around a run of stars.
-    .replace(/[\w*-]+/g, (word) => word.includes("****") && /\w/.test(word) ? mask : word)
+
+/** What providers echo of a wrong key: its two ends around a run of stars. */
+const removeEchoes = (text: string): string =>
+  text.includes("****")
+    ? text.replace(/[\w*-]+/g, (word) => word.includes("****") && /\w/.test(word) ? mask : word)
+    : text
 
 /**
  * Removes the given secrets, whole, encoded or in part, and anything shaped like a key or a credential in a URL.
@@ -68,6 +73,6 @@ export const scrub = (text: string, secrets: ReadonlyArray<string> = []): string
   const long = known.filter((secret) => secret.length >= fragment).flatMap(spellings)
   const short = known.filter((secret) => secret.length < fragment).flatMap(spellings)
   // Shapes go first, while an unknown key that shares a prefix with a known one still has its shape.
-  const shapeless = removeShapes(long.reduce((rest, secret) => rest.replaceAll(secret, mask), text))
+  const shapeless = removeEchoes(removeShapes(long.reduce((rest, secret) => rest.replaceAll(secret, mask), text)))
   return short.reduce(removeAlone, long.length === 0 ? shapeless : removeFragments(shapeless, long))
 }

@@ -18,6 +18,10 @@ const startingOperations = 12
 /** A fiber that runs this long yields wherever it is, or an endless loop would never count as one. */
 const maxOperations = 4096
 
+/** Effect offers a fiber's flags only as an effect, and a scheduler cannot wait for one. */
+const isInterruptible = (fiber: object): boolean =>
+  RuntimeFlags.interruption((fiber as { readonly currentRuntimeFlags: RuntimeFlags.RuntimeFlags }).currentRuntimeFlags)
+
 export class Preemption extends Supervisor.AbstractSupervisor<void> {
   readonly value: Effect.Effect<void> = Effect.void
   private grace = 0
@@ -37,7 +41,7 @@ export class Preemption extends Supervisor.AbstractSupervisor<void> {
   }
 
   shouldYield(fiber: Fiber.RuntimeFiber<unknown, unknown>): number | false {
-    if (this.grace-- > 0 || !RuntimeFlags.interruption(Reflect.get(fiber, "currentRuntimeFlags"))) {
+    if (this.grace-- > 0 || !isInterruptible(fiber)) {
       return fiber.currentOpCount > maxOperations && 0
     }
     return this.shuffle !== undefined && this.shuffle() < rate ? 0 : Scheduler.defaultShouldYield(fiber)

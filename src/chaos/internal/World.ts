@@ -188,7 +188,7 @@ export class World implements History {
     return makeClient((request, progress) => {
       if (!alive()) return [Effect.interrupt, () => {}]
       const [fault, remark] = this.faultFor(request.host)
-      const sent = { ...request, fault, restarts: this.restarts, endedAt: undefined as number | undefined }
+      const sent = { fault, restarts: this.restarts, endedAt: undefined as number | undefined, ...request }
       this.requests.push(sent)
       this.note(() =>
         `${request.method} ${scrub(request.url.replace(/^\w+:\/\/|[?#].*/gs, ""))} -> ${Fault.describe(fault)}${remark}`

@@ -38,7 +38,34 @@ export type Trace = <A extends { readonly sample: Sample }, R>(
 ) => Effect.Effect<A, Failure, R>
 
 /** Tagging a metric hashes every label. Effect keeps each metric for good in any case. */
-const histograms = new Map<string, Metric.Metric.Histogram<number>>()
+const remember = <K, A>(make: (key: K) => A): (key: K) => A => {
+  const made = new Map<K, A>()
+  return (key) => made.get(key) ?? made.set(key, make(key)).get(key)!
+}
+
+type Labels = Readonly<Record<string, string>>
+type Measure = (seconds: number, usage: Usage | undefined, error: string | undefined) => void
+
+const makeMeasure = (common: Labels): Measure => {
+  const histogram = (key: MetricKey.MetricKey.Histogram, own: Labels): Metric.Metric.Histogram<number> => {
+    const labels = Object.entries({ ...common, ...own }).map(([label, value]) => MetricLabel.make(label, value))
+    return Metric.fromMetricKey(MetricKey.taggedWithLabels(key, labels))
+  }
+  const input = histogram(tokensKey, { unit: "{token}", "gen_ai.token.type": "input" })
+  const output = histogram(tokensKey, { unit: "{token}", "gen_ai.token.type": "output" })
+  const durationOf = remember((error: string | undefined) =>
+    histogram(durationKey, error === undefined ? { unit: "s" } : { unit: "s", "error.type": error })
+  )
+  return (seconds, usage, error) => {
+    durationOf(error).unsafeUpdate(seconds, [])
+    if (usage === undefined) return
+    input.unsafeUpdate(usage.inputTokens, [])
+    output.unsafeUpdate(usage.outputTokens, [])
+  }
+}
+
+/** Takes the labels as JSON. */
+const measureOf = remember((labels: string) => makeMeasure(JSON.parse(labels)))
 
 const errorType = (cause: Cause.Cause<Failure>, attempt: Try): string =>
   Option.match(Cause.failureOption(cause), {
@@ -53,26 +80,7 @@ export const makeTrace = (name: string, { backend, model }: Service): Trace => {
     "gen_ai.request.model": model,
     ...backend.host && { "server.address": backend.host }
   }
-  const identity = JSON.stringify(common)
-  const histogram = (key: MetricKey.MetricKey.Histogram, own: Record<string, string>) => {
-    const id = identity + JSON.stringify(own)
-    if (!histograms.has(id)) {
-      const labels = Object.entries({ ...common, ...own }).map(([label, value]) => MetricLabel.make(label, value))
-      histograms.set(id, Metric.fromMetricKey(MetricKey.taggedWithLabels(key, labels)))
-    }
-    return histograms.get(id)!
-  }
-  const succeeded = histogram(durationKey, { unit: "s" })
-  const input = histogram(tokensKey, { unit: "{token}", "gen_ai.token.type": "input" })
-  const output = histogram(tokensKey, { unit: "{token}", "gen_ai.token.type": "output" })
-
-  const measure = (seconds: number, usage: Usage | undefined, error: string | undefined): void => {
-    const duration = error === undefined ? succeeded : histogram(durationKey, { unit: "s", "error.type": error })
-    duration.unsafeUpdate(seconds, [])
-    if (usage === undefined) return
-    input.unsafeUpdate(usage.inputTokens, [])
-    output.unsafeUpdate(usage.outputTokens, [])
-  }
+  const measure = measureOf(JSON.stringify(common))
 
   return (effect, request, attempt) =>
     Effect.withFiberRuntime((fiber) => {

@@ -16,6 +16,6 @@ export const report = <A, E, R>(
   return emit(
     attempt === undefined
       ? { _tag: "Refused", provider: turn.leg.guards.name, failure }
-      : { ...attempted(turn, attempt), failure, ...decision }
+      : Object.assign(attempted(turn, attempt), { failure }, decision)
   )
 }
