@@ -27,7 +27,7 @@ export const observe = (request: HttpClientRequest.HttpClientRequest, url: URL, 
   method: request.method,
   url: url.href,
   host: url.host,
-  headers: Object.fromEntries(Object.entries(request.headers)),
+  headers: { ...request.headers },
   body: bodyOf(request),
   at
 })

@@ -71,14 +71,15 @@ const violationOf = (ending: Exit.Exit<unknown, unknown> | Stuck, world: World):
     }
 }
 
-export const verify = (checks: ReadonlyArray<Check>, world: World): Effect.Effect<Violation | undefined> =>
-  Effect.gen(function*() {
+export const verify = Effect.fnUntraced(
+  function*(checks: ReadonlyArray<Check>, world: World): Effect.fn.Return<Violation | undefined> {
     for (const { name, verify } of checks) {
       const message = yield* Effect.provideService(verify(world), Store, world.disk)
       if (message !== undefined) return { problem: "Check", check: name, message: `${name}: ${message}` }
     }
     return undefined
-  })
+  }
+)
 
 export const trial = <R>(
   runtime: Runtime.Runtime<Exclude<R, Supplied>>,

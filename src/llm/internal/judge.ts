@@ -111,8 +111,8 @@ const reasonOf = (error: unknown): string =>
     : JSON.stringify(error) ?? "No reason was given"
 
 /** `maxTokens` is the limit that the caller chose, if there is one. */
-export const judge = <R>(job: Job<R>, sample: Sample, maxTokens: number | undefined): Effect.Effect<Answer, Flaw, R> =>
-  Effect.gen(function*() {
+export const judge = Effect.fnUntraced(
+  function*<R>(job: Job<R>, sample: Sample, maxTokens: number | undefined): Effect.fn.Return<Answer, Flaw, R> {
     const text = textOf(sample)
     const broken = sample.parts.find((part) => part._tag === "BrokenCall")
     const content = withIds(sample.parts.filter((part) => part._tag !== "BrokenCall"))
@@ -140,4 +140,5 @@ export const judge = <R>(job: Job<R>, sample: Sample, maxTokens: number | undefi
       })
     }
     return { text, value, toolCalls, content }
-  })
+  }
+)

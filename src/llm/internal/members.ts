@@ -77,30 +77,29 @@ const uniqueNames = (names: ReadonlyArray<string>): Array<string> => {
 
 const isLayers = (value: unknown): boolean => Array.isArray(value) && value.every(Layer.isLayer)
 
-export const makeChain = <E, R>(
+export const makeChain = Effect.fnUntraced(function*<E, R>(
   layers: ReadonlyArray<Layer.Layer<Provider, E, R>>,
   options: Llm.Options
-): Effect.Effect<Chain, E, R | Scope.Scope> =>
-  Effect.gen(function*() {
-    const route = routeOf(options)
-    if (!isLayers(layers)) {
-      throw new TypeError("providers must be an array of Layers, such as [Groq.layerConfig({ model })]")
-    }
-    // One at a time, since Layers that are merged would keep only one Provider.
-    const providers = yield* Effect.forEach(layers, (layer) => Effect.map(Layer.build(layer), Context.get(Provider)))
-    if (providers.some(({ backend }) => backend === undefined)) {
-      throw new TypeError("A provider of your own must be made with Provider.layer({ name, generate })")
-    }
-    const names = uniqueNames(providers.map(({ name }) => name))
-    const members = yield* Effect.forEach(providers, (provider, index) => {
-      const name = names[index]!
-      return Effect.map(guardsOf(name, options, provider.backend.guarding), (guards): Member => ({
-        provider,
-        guards: { ...guards, variable: provider.backend.variable },
-        trace: makeTrace(name, provider)
-      }))
-    })
-    return Arr.isNonEmptyReadonlyArray(members)
-      ? { members, route, options }
-      : check.reject("providers", "at least one", [])
+): Effect.fn.Return<Chain, E, R | Scope.Scope> {
+  const route = routeOf(options)
+  if (!isLayers(layers)) {
+    throw new TypeError("providers must be an array of Layers, such as [Groq.layerConfig({ model })]")
+  }
+  // One at a time, since Layers that are merged would keep only one Provider.
+  const providers = yield* Effect.forEach(layers, (layer) => Effect.map(Layer.build(layer), Context.get(Provider)))
+  if (providers.some(({ backend }) => backend === undefined)) {
+    throw new TypeError("A provider of your own must be made with Provider.layer({ name, generate })")
+  }
+  const names = uniqueNames(providers.map(({ name }) => name))
+  const members = yield* Effect.forEach(providers, (provider, index) => {
+    const name = names[index]!
+    return Effect.map(guardsOf(name, options, provider.backend.guarding), (guards): Member => ({
+      provider,
+      guards: { ...guards, variable: provider.backend.variable },
+      trace: makeTrace(name, provider)
+    }))
   })
+  return Arr.isNonEmptyReadonlyArray(members)
+    ? { members, route, options }
+    : check.reject("providers", "at least one", [])
+})

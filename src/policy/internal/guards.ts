@@ -56,24 +56,23 @@ const build = <Core, Options>(
     ? input.core as Core
     : make(input as Options)
 
-export const makeGuards = <E>(options: Policy.Options<E>): Effect.Effect<Guards<E>> =>
-  Effect.gen(function*() {
-    check.known("The policy", options, ["name", "classify", ...guardOptions])
-    const name = check.text("name", options.name ?? unnamed)
-    return {
-      name,
-      plan: makePlan(options.retry),
-      limits: yield* makeLimits(options.timeout),
-      deadlineMillis: check.limit("deadline", options.deadline ?? Infinity),
-      classify: classifier(options.classify, options.name),
-      hold: options.hold === false ? undefined : new Hold(options.hold ?? {}),
-      breaker: build(options.breaker, (given) => new BreakerCore(given, name)),
-      budget: build(options.budget, (given) => new BudgetCore(given)),
-      bulkhead: build(options.bulkhead, (given) => new BulkheadCore(given)),
-      rateLimit: build(options.rateLimit, (given) => new RateLimitCore(given)),
-      hedge: build(options.hedge, (given) => new HedgeCore(given))
-    }
-  })
+export const makeGuards = Effect.fnUntraced(function*<E>(options: Policy.Options<E>): Effect.fn.Return<Guards<E>> {
+  check.known("The policy", options, ["name", "classify", ...guardOptions])
+  const name = check.text("name", options.name ?? unnamed)
+  return {
+    name,
+    plan: makePlan(options.retry),
+    limits: yield* makeLimits(options.timeout),
+    deadlineMillis: check.limit("deadline", options.deadline ?? Infinity),
+    classify: classifier(options.classify, options.name),
+    hold: options.hold === false ? undefined : new Hold(options.hold ?? {}),
+    breaker: build(options.breaker, (given) => new BreakerCore(given, name)),
+    budget: build(options.budget, (given) => new BudgetCore(given)),
+    bulkhead: build(options.bulkhead, (given) => new BulkheadCore(given)),
+    rateLimit: build(options.rateLimit, (given) => new RateLimitCore(given)),
+    hedge: build(options.hedge, (given) => new HedgeCore(given))
+  }
+})
 
 const unlimited: Limits = {
   connect: Infinity,

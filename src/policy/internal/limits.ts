@@ -41,21 +41,20 @@ const perAttempt = (input: Timeout.PerAttempt): Effect.Effect<ReadonlyArray<numb
     )
     : Effect.sync(() => [check.limit("timeout", input as Duration.DurationInput)])
 
-export const makeLimits = (input: Timeout.Input | undefined): Effect.Effect<Limits> =>
-  Effect.gen(function*() {
-    const phases = check.known("timeout", toPhases(input), ["connect", "firstByte", "idle", "content", "attempt"])
-    const patience = phases.attempt === undefined ? "10 minutes" : Infinity
-    const firstByte = check.limit("timeout.firstByte", phases.firstByte ?? patience)
-    const idle = check.limit("timeout.idle", phases.idle ?? "2 minutes")
-    return {
-      connect: check.limit("timeout.connect", phases.connect ?? "10 seconds"),
-      firstByte,
-      afterHeaders: phases.idle === undefined ? "firstByte" : "idle",
-      idle,
-      content: check.limit("timeout.content", phases.content ?? Math.max(firstByte, idle)),
-      attempts: yield* perAttempt(phases.attempt ?? Infinity)
-    }
-  })
+export const makeLimits = Effect.fnUntraced(function*(input: Timeout.Input | undefined): Effect.fn.Return<Limits> {
+  const phases = check.known("timeout", toPhases(input), ["connect", "firstByte", "idle", "content", "attempt"])
+  const patience = phases.attempt === undefined ? "10 minutes" : Infinity
+  const firstByte = check.limit("timeout.firstByte", phases.firstByte ?? patience)
+  const idle = check.limit("timeout.idle", phases.idle ?? "2 minutes")
+  return {
+    connect: check.limit("timeout.connect", phases.connect ?? "10 seconds"),
+    firstByte,
+    afterHeaders: phases.idle === undefined ? "firstByte" : "idle",
+    idle,
+    content: check.limit("timeout.content", phases.content ?? Math.max(firstByte, idle)),
+    attempts: yield* perAttempt(phases.attempt ?? Infinity)
+  }
+})
 
 export const attemptLimit = ({ attempts }: Limits, number: number): number =>
   attempts[Math.min(number, attempts.length) - 1] ?? Infinity
