@@ -125,10 +125,11 @@ export const wrappersOf = (call: Hop["call"], isStart: boolean): Array<Of<"Call"
     })
   ].filter((self) => self.kind === "Call")
 
-const around = (code: Code, { hops }: Path, pattern: RegExp): Of<"Call"> | undefined =>
-  hops.flatMap(({ call }, index) => wrappersOf(call, index === 0)).find((call) =>
-    code.values.paths(call.callee).some((path) => pattern.test(path))
-  )
+const wrappersOn = ({ hops }: Path): Array<Of<"Call">> =>
+  hops.flatMap(({ call }, index) => wrappersOf(call, index === 0))
+
+const firstOf = (code: Code, calls: ReadonlyArray<Of<"Call">>, pattern: RegExp): Of<"Call"> | undefined =>
+  calls.find((call) => code.values.paths(call.callee).some((path) => pattern.test(path)))
 
 const toolkit = /^effect-resilience\.(?:Policy\.(?:protect|keyed)|Fallback\.run|Deadline\.within)$/
 
@@ -141,7 +142,7 @@ export const isGuarded = (code: Code, site: Site): boolean =>
     code.program.all("Call").some((call) =>
       nameOf(call) === "layer" && code.values.paths(call.callee).includes("effect-resilience.Http.layer")
     )) ||
-  site.paths.every((path) => around(code, path, toolkit) !== undefined)
+  site.paths.every((path) => firstOf(code, wrappersOn(path), toolkit) !== undefined)
 
 const deadlines =
   /^(?:Promise\.race|p-timeout|effect[./]Effect\.timeout\w*|asyncio\.(?:wait_for|timeout)|async_timeout\.timeout|(?:anyio|trio)\.(?:fail|move_on)_after|func_timeout\.func_timeout)$/
@@ -193,10 +194,9 @@ const timeoutOn = (code: Code, site: Site, path: Path): Timeout => {
   const found = option(code, site, envOf(path), library.timeoutOptions)
   const set = found.filter((value) => value.kind !== "Const" || Boolean(value.value))
   if (set.some(({ kind }) => kind !== "Unknown")) return { seconds: secondsOf(code, set, scale), source: "option" }
-  const wrapper = around(code, path, deadlines) ??
-    path.hops.flatMap(({ call }, index) => wrappersOf(call, index === 0)).find((call) =>
-      /timeout|deadline/i.test(nameOf(call)) && nameOf(call) !== "setTimeout"
-    )
+  const wrappers = wrappersOn(path)
+  const wrapper = firstOf(code, wrappers, deadlines) ??
+    wrappers.find((call) => /timeout|deadline/i.test(nameOf(call)) && nameOf(call) !== "setTimeout")
   if (wrapper !== undefined) {
     return {
       seconds: secondsOf(
