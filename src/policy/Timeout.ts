@@ -1,11 +1,8 @@
 /**
- * Limits on the phases of one attempt, and messages that say which limit ended it.
+ * Limits on the phases of one attempt. A failure says which of them ran out.
  */
 import type * as Duration from "effect/Duration"
 import type * as Schedule from "effect/Schedule"
-import * as check from "../failure/check.js"
-import type { Phase } from "../failure/Failure.js"
-import { seconds } from "./internal/words.js"
 
 /** One limit for every attempt, or a Schedule whose delays are the limits in turn. Its last delay repeats. */
 export type PerAttempt = Duration.DurationInput | Schedule.Schedule<unknown, void>
@@ -26,32 +23,3 @@ export interface Phases {
 
 /** The `timeout` option. A bare duration or Schedule limits the whole attempt. */
 export type Input = PerAttempt | Phases
-
-/** A limit that ran out. */
-export interface Expiry {
-  readonly phase: Phase
-  readonly limit: Duration.DurationInput
-  /** Who was being waited for. */
-  readonly provider: string
-  /** The environment variable that sets this limit, if one does. */
-  readonly variable?: string | undefined
-}
-
-const wording: Record<Phase, readonly [missing: string, option: string]> = {
-  connect: ["no connection to", "timeout.connect"],
-  firstByte: ["no response bytes from", "timeout.firstByte"],
-  idle: ["no further bytes from", "timeout.idle"],
-  content: ["only keep-alives and no content from", "timeout.content"],
-  attempt: ["no complete answer from", "timeout.attempt"],
-  deadline: ["no complete answer from", "deadline"]
-}
-
-/** Says what did not arrive, how long it was given, and what to raise. */
-export const message = ({ limit, phase, provider, variable }: Expiry): string => {
-  const [missing, option] = wording[phase]
-  const time = seconds(check.delay("limit", limit))
-  const within = phase === "deadline" ? `within its part of the ${time} deadline` : `within ${time}`
-  const advice = phase === "connect" ? "Check the URL and the network, or raise" : "To wait longer, raise"
-  const setting = variable === undefined ? "" : ` or ${variable}`
-  return `Timed out: ${missing} ${provider} ${within}. ${advice} the \`${option}\` option${setting}.`
-}

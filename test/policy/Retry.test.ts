@@ -1,7 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Duration, Effect, FastCheck as fc, Option, Schedule } from "effect"
-import { Deadline, Retry, Timeout } from "effect-resilience"
+import { Deadline, Retry } from "effect-resilience"
 import { delayMillis } from "../../src/policy/internal/backoff.js"
+import { timeoutMessage } from "../../src/policy/internal/expiry.js"
 import { down, failure, hang, observed, scripted, settle, virtually } from "../support/time.js"
 
 const timesUnder = (schedule, ...steps) => {
@@ -134,11 +135,11 @@ describe("Deadline", () => {
   )
 })
 
-describe("Timeout.message", () => {
+describe("a timeout's message", () => {
   it.each([["connect", "no connection"], ["firstByte", "no response bytes"], ["idle", "no further bytes"]])(
     "for %s says %s",
     (phase, words) => {
-      expect(Timeout.message({ phase, limit: "4 minutes", provider: "groq", variable: "GROQ_X" })).toMatch(
+      expect(timeoutMessage({ phase, limit: "4 minutes", provider: "groq", variable: "GROQ_X" })).toMatch(
         new RegExp(`${words}.*groq within 240 s.*timeout.${phase}.*GROQ_X`)
       )
     }

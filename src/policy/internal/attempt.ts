@@ -8,13 +8,13 @@ import * as FiberRef from "effect/FiberRef"
 import * as Option from "effect/Option"
 import { type Attempt, type Failure, isFailure, make, type Phase } from "../../failure/Failure.js"
 import type { Attempted, Event } from "../Events.js"
-import * as Timeout from "../Timeout.js"
 import { Admission } from "./admission.js"
 import { currentGates } from "./ambient.js"
 import { wasRetried } from "./backoff.js"
 import { isOutage, type Ticket } from "./breaker.js"
 import { type Miss, type Outcome, refusal, type Turn } from "./call.js"
 import type { Result } from "./circuit.js"
+import { timeoutMessage } from "./expiry.js"
 import { currentFrame } from "./frame.js"
 import type { Guards } from "./guards.js"
 import { emit, publish } from "./telemetry.js"
@@ -31,7 +31,7 @@ export interface Racer {
 export const timedOut = (guards: Guards<never>, phase: Phase, millis: number): Failure => make("Timeout", {
   provider: guards.name,
   phase,
-  message: Timeout.message({ phase, limit: millis, provider: guards.name, variable: guards.variable?.(phase) })
+  message: timeoutMessage({ phase, limit: millis, provider: guards.name, variable: guards.variable?.(phase) })
 })
 
 export const attempted = <A, E, R>({ call, leg: { guards } }: Turn<A, E, R>, attempt: Attempt): Attempted => ({
