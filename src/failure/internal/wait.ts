@@ -76,6 +76,8 @@ const fromProse = ({ messages }: Report): number | undefined => {
   return undefined
 }
 
+export const headersStateWait = (headers: unknown): boolean => fromHeaders(headers, 0) !== undefined
+
 /** Headers outrank the body. */
 export const statedWait = (headers: unknown, report: Report, now: number | undefined): number | undefined => {
   const wait = fromHeaders(headers, now) ?? reconcile(fromProse(report), fromFields(report))

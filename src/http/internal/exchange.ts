@@ -11,6 +11,8 @@ import * as Classify from "../../failure/Classify.js"
 import type { Failure } from "../../failure/Failure.js"
 import { describe } from "../../failure/internal/describe.js"
 import { at } from "../../failure/internal/read.js"
+import { judge } from "../../failure/internal/verdict.js"
+import { headersStateWait } from "../../failure/internal/wait.js"
 import type { Progress } from "../../policy/internal/frame.js"
 import { concat, type Pull, PulledResponse } from "./response.js"
 import { currentProgress } from "./transport.js"
@@ -75,8 +77,15 @@ export const answered = (
   progress: Progress,
   options: Classify.Options
 ): Exchange => {
-  progress.expect(response.status < 300 ? "body" : "idle")
+  const { headers, status } = response
+  progress.expect(status < 300 ? "body" : "idle")
   progress.expectContent()
+  if (status >= 400) {
+    progress.presume(
+      (now) => judge(undefined, response, { ...options, now }),
+      headersStateWait(headers)
+    )
+  }
   let missing = statedLength(response)
   return {
     response,
@@ -85,7 +94,7 @@ export const answered = (
       onSuccess: (bytes) => {
         missing -= bytes?.length ?? 0
         return bytes === undefined && missing > 0
-          ? Effect.fail(cutShort(options, response.status))
+          ? Effect.fail(cutShort(options, status))
           : Effect.succeed(bytes)
       }
     })

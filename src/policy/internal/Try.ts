@@ -1,5 +1,5 @@
 import * as Cause from "effect/Cause"
-import type * as Exit from "effect/Exit"
+import * as Exit from "effect/Exit"
 import type { Failure, Phase, Usage } from "../../failure/Failure.js"
 import { at } from "../../failure/internal/read.js"
 import type { Turn } from "./call.js"
@@ -20,6 +20,8 @@ export class Try implements Frame, Progress {
   committedAt: number | undefined
   /** Whether that content cannot be taken back. */
   delivered = false
+  /** Judges the error whose body is being read. */
+  presumed: ((now: number) => Failure) | undefined
   readonly number: number
   readonly startedAt: number
   /** Why the attempt before this one failed. */
@@ -55,6 +57,14 @@ export class Try implements Frame, Progress {
   rest(): void {
     this.watchdog.set("wire", undefined)
     this.watchdog.set("content", undefined)
+  }
+
+  presume(judge: (now: number) => Failure, statesWait: boolean): void {
+    this.presumed = judge
+    const { call: { timers }, leg: { guards: { hold } } } = this.turn
+    if (!statesWait || hold === undefined) return
+    const settle = hold.presume(judge(timers.now()), timers.now())
+    this.onEnd((exit) => settle(Exit.isInterrupted(exit)))
   }
 
   /**

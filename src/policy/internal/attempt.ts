@@ -82,9 +82,7 @@ class Flight<A, E, R> {
     const expiry = attempt.watchdog.caused(exit.cause) ? attempt.watchdog.stopped : undefined
     if (expiry !== undefined) {
       const { millis, phase } = expiry
-      // The caller's own deadline says nothing about the provider.
-      const counts = phase !== "deadline" || turn.call.deadline !== turn.call.outer.deadline
-      const miss = this.miss(timedOut(guards, phase, millis), undefined, counts, phase)
+      const miss = this.expire(phase, millis)
       return Effect.zipRight(
         emit({ _tag: "TimedOut", provider: guards.name, phase, limit: Duration.millis(millis) }),
         miss
@@ -92,13 +90,34 @@ class Flight<A, E, R> {
     }
     const error = Cause.isDie(exit.cause) ? Option.none() : Cause.failureOption(exit.cause)
     if (Option.isNone(error)) return this.abandon(exit.cause as Cause.Cause<never>)
+    return this.judged(
+      (now) => guards.classify(Cause.originalError(error.value), now),
+      (failure) => this.miss(failure, exit.cause, true, false, attempt.isExhausted(error.value) || wasRetried(failure))
+    )
+  }
+
+  private expire(phase: Phase, millis: number): Effect.Effect<Miss<E>> {
+    const { attempt: { presumed }, turn: { call, leg } } = this
+    if (presumed !== undefined && phase !== "deadline") {
+      return this.judged(presumed, (failure) => this.miss(failure, undefined, true, false))
+    }
+    // The caller's own deadline says nothing about the provider.
+    const counts = phase !== "deadline" || call.deadline !== call.outer.deadline
+    return this.miss(timedOut(leg.guards, phase, millis), undefined, counts, phase)
+  }
+
+  /** A judge runs the user's rules, which may throw. */
+  private judged(
+    judge: (now: number) => Failure,
+    miss: (failure: Failure) => Effect.Effect<Miss<E>>
+  ): Effect.Effect<Miss<E>> {
     let failure: Failure
     try {
-      failure = guards.classify(Cause.originalError(error.value), turn.call.timers.now())
+      failure = judge(this.turn.call.timers.now())
     } catch (defect) {
       return this.abandon(Cause.die(defect))
     }
-    return this.miss(failure, exit.cause, true, false, attempt.isExhausted(error.value) || wasRetried(failure))
+    return miss(failure)
   }
 
   /** An interruption or a defect counts against nothing. */

@@ -1,7 +1,7 @@
 /** What guarded code inherits from the guards around it. */
 import * as FiberRef from "effect/FiberRef"
 import { globalValue } from "effect/GlobalValue"
-import type { Phase } from "../../failure/Failure.js"
+import type { Failure, Phase } from "../../failure/Failure.js"
 
 export interface Deadline {
   /** When it passes, by `Clock`. */
@@ -20,6 +20,8 @@ export interface Progress {
   expectContent(): void
   /** Ends both waits, while the reader and not the server is the slow one. */
   rest(): void
+  /** Takes the way to judge an error by its status and headers, which say enough if its body never ends. */
+  presume(judge: (now: number) => Failure, statesWait: boolean): void
   /** Takes what to do when the attempt is over, however it ends. It costs far less than a finalizer. */
   onEnd(ending: () => void): void
 }

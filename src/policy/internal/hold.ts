@@ -40,14 +40,33 @@ export const later = (a: Notice | undefined, b: Notice | undefined): Notice | un
   a === undefined || (b !== undefined && b.until > a.until) ? b : a
 
 export class Hold {
-  notice: Notice | undefined
+  private heard: Notice | undefined
+  private readonly presumed = new Set<Notice>()
   private readonly quotaMillis: number
 
   constructor(options: HoldOptions) {
     this.quotaMillis = check.delay("hold.quota", check.known("hold", options, ["quota"]).quota ?? defaultQuotaMillis)
   }
 
+  get notice(): Notice | undefined {
+    return this.presumed.size === 0 ? this.heard : [...this.presumed].reduce(later, this.heard)
+  }
+
   hear(failure: Failure, now: number): void {
-    this.notice = later(this.notice, noticeOf(failure, now, this.quotaMillis))
+    this.heard = later(this.heard, noticeOf(failure, now, this.quotaMillis))
+  }
+
+  /**
+   * Holds callers on the word of an error's headers. Its body may yet show that the fault was one request's own, so
+   * say in the end whether that word stands.
+   */
+  presume(failure: Failure, now: number): (stands: boolean) => void {
+    const notice = noticeOf(failure, now, this.quotaMillis)
+    if (notice === undefined) return () => {}
+    this.presumed.add(notice)
+    return (stands) => {
+      this.presumed.delete(notice)
+      if (stands) this.heard = later(this.heard, notice)
+    }
   }
 }
