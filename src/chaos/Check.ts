@@ -59,6 +59,15 @@ const retries = ({ requests }: History, key: CallKey): Array<readonly [Sent, Sen
     )
   )
 
+const answeredAt = ({ at: sentAt, fault }: Sent): number => sentAt + (fault.delayMillis ?? 0)
+
+/** Whether `next` was sent by one who had the answer. One who left before it, or as it came, was never told. */
+const wasTold = (failed: Sent, next: Sent): boolean => {
+  const { cancelled, endedAt = Infinity, fault } = failed
+  const toldAt = answeredAt(failed)
+  return (cancelled ? endedAt > toldAt : endedAt >= toldAt) && next.at >= toldAt + (fault.delayMillis ? 1 : 0)
+}
+
 /** No key goes to a foreign host. A key belongs to the host given for it in `homes`, or else to the first that got it. */
 export const keysStayHome = (homes: Readonly<Record<string, string>> = {}): Check =>
   make("keys stay home", ({ requests }) => {
@@ -88,12 +97,11 @@ export const requestsPerCall = (limit: number, key: CallKey = defaultKey): Check
 /** No call is tried again on a host before the wait that the host stated is over. */
 export const statedWaitsKept = (key: CallKey = defaultKey): Check =>
   make("stated waits are kept", (history) => {
-    for (const [{ at: sentAt, endedAt, fault, host }, next] of retries(history, key)) {
-      const toldAt = sentAt + (fault.delayMillis ?? 0)
-      const wait = "retryAfterMillis" in fault ? fault.retryAfterMillis ?? 0 : 0
-      // A caller who left before the answer was never told.
-      if ((endedAt ?? toldAt) >= toldAt && next.at >= toldAt + (fault.delayMillis ? 1 : 0) && next.at < toldAt + wait) {
-        return `${host} asked for ${seconds(wait)}, and was tried again after ${seconds(next.at - toldAt)}.`
+    for (const [failed, next] of retries(history, key)) {
+      const asked = "retryAfterMillis" in failed.fault ? failed.fault.retryAfterMillis ?? 0 : 0
+      const toldAt = answeredAt(failed)
+      if (wasTold(failed, next) && next.at < toldAt + asked) {
+        return `${failed.host} asked for ${seconds(asked)}, and was tried again after ${seconds(next.at - toldAt)}.`
       }
     }
     return undefined
@@ -108,10 +116,7 @@ const isPermanent = (fault: Fault.Fault): boolean =>
 export const noPermanentRetry = (): Check =>
   make("permanent errors are not retried", (history) => {
     const [first] = retries(history, ({ body, method, url }) => JSON.stringify([method, url, body])).find(
-      ([{ at: sentAt, endedAt, fault }, next]) => {
-        const toldAt = sentAt + (fault.delayMillis ?? 0)
-        return isPermanent(fault) && (endedAt ?? toldAt) >= toldAt && next.at >= toldAt + (fault.delayMillis ? 1 : 0)
-      }
+      ([failed, next]) => isPermanent(failed.fault) && wasTold(failed, next)
     ) ?? []
     return first && `${first.host} answered ${Fault.describe(first.fault)}, and got the same request again.`
   })

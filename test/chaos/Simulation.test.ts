@@ -138,6 +138,36 @@ describe("a search", () => {
     ])
   }))
 
+  it.effect("takes a caller who is interrupted as its answer comes for one who was never told", () =>
+    Effect.gen(function*() {
+      const get = HttpClient.get("https://x.test").pipe(Effect.zipRight(hang))
+      const scoped = Effect.flatMap(
+        HttpClient.HttpClient,
+        (client) => Effect.scoped(Effect.provideService(get, HttpClient.HttpClient, HttpClient.withScope(client)))
+      )
+      const leavesAfter = (millis) =>
+        Effect.gen(function*() {
+          const fiber = yield* Effect.fork(scoped)
+          yield* Effect.repeatN(Effect.sleep(millis / 2), 1)
+          yield* Fiber.interrupt(fiber)
+          yield* Effect.delay(HttpClient.get("https://x.test"), 1000)
+        })
+      for (const [check, fault] of [
+        [Check.statedWaitsKept(), Fault.status(429, { retryAfter: "30 seconds" })],
+        [Check.noPermanentRetry(), Fault.status(401)]
+      ]) {
+        const plan = {
+          seed: 1,
+          faults: [{ _tag: "Http", host: "x.test", request: 0, fault: Fault.delay(1000, fault) }]
+        }
+        const runs = yield* Effect.forEach(
+          [998, 1000, 1002],
+          (millis) => Simulation.replay(leavesAfter(millis), plan, { checks: [check] })
+        )
+        expect(runs.map(({ violation }) => violation.value?.check)).toEqual([undefined, undefined, check.name])
+      }
+    }))
+
   it.effect("finds a side effect repeated by a crash, and a task that is dropped", () =>
     Effect.gen(function*() {
       const mail = (repeatable) =>
@@ -226,4 +256,18 @@ describe("the toolkit itself", () => {
   for (const [name, { checks, reply, scenario }] of Object.entries(scenarios)) {
     it.effect(`holds its rules: ${name}`, () => Simulation.assert(scenario, { checks, reply, runs: 200 }))
   }
+
+  it.effect("keeps the wait that a hedge is told as its twin wins, in any order of fibers", () =>
+    Effect.gen(function*() {
+      const { checks, reply, scenario } = scenarios.http
+      const faults = [
+        { _tag: "Sample", how: "malformed", delayMillis: 1000 },
+        Fault.status(503, { retryAfter: "2 minutes" })
+      ].map((fault, request) => ({ _tag: "Http", host: "prices.test", request, fault }))
+      for (let seed = 1; seed <= 100; seed++) {
+        const plan = { seed: 411396078, faults: [{ _tag: "Order", seed }, ...faults] }
+        const { violation } = yield* Simulation.replay(scenario, plan, { checks, reply })
+        expect(violation.value, `order ${seed}`).toBeUndefined()
+      }
+    }))
 })

@@ -11,6 +11,7 @@ import * as FiberRefs from "effect/FiberRefs"
 import { globalValue } from "effect/GlobalValue"
 import * as Random from "effect/Random"
 import type * as Scope from "effect/Scope"
+import type { Mutable } from "effect/Types"
 import { scrub } from "../../failure/redact.js"
 import { currentSandbox, sandboxed } from "../../http/internal/transport.js"
 import * as Events from "../../policy/Events.js"
@@ -36,6 +37,8 @@ export interface Sent extends Request {
   readonly restarts: number
   /** When its caller was done with it. */
   readonly endedAt: number | undefined
+  /** Whether its caller had been interrupted by then. */
+  readonly cancelled: boolean
 }
 
 /** What happened in one run. */
@@ -188,12 +191,16 @@ export class World implements History {
     return makeClient((request, progress) => {
       if (!alive()) return [Effect.interrupt, () => {}]
       const [fault, remark] = this.faultFor(request.host)
-      const sent = { fault, restarts: this.restarts, endedAt: undefined as number | undefined, ...request }
+      const sent: Mutable<Sent> = { fault, restarts: this.restarts, endedAt: undefined, cancelled: false, ...request }
       this.requests.push(sent)
       this.note(() =>
         `${request.method} ${scrub(request.url.replace(/^\w+:\/\/|[?#].*/gs, ""))} -> ${Fault.describe(fault)}${remark}`
       )
-      return [play(fault, request, { progress, replies: this.replies }), () => sent.endedAt ??= this.now()]
+      return [play(fault, request, { progress, replies: this.replies }), (cancelled) => {
+        if (sent.endedAt !== undefined) return
+        sent.endedAt = this.now()
+        sent.cancelled = cancelled
+      }]
     })
   }
 

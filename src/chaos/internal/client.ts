@@ -3,15 +3,17 @@ import type * as HttpClient from "@effect/platform/HttpClient"
 import { type HttpClientError, isHttpClientError, RequestError } from "@effect/platform/HttpClientError"
 import type * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import type * as HttpClientResponse from "@effect/platform/HttpClientResponse"
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as FiberRef from "effect/FiberRef"
 import * as Scope from "effect/Scope"
 import { pullOf } from "../../http/internal/exchange.js"
 import { headOf, PulledResponse } from "../../http/internal/response.js"
 import { disarm } from "../../http/internal/secrets.js"
 import { makeTransport } from "../../http/internal/transport.js"
 import type { Progress } from "../../policy/internal/frame.js"
-import { withTimers } from "../../policy/internal/Timers.js"
+import { Timers } from "../../policy/internal/Timers.js"
 import { observe, type Request } from "./request.js"
 import type { Source } from "./source.js"
 
@@ -55,12 +57,13 @@ export const makeClient = (
   handle: (
     request: Request,
     progress: Progress | undefined
-  ) => readonly [played: Effect.Effect<Source, unknown>, ended: () => void]
+  ) => readonly [played: Effect.Effect<Source, unknown>, ended: (cancelled: boolean) => void]
 ): HttpClient.HttpClient =>
   makeTransport((request, url, { onLeave, progress }) =>
-    withTimers((timers) => {
-      const [played, ended] = handle(observe(request, url, timers.now()), progress)
-      onLeave(ended)
-      return toResponse(request, played, ended)
+    Effect.withFiberRuntime((sender) => {
+      const [played, ended] = handle(observe(request, url, new Timers(sender).now()), progress)
+      const end = (): void => ended(!Cause.isEmpty(sender.getFiberRef(FiberRef.interruptedCause)))
+      onLeave(end)
+      return toResponse(request, played, end)
     })
   )
