@@ -158,11 +158,9 @@ export const relay = <E, R>(
           ? giveUp(result, Cause.fail(summarize(result)))
           : Effect.orElseSucceed(giveUp(result, Cause.fail(response)), () => ({ response, failure }))
       }),
-      Effect.matchCauseEffect({
-        onSuccess: (relayed) => relayed ? Deferred.succeed(answer, relayed) : Effect.sync(() => body.end(Exit.void)),
-        onFailure: (cause) =>
-          Effect.zipRight(Deferred.failCause(answer, cause), Effect.sync(() => body.end(Exit.failCause(cause))))
-      })
+      Effect.flatMap((relayed) => relayed ? Effect.asVoid(Deferred.succeed(answer, relayed)) : Effect.void),
+      Effect.tapErrorCause((cause) => Deferred.failCause(answer, cause)),
+      Effect.exit
     )
 
     return yield* Effect.uninterruptibleMask((restore) =>
@@ -174,7 +172,8 @@ export const relay = <E, R>(
             const pull = Effect.map(body.take, (pieces) => pieces && concat(pieces))
             const response = new PulledResponse(shown, head, { pull, close: Effect.asVoid(Fiber.interrupt(fiber)) })
             dropped.register(response, fiber)
-            fiber.addObserver((exit) => Exit.isInterrupted(exit) && body.end(Exit.fail(closed(guards.name))))
+            // The body ends as the call does, unless a reader interrupts it first.
+            fiber.addObserver((exit) => body.end(Exit.getOrElse(exit, () => Exit.fail(closed(guards.name)))))
             return { response }
           })
         ))
