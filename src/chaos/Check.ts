@@ -44,12 +44,15 @@ const defaultKey: CallKey = (request) => {
 const groupBy = (requests: ReadonlyArray<Sent>, key: (request: Sent) => string): Array<Array<Sent>> =>
   Object.values(Arr.groupBy(requests, key))
 
+const answeredAt = ({ at: sentAt, fault }: Sent): number => sentAt + (fault.delayMillis ?? 0)
+
 /** Whether a hedge's twin was answered before `next` was sent, which makes `next` the start of another call. */
 const wasSettled = (group: ReadonlyArray<Sent>, failed: Sent, next: Sent): boolean =>
-  group.some(({ at: sentAt, endedAt = Infinity, fault }) =>
-    fault._tag === "Reply" && endedAt >= sentAt + (fault.delayMillis ?? 0) && sentAt < failed.at &&
-    endedAt >= failed.at && endedAt <= next.at
-  )
+  group.some((twin) => {
+    const { endedAt = Infinity, fault } = twin
+    return fault._tag === "Reply" && endedAt >= answeredAt(twin) && twin.at < failed.at &&
+      endedAt >= failed.at && endedAt <= next.at
+  })
 
 /** Each request beside the next attempt of its call on the same host, by the same process. */
 const retries = ({ requests }: History, key: CallKey): Array<readonly [Sent, Sent]> =>
@@ -58,8 +61,6 @@ const retries = ({ requests }: History, key: CallKey): Array<readonly [Sent, Sen
       !wasSettled(group, failed, next)
     )
   )
-
-const answeredAt = ({ at: sentAt, fault }: Sent): number => sentAt + (fault.delayMillis ?? 0)
 
 /** Whether `next` was sent by one who had the answer. One who left before it, or as it came, was never told. */
 const wasTold = (failed: Sent, next: Sent): boolean => {

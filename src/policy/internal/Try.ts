@@ -63,7 +63,8 @@ export class Try implements Frame, Progress {
     this.presumed = judge
     const { call: { timers }, leg: { guards: { hold } } } = this.turn
     if (!statesWait || hold === undefined) return
-    const settle = hold.presume(judge(timers.now()), timers.now())
+    const now = timers.now()
+    const settle = hold.presume(judge(now), now)
     this.onEnd((exit) => settle(Exit.isInterrupted(exit)))
   }
 
