@@ -5,19 +5,25 @@ import ts from "typescript"
 
 /** A folder may also import whatever its imports may. */
 const mayImport: Record<string, ReadonlyArray<string>> = {
-  failure: [],
-  policy: ["failure"],
+  util: [],
+  runtime: ["util", "failure", "policy"],
+  wire: ["util"],
+  failure: ["wire"],
+  policy: ["failure", "runtime"],
   http: ["policy"],
   llm: ["http"],
-  store: ["failure"],
+  store: ["failure", "runtime"],
   recovery: ["policy", "store"],
   chaos: ["llm", "recovery"],
+  agent: ["llm", "recovery"],
   audit: ["chaos"],
   interop: ["llm", "recovery"],
-  cli: ["audit", "interop"]
+  console: ["agent", "audit", "interop"],
+  cli: ["console"]
 }
 
-const allowed = (folder: string): Array<string> => [folder, ...(mayImport[folder] ?? []).flatMap(allowed)]
+const allowed = (folder: string): Array<string> =>
+  folder === "runtime" ? [folder, ...mayImport[folder]!] : [folder, ...(mayImport[folder] ?? []).flatMap(allowed)]
 const folderOf = (file: string): string | undefined => file.includes("/") ? file.split("/")[0] : undefined
 
 const files = readdirSync("src", { recursive: true, encoding: "utf8" })
@@ -59,7 +65,7 @@ const visit = (file: string, path: ReadonlyArray<string>, seen: Set<string>): Se
   return seen
 }
 
-const portable = /^(effect|@effect\/platform|@standard-schema\/spec|eventsource-parser)(\/|$)/
+const portable = /^(effect|@effect\/platform|@standard-schema\/spec|@noble\/hashes|eventsource-parser)(\/|$)/
 const seen = visit("index.ts", [], new Set())
 for (const reached of seen) {
   if (!imports.has(reached) && !portable.test(reached)) problems.push(`the root entry reaches ${reached}`)

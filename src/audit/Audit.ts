@@ -1,7 +1,7 @@
 /** Finds a project's outside calls by reading its source, and says where their failures crash it, hang it or mislead it. */
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import * as check from "../failure/check.js"
+import * as check from "../util/check.js"
 import { analyse } from "./analysis/facts.js"
 import { describeCall } from "./internal/describe.js"
 import { readProject } from "./internal/files.js"

@@ -1,15 +1,15 @@
 /** Things that must hold of every simulated run, judged from what the outside world saw. */
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import { at, list } from "../failure/internal/read.js"
-import { secretsOf } from "../http/internal/secrets.js"
-import { seconds } from "../policy/internal/words.js"
+import { secretsOf } from "../http/secrets.js"
 import * as DeadLetters from "../recovery/DeadLetters.js"
 import * as Run from "../recovery/Run.js"
 import type { Store } from "../store/Store.js"
+import { at, list } from "../util/read.js"
+import { seconds } from "../util/words.js"
 import * as Fault from "./Fault.js"
-import { apiOf, type Request } from "./internal/request.js"
 import type { History, Sent } from "./internal/World.js"
+import { apiOf, type Request } from "./request.js"
 
 export type { History, Sent } from "./internal/World.js"
 

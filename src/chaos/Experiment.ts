@@ -16,14 +16,14 @@ import * as Fiber from "effect/Fiber"
 import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
 import * as Random from "effect/Random"
-import * as check from "../failure/check.js"
-import { currentProgress } from "../http/internal/transport.js"
+import { currentProgress } from "../http/transport.js"
+import * as check from "../util/check.js"
 import type { Fault } from "./Fault.js"
 import { fromResponse, toResponse } from "./internal/client.js"
 import { play } from "./internal/play.js"
-import { observe, type Request } from "./internal/request.js"
 import { director } from "./internal/script.js"
 import type { Source } from "./internal/source.js"
+import { observe, type Request } from "./request.js"
 
 /** What to inject, and how far it may go. */
 export interface Options<R> {

@@ -4,8 +4,8 @@
  */
 import type * as Duration from "effect/Duration"
 import * as Schema from "effect/Schema"
-import * as check from "../failure/check.js"
-import { seconds } from "../policy/internal/words.js"
+import * as check from "../util/check.js"
+import { seconds } from "../util/words.js"
 
 const Millis = Schema.Number.pipe(Schema.finite(), Schema.nonNegative())
 const Count = Schema.Int.pipe(Schema.nonNegative())

@@ -6,15 +6,15 @@ import * as HttpClient from "@effect/platform/HttpClient"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as check from "../failure/check.js"
+import * as check from "../util/check.js"
 import type { Replies } from "./internal/answer.js"
 import { makeClient } from "./internal/client.js"
 import { play } from "./internal/play.js"
 import { director, type Recorded, type Script, Tape } from "./internal/script.js"
 
 export type { Replies } from "./internal/answer.js"
-export type { Request } from "./internal/request.js"
 export type { Recorded, Script } from "./internal/script.js"
+export type { Request } from "./request.js"
 
 /** Settings beside the script. */
 export interface Options {

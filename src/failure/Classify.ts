@@ -3,17 +3,17 @@
  * no key, no cause and no control character.
  */
 import type * as Option from "effect/Option"
+import type { Options } from "./describe.js"
 import type { Failure } from "./Failure.js"
-import type { Options } from "./internal/describe.js"
 import { fingerprintOf } from "./internal/fingerprint.js"
 import type { Rule } from "./internal/match.js"
 import { classifyResponse, type Response } from "./internal/response.js"
 import { rules as builtIn } from "./internal/rules.js"
 import { classifyThrown } from "./internal/thrown.js"
 
-export type { Options } from "./internal/describe.js"
+export type { HeadersInput } from "../util/read.js"
+export type { Options } from "./describe.js"
 export type { Evidence, Rule } from "./internal/match.js"
-export type { HeadersInput } from "./internal/read.js"
 export type { Response } from "./internal/response.js"
 
 /**

@@ -1,9 +1,9 @@
 /** Finds an error inside a 200: in its body, or in one event of its stream. */
 import * as Option from "effect/Option"
+import { at, type HeadersInput, isObject } from "../util/read.js"
+import type { Options } from "./describe.js"
 import type { Failure } from "./Failure.js"
-import type { Options } from "./internal/describe.js"
-import { at, type HeadersInput, isObject } from "./internal/read.js"
-import { judge } from "./internal/verdict.js"
+import { judge } from "./verdict.js"
 
 /** Good replies carry `error: null`, `""`, `false`, `{}` or `{ code: 0, message: "" }`. */
 const isSet = (error: unknown): boolean => isObject(error) ? Object.values(error).some(Boolean) : Boolean(error)

@@ -12,9 +12,9 @@ import * as Stream from "effect/Stream"
 import { Readable } from "node:stream"
 import { type Dispatcher, EnvHttpProxyAgent } from "undici"
 import { Receiver } from "./internal/Receiver.js"
-import { PulledResponse } from "./internal/response.js"
-import { disarm } from "./internal/secrets.js"
-import { currentSandbox, makeTransport, sandboxed, type Send } from "./internal/transport.js"
+import { PulledResponse } from "./response.js"
+import { disarm } from "./secrets.js"
+import { currentSandbox, makeTransport, sandboxed, type Send } from "./transport.js"
 
 /** undici's limit on connecting belongs to its agent. It is set just past ours, and closes an abandoned handshake. */
 const makeAgent = (connectMillis: number): Dispatcher => {

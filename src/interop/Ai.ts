@@ -5,8 +5,8 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { Llm } from "../llm/Llm.js"
 import * as Provider from "../llm/Provider.js"
-import { modelOf } from "./internal/chainModel.js"
-import { requestsOf } from "./internal/modelProvider.js"
+import { modelOf } from "./effectAi/chainModel.js"
+import { requestsOf } from "./effectAi/modelProvider.js"
 
 /**
  * Any `LanguageModel` as a provider in a chain. It has no options for sampling, so set those on its own Layer.

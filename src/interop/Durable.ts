@@ -15,13 +15,13 @@ import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
-import * as check from "../failure/check.js"
 import { Failure } from "../failure/Failure.js"
-import { classifier } from "../policy/internal/classifier.js"
+import { classifier } from "../policy/engine/classifier.js"
 import * as Policy from "../policy/Policy.js"
 import * as DeadLetters from "../recovery/DeadLetters.js"
 import type * as Run from "../recovery/Run.js"
 import type { Store } from "../store/Store.js"
+import * as check from "../util/check.js"
 
 /** How a step is guarded. */
 export interface StepOptions<E> {

@@ -4,12 +4,12 @@ import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Redacted } from "effect/Redacted"
-import * as check from "../failure/check.js"
-import type { Backend } from "./internal/backend.js"
-import { type FromConfig, readConfig } from "./internal/config.js"
-import { anthropic } from "./internal/dialect/anthropic.js"
-import { type EndpointOptions, keyOf, makeEndpoint } from "./internal/endpoint.js"
+import * as check from "../util/check.js"
+import { anthropic } from "./dialects/anthropic.js"
 import { Provider } from "./Provider.js"
+import type { Backend } from "./providers/backend.js"
+import { type FromConfig, readConfig } from "./providers/config.js"
+import { type EndpointOptions, keyOf, makeEndpoint } from "./providers/endpoint.js"
 
 /** `baseUrl` defaults to `https://api.anthropic.com`, and `maxTokens` to 8192. */
 export interface Options extends EndpointOptions {

@@ -4,11 +4,11 @@ import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Redacted } from "effect/Redacted"
-import type { Backend } from "./internal/backend.js"
-import { type FromConfig, readConfig } from "./internal/config.js"
-import { openai } from "./internal/dialect/openai.js"
-import { type EndpointOptions, keyOf, makeEndpoint } from "./internal/endpoint.js"
+import { openai } from "./dialects/openai.js"
 import { Provider } from "./Provider.js"
+import type { Backend } from "./providers/backend.js"
+import { type FromConfig, readConfig } from "./providers/config.js"
+import { type EndpointOptions, keyOf, makeEndpoint } from "./providers/endpoint.js"
 
 /** `baseUrl` defaults to `https://api.openai.com/v1`. */
 export interface Options extends EndpointOptions {

@@ -6,9 +6,9 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import type { Transient } from "../failure/Failure.js"
-import { BulkheadCore } from "./internal/bulkhead.js"
-import { guard } from "./internal/ending.js"
-import { only } from "./internal/guards.js"
+import { guard } from "./engine/ending.js"
+import { BulkheadCore } from "./guards/bulkhead.js"
+import { only } from "./settings.js"
 
 /** How many calls may run and wait. */
 export interface Options {

@@ -8,12 +8,12 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as FiberRef from "effect/FiberRef"
 import { dual } from "effect/Function"
-import * as check from "../failure/check.js"
 import { Transient } from "../failure/Failure.js"
-import { currentFrame, type Frame, shorten } from "./internal/frame.js"
-import { Timers } from "./internal/Timers.js"
-import { Watchdog } from "./internal/Watchdog.js"
-import { seconds } from "./internal/words.js"
+import { Timers } from "../runtime/Timers.js"
+import { Watchdog } from "../runtime/Watchdog.js"
+import * as check from "../util/check.js"
+import { seconds } from "../util/words.js"
+import { currentFrame, type Frame, shorten } from "./engine/frame.js"
 
 const passed = (millis: number): Transient =>
   new Transient({

@@ -8,8 +8,8 @@ import * as FiberRef from "effect/FiberRef"
 import { dual } from "effect/Function"
 import * as Layer from "effect/Layer"
 import type { Attempt, Failure, Phase } from "../failure/Failure.js"
-import { currentListeners } from "./internal/ambient.js"
-import { summary } from "./internal/summary.js"
+import { currentListeners } from "./engine/ambient.js"
+import { summary } from "./events/summary.js"
 
 /** What follows an attempt. `Nothing` follows a success, a cancellation, or a failure beside a hedge. */
 export type Next = "Nothing" | "Retry" | "Repair" | "Correct" | "FallBack" | "GiveUp"

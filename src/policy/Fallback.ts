@@ -4,14 +4,14 @@
 import * as Arr from "effect/Array"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as check from "../failure/check.js"
 import type { Attempt, Failure, Reason, Transient } from "../failure/Failure.js"
-import { chain } from "./internal/chain.js"
-import { rethrow } from "./internal/ending.js"
-import { explain as explainLegs } from "./internal/explain.js"
-import { makeGuards } from "./internal/guards.js"
-import { makeRoute } from "./internal/route.js"
+import * as check from "../util/check.js"
+import { rethrow } from "./engine/ending.js"
+import { chain } from "./engine/fallbackLoop.js"
+import { makeRoute } from "./engine/route.js"
+import { explain as explainLegs } from "./explain.js"
 import type * as Policy from "./Policy.js"
+import { makeGuards } from "./settings.js"
 
 /**
  * Which failures move on to the next provider. By default all do but the Permanent ones, and of those `QuotaExhausted`.

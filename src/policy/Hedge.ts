@@ -6,10 +6,10 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import type { Transient } from "../failure/Failure.js"
-import { makePlan } from "./internal/backoff.js"
-import { guardLeg } from "./internal/ending.js"
-import { only } from "./internal/guards.js"
-import { HedgeCore } from "./internal/latency.js"
+import { makePlan } from "./engine/backoff.js"
+import { guardLeg } from "./engine/ending.js"
+import { HedgeCore } from "./engine/latency.js"
+import { only } from "./settings.js"
 
 /** When to send the second request, and where. Give `delay`, `quantile` or both. */
 export interface Options {

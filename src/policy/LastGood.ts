@@ -6,13 +6,13 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
-import * as check from "../failure/check.js"
 import * as Classify from "../failure/Classify.js"
 import type { Failure } from "../failure/Failure.js"
-import { unnamed } from "./internal/guards.js"
-import { fresh } from "./internal/handles.js"
-import { keepRecent } from "./internal/recent.js"
-import { emit } from "./internal/telemetry.js"
+import * as check from "../util/check.js"
+import { keepRecent } from "../util/recent.js"
+import { emit } from "./events/telemetry.js"
+import { fresh } from "./handles.js"
+import { unnamed } from "./settings.js"
 
 /** What to keep, and for how long. */
 export interface Options {

@@ -5,11 +5,11 @@
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
-import * as check from "../failure/check.js"
 import type { Transient } from "../failure/Failure.js"
-import { guardLeg } from "./internal/ending.js"
-import { only } from "./internal/guards.js"
-import { RateLimitCore } from "./internal/rateLimit.js"
+import * as check from "../util/check.js"
+import { guardLeg } from "./engine/ending.js"
+import { RateLimitCore } from "./guards/rateLimit.js"
+import { only } from "./settings.js"
 
 /** The allowance. Give `requests`, `tokens` or both. */
 export interface Options {

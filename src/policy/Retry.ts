@@ -9,10 +9,10 @@ import type * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import * as ScheduleDecision from "effect/ScheduleDecision"
 import type { Failure } from "../failure/Failure.js"
-import { continueAt, makePlan, waitMillis, wasRetried } from "./internal/backoff.js"
-import { classifier } from "./internal/classifier.js"
-import { currentFrame } from "./internal/frame.js"
-import { type Step, step } from "./internal/step.js"
+import { type Step, step } from "../runtime/schedule.js"
+import { continueAt, makePlan, waitMillis, wasRetried } from "./engine/backoff.js"
+import { classifier } from "./engine/classifier.js"
+import { currentFrame } from "./engine/frame.js"
 
 /**
  * How a delay `d` is spread, so that callers who failed together do not return together: `full` draws from 0 to `d`,

@@ -7,10 +7,10 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import type { Transient } from "../failure/Failure.js"
-import { makePlan } from "./internal/backoff.js"
-import { BudgetCore } from "./internal/budget.js"
-import { guard } from "./internal/ending.js"
-import { only } from "./internal/guards.js"
+import { makePlan } from "./engine/backoff.js"
+import { guard } from "./engine/ending.js"
+import { BudgetCore } from "./guards/budget.js"
+import { only } from "./settings.js"
 
 /** How many retries a dependency gets. */
 export interface Options {

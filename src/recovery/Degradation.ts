@@ -9,10 +9,10 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as PubSub from "effect/PubSub"
 import * as Stream from "effect/Stream"
-import * as check from "../failure/check.js"
+import { currentListeners, enlist } from "../policy/engine/ambient.js"
 import type { Event } from "../policy/Events.js"
-import { currentListeners, enlist } from "../policy/internal/ambient.js"
-import { noticeOf } from "../policy/internal/hold.js"
+import { noticeOf } from "../policy/guards/cooldown.js"
+import * as check from "../util/check.js"
 
 /** The names of policies or providers that must all be up. An inner list needs only one of its members. */
 export type Needs = ReadonlyArray<string | ReadonlyArray<string>>

@@ -7,13 +7,13 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
-import * as check from "../failure/check.js"
 import { PermanentReason, TransientReason } from "../failure/Failure.js"
+import { currentGates, currentListeners, enlist } from "../policy/engine/ambient.js"
 import type { Event } from "../policy/Events.js"
-import { currentGates, currentListeners, enlist } from "../policy/internal/ambient.js"
-import { later, type Notice, noticeOf } from "../policy/internal/hold.js"
-import * as Records from "../store/internal/records.js"
+import { later, type Notice, noticeOf } from "../policy/guards/cooldown.js"
+import * as Records from "../store/records.js"
 import { Store } from "../store/Store.js"
+import * as check from "../util/check.js"
 
 /** How quickly news travels. */
 export interface Options {

@@ -3,10 +3,10 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as check from "../failure/check.js"
+import * as check from "../util/check.js"
 import { diagnose, diagnoseCause } from "./internal/diagnosis.js"
 import { Cascade } from "./internal/errors.js"
-import { route } from "./internal/routing.js"
+import { route } from "./router/routing.js"
 
 export { Cascade } from "./internal/errors.js"
 

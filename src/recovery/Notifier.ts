@@ -8,7 +8,7 @@ import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import * as Classify from "../failure/Classify.js"
-import { currentGates, currentListeners } from "../policy/internal/ambient.js"
+import { currentGates, currentListeners } from "../policy/engine/ambient.js"
 import * as Policy from "../policy/Policy.js"
 
 /** Something that a person should know of. One condition is one incident, however many processes see it. */

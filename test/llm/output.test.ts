@@ -5,7 +5,7 @@ import { Llm, Message } from "effect-resilience"
 import { Fault } from "effect-resilience/testing"
 import { z } from "zod"
 import * as z3 from "zod/v3"
-import { extract } from "../../src/llm/internal/extract.js"
+import { extract } from "../../src/llm/output/extract.js"
 import { anthropic, ask, dialects, groq, openai, scenario } from "../support/chain.js"
 import { virtually } from "../support/time.js"
 

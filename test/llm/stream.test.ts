@@ -4,7 +4,7 @@ import { Effect, FastCheck as fc, Layer, Schema, Stream } from "effect"
 import { Llm, Provider } from "effect-resilience"
 import { Fault, ScriptedClient, VirtualTime } from "effect-resilience/testing"
 import { answer } from "../../src/chaos/internal/answer.js"
-import { PulledResponse } from "../../src/http/internal/response.js"
+import { PulledResponse } from "../../src/http/response.js"
 import { anthropic, dialects, groq, openai, read, scenario } from "../support/chain.js"
 import { virtually } from "../support/time.js"
 

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Duration, Effect, FastCheck as fc, Option, Schedule } from "effect"
 import { Deadline, Retry } from "effect-resilience"
-import { delayMillis } from "../../src/policy/internal/backoff.js"
-import { timeoutMessage } from "../../src/policy/internal/expiry.js"
+import { delayMillis } from "../../src/policy/engine/backoff.js"
+import { timeoutMessage } from "../../src/policy/engine/expiry.js"
 import { down, failure, hang, observed, scripted, settle, virtually } from "../support/time.js"
 
 const timesUnder = (schedule, ...steps) => {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Option, Schema } from "effect"
 import { DeadLetters, Policy, Router, Run, Store } from "effect-resilience"
-import { stepSpace } from "../../src/recovery/internal/heads.js"
+import { stepSpace } from "../../src/recovery/runs/heads.js"
 import { down, failure, hang, scripted } from "../support/time.js"
 import { dyingAt, recorder, saving, stored } from "./support.js"
 

@@ -1,7 +1,7 @@
 /** The state machine of an open-autonomy service: which round follows which, and how long a round may last. */
 import * as Predicate from "effect/Predicate"
 import { posix } from "node:path"
-import { at } from "../../failure/internal/read.js"
+import { at } from "../../util/read.js"
 import { find, nameOf, type Of } from "../syntax/tree.js"
 import type { Code } from "./calls.js"
 

@@ -1,7 +1,7 @@
 /** The failure modes that a probe plays, and the verdict on what a program did in each. */
 import * as Fault from "../../chaos/Fault.js"
-import type { Request } from "../../chaos/internal/request.js"
-import { count, roughly, seconds } from "../../policy/internal/words.js"
+import type { Request } from "../../chaos/request.js"
+import { count, roughly, seconds } from "../../util/words.js"
 
 export interface Trial {
   readonly mode: string

@@ -1,5 +1,5 @@
-import { printable } from "../../failure/printable.js"
 import { scrub } from "../../failure/redact.js"
+import { printable } from "../../util/printable.js"
 
 /** Source text as a report may show it: one short line, with no key and no long opaque string. */
 export const mask = (text: string): string =>

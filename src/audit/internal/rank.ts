@@ -1,6 +1,6 @@
 /** Turns the rules' hits into ranked findings and a plan. */
 import * as Arr from "effect/Array"
-import { digest } from "../../store/internal/records.js"
+import { digest } from "../../store/records.js"
 import type { Project } from "../analysis/facts.js"
 import { placeOf } from "../analysis/matrix.js"
 import type { Finding, Step } from "../Report.js"

@@ -1,6 +1,6 @@
 /** The words that every format shares. */
-import { printable } from "../../failure/printable.js"
-import { count, roughly } from "../../policy/internal/words.js"
+import { printable } from "../../util/printable.js"
+import { count, roughly } from "../../util/words.js"
 import type { Call, Journey, Mode, Report } from "../Report.js"
 
 /** JSON escapes only some of the characters that a terminal obeys. */

@@ -1,5 +1,5 @@
 import { posix } from "node:path"
-import { at } from "../../failure/internal/read.js"
+import { at } from "../../util/read.js"
 import { catcherOf, fateOn } from "../analysis/catching.js"
 import type { Project } from "../analysis/facts.js"
 import { enclosing, find, moduleOf, type Node } from "../syntax/tree.js"

@@ -10,7 +10,7 @@ import * as FiberRef from "effect/FiberRef"
 import * as FiberRefs from "effect/FiberRefs"
 import * as Runtime from "effect/Runtime"
 import * as Scheduler from "effect/Scheduler"
-import { AlarmId, type Cancel } from "../../policy/internal/Timers.js"
+import { AlarmId, type Cancel } from "../../runtime/Timers.js"
 import { Preemption } from "./Preemption.js"
 import { hang } from "./source.js"
 

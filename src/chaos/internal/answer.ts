@@ -1,9 +1,9 @@
 /** Writes the reply that a provider would give to a request. */
-import { at, list } from "../../failure/internal/read.js"
+import { at, list } from "../../util/read.js"
 import type { Fault, Reply } from "../Fault.js"
+import { apiOf, type Request } from "../request.js"
 import { exampleOf } from "./example.js"
 import { type Content, streamedReply, toSse, wholeReply } from "./replies.js"
-import { apiOf, type Request } from "./request.js"
 import { type Source, source } from "./source.js"
 
 /** What good replies say: a text, a `Reply`, or a function of the request that gives one or leaves the default. */

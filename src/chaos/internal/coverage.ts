@@ -1,7 +1,7 @@
 /** Counts what a search has reached, since a clean search proves nothing about what it never touched. */
 import type { Event } from "../../policy/Events.js"
 import * as Fault from "../Fault.js"
-import type { Planned } from "./plan.js"
+import type { Planned } from "../plan.js"
 import type { World } from "./World.js"
 
 const faultName = (planned: Planned): string => {

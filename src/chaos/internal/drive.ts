@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import * as FiberRef from "effect/FiberRef"
 import * as Runtime from "effect/Runtime"
-import { roughly } from "../../policy/internal/words.js"
+import { roughly } from "../../util/words.js"
 import type { Loop } from "./Loop.js"
 import { RealWork } from "./RealWork.js"
 

@@ -1,6 +1,6 @@
 /** Errors in each provider's shape. */
 import type { ErrorKind } from "../Fault.js"
-import type { Api } from "./request.js"
+import type { Api } from "../request.js"
 
 type Shape = readonly [status: number, type: string, code?: string]
 

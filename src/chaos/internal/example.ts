@@ -1,6 +1,6 @@
 /** Makes a value that fits a JSON Schema, so that a good reply needs no set-up. It cannot meet a `pattern`. */
 import * as Predicate from "effect/Predicate"
-import { at, list } from "../../failure/internal/read.js"
+import { at, list } from "../../util/read.js"
 
 const maxDepth = 12
 

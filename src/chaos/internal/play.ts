@@ -1,14 +1,14 @@
 /** Plays one fault on one request. Every way of injecting faults comes through here. */
 import * as Headers from "@effect/platform/Headers"
 import * as Effect from "effect/Effect"
-import { at } from "../../failure/internal/read.js"
-import type { Pull } from "../../http/internal/response.js"
-import type { Progress } from "../../policy/internal/frame.js"
+import type { Pull } from "../../http/response.js"
+import type { Progress } from "../../policy/engine/frame.js"
+import { at } from "../../util/read.js"
 import type { Fault, Reply } from "../Fault.js"
+import { apiOf, type Request } from "../request.js"
 import { answer, asJson, badSample, idHeaders, type Replies, replyTo } from "./answer.js"
 import { bodyFor, errorOf } from "./errors.js"
 import { toSse } from "./replies.js"
-import { apiOf, type Request } from "./request.js"
 import { breakOff, bytesOf, end, hang, isStream, pieces, type Source, source } from "./source.js"
 
 export interface Stage {

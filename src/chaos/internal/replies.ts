@@ -1,5 +1,5 @@
 /** Good replies in each provider's shape, whole or as events. */
-import type { Api } from "./request.js"
+import type { Api } from "../request.js"
 
 export interface Content {
   readonly model: string

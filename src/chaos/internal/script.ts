@@ -2,7 +2,7 @@
 import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
 import * as Fault from "../Fault.js"
-import type { Request } from "./request.js"
+import type { Request } from "../request.js"
 
 /**
  * What happens to each request. A list plays in order and its last fault repeats. A record holds a list for each part

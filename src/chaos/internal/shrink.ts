@@ -1,7 +1,7 @@
 /** Makes a failing plan as small and as plain as it can be while it fails in the same way. */
 import * as Effect from "effect/Effect"
 import * as Fault from "../Fault.js"
-import type { Plan, Planned } from "./plan.js"
+import type { Plan, Planned } from "../plan.js"
 import type { Trial } from "./trial.js"
 
 const maxTrials = 2000

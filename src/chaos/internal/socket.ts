@@ -1,7 +1,7 @@
 /** Puts a played response on a real socket. */
 import * as Effect from "effect/Effect"
 import type { IncomingMessage, ServerResponse } from "node:http"
-import { concat } from "../../http/internal/response.js"
+import { concat } from "../../http/response.js"
 import type { Source } from "./source.js"
 
 /** Headers that belong to one connection, and so are not passed on. */

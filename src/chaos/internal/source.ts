@@ -1,7 +1,7 @@
 /** A response in the making, and the ways to damage one. */
 import * as Headers from "@effect/platform/Headers"
 import * as Effect from "effect/Effect"
-import type { Head, Pull } from "../../http/internal/response.js"
+import type { Head, Pull } from "../../http/response.js"
 
 export interface Source {
   readonly head: Head

@@ -2,7 +2,7 @@
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Probe from "../../audit/Probe.js"
-import { count } from "../../policy/internal/words.js"
+import { count } from "../../util/words.js"
 import { print, printJson, refuse, table } from "../internal/output.js"
 
 export interface Flags {

@@ -1,7 +1,7 @@
 import * as Command from "@effect/cli/Command"
 import * as Options from "@effect/cli/Options"
 import * as Effect from "effect/Effect"
-import { vocabulary } from "../../chaos/internal/notation.js"
+import { vocabulary } from "../../chaos/notation.js"
 import { optionalText } from "../internal/flags.js"
 import { explained } from "../internal/output.js"
 

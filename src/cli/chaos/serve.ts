@@ -1,13 +1,13 @@
 /** The fault server as a program. */
 import * as Effect from "effect/Effect"
+import { Chance } from "../../chaos/chance.js"
 import * as Fault from "../../chaos/Fault.js"
 import * as FaultServer from "../../chaos/FaultServer.js"
-import { Chance } from "../../chaos/internal/chance.js"
-import { parseFaults } from "../../chaos/internal/notation.js"
-import { randomFault } from "../../chaos/internal/plan.js"
+import { parseFaults } from "../../chaos/notation.js"
+import { randomFault } from "../../chaos/plan.js"
 import type { Script } from "../../chaos/ScriptedClient.js"
-import * as check from "../../failure/check.js"
 import { scrub } from "../../failure/redact.js"
+import * as check from "../../util/check.js"
 import { readText } from "../internal/files.js"
 import { print, time } from "../internal/output.js"
 

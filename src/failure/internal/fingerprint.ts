@@ -1,7 +1,7 @@
 /** Names a kind of error, so that its occurrences can be counted together. */
+import { at, text } from "../../util/read.js"
 import { isFailure } from "../Failure.js"
 import { scrub } from "../redact.js"
-import { at, text } from "./read.js"
 
 /** The message without what changes from one occurrence to the next. */
 const template = (message: string): string =>

@@ -1,7 +1,7 @@
 /** Gathers what an error body says about itself, through any number of gateway wrappers. */
 import * as Either from "effect/Either"
-import { parseJson } from "../json.js"
-import { isObject, text } from "./read.js"
+import { parseJson } from "../../util/json.js"
+import { isObject, text } from "../../util/read.js"
 
 /** Each list runs from the outermost wrapper to the innermost. */
 export interface Report {

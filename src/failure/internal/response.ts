@@ -1,14 +1,14 @@
 /** Takes a whole response apart: JSON, a stream of events, a page or plain text. */
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
+import { parseJson } from "../../util/json.js"
+import { header, type HeadersInput, isObject } from "../../util/read.js"
+import { describe, type Finding, type Options } from "../describe.js"
 import type { Failure } from "../Failure.js"
-import { parseJson } from "../json.js"
 import { classifyPayload } from "../payload.js"
-import { describe, type Finding, type Options } from "./describe.js"
-import { header, type HeadersInput, isObject } from "./read.js"
-import { faultInReply, faultInStream } from "./reply.js"
+import { faultInReply, faultInStream } from "../reply.js"
+import { examine, judge, overrule, requestIdOf } from "../verdict.js"
 import { isHtml, read } from "./report.js"
-import { examine, judge, overrule, requestIdOf } from "./verdict.js"
 
 /** An HTTP response that has been read. */
 export interface Response {

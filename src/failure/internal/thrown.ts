@@ -2,12 +2,12 @@
 import * as Cause from "effect/Cause"
 import * as Option from "effect/Option"
 import * as Runtime from "effect/Runtime"
+import { at, type HeadersInput, isObject, list, text } from "../../util/read.js"
+import { describe, type Finding, type Options } from "../describe.js"
 import * as Failure from "../Failure.js"
-import { describe, type Finding, type Options } from "./describe.js"
-import { at, type HeadersInput, isObject, list, text } from "./read.js"
+import { examine, judge, overrule } from "../verdict.js"
 import { classifyResponse } from "./response.js"
 import { transportFault } from "./transport.js"
-import { examine, judge, overrule } from "./verdict.js"
 
 const maxLinks = 32
 

@@ -1,5 +1,5 @@
 /** What the error codes of Node, undici, OpenSSL and other runtimes mean. */
-import type { Finding } from "./describe.js"
+import type { Finding } from "../describe.js"
 
 const certificate: Finding = {
   reason: "Unknown",

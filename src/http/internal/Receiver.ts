@@ -2,7 +2,7 @@
 import * as Headers from "@effect/platform/Headers"
 import * as Effect from "effect/Effect"
 import type { Dispatcher } from "undici"
-import { concat, type Head, type Pull } from "./response.js"
+import { concat, type Head, type Pull } from "../response.js"
 
 /** The socket is paused while this much waits unread. */
 const maxUnreadBytes = 256 * 1024

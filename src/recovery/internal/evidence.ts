@@ -1,7 +1,7 @@
 /** Damaged records are copied here before anything replaces them. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Records from "../../store/internal/records.js"
+import * as Records from "../../store/records.js"
 import type { Entry, Service, StoreError } from "../../store/Store.js"
 
 export const space = "evidence"

@@ -2,7 +2,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import * as Records from "../../store/internal/records.js"
+import * as Records from "../../store/records.js"
 import type { Service, StoreError } from "../../store/Store.js"
 import { Incident, Notifier } from "../Notifier.js"
 import * as Evidence from "./evidence.js"

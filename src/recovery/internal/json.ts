@@ -1,7 +1,7 @@
 /** Users' values on their way into the store. JSON alters some values without a word, so those are refused. */
 import * as Predicate from "effect/Predicate"
-import { maxDepth } from "../../failure/json.js"
-import { sha256 } from "../../store/internal/sha256.js"
+import { sha256 } from "../../store/sha256.js"
+import { maxDepth } from "../../util/json.js"
 
 export const maxLength = 8 * 1024 * 1024
 

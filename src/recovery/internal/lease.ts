@@ -4,9 +4,9 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { globalValue } from "effect/GlobalValue"
 import * as Schema from "effect/Schema"
-import * as check from "../../failure/check.js"
-import { keepRecent } from "../../policy/internal/recent.js"
 import type { Presence, Service, StoreError } from "../../store/Store.js"
+import * as check from "../../util/check.js"
+import { keepRecent } from "../../util/recent.js"
 
 export const Lease = Schema.Struct({
   process: Schema.String,

@@ -1,9 +1,9 @@
 /** What the stores on a server share. */
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as check from "../../failure/check.js"
-import { at, text } from "../../failure/internal/read.js"
 import { scrub } from "../../failure/redact.js"
+import * as check from "../../util/check.js"
+import { at, text } from "../../util/read.js"
 import { StoreError } from "../Store.js"
 
 /** A frozen server answers nothing, and a run must fail and not hang. */

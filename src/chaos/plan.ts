@@ -1,0 +1,155 @@
+/** The faults of one run, as data, and the drawing of them. */
+import { Chance } from "./chance.js"
+import * as Fault from "./Fault.js"
+
+/** One fault of a run, and where it strikes. Requests and store operations count from 0. */
+export type Planned =
+  | {
+    readonly _tag: "Http"
+    readonly host: string
+    /** Counted on this host alone. */
+    readonly request: number
+    readonly fault: Fault.Fault
+    /** Makes it an outage: every request to the host gets the fault for this long. */
+    readonly forMillis?: number
+  }
+  /** `unacknowledged` makes the write and then reports a failure. */
+  | { readonly _tag: "Store"; readonly operation: number; readonly how: "fail" | "unacknowledged" }
+  /** The process dies just before this store operation, and the scenario starts again on the same store. */
+  | { readonly _tag: "Crash"; readonly operation: number }
+  /** Fibers take turns in this seed's order. */
+  | { readonly _tag: "Order"; readonly seed: number }
+
+/** All that it takes to repeat a run. */
+export interface Plan {
+  /** Seeds the scenario's `Random`. */
+  readonly seed: number
+  readonly faults: ReadonlyArray<Planned>
+}
+
+type HttpFault = Extract<Planned, { _tag: "Http" }>
+type StoreFault = Extract<Planned, { _tag: "Store" | "Crash" }>
+
+/** Says what happens to each request and store operation. */
+export interface Fate {
+  readonly seed: number
+  readonly order: number | undefined
+  request(host: string, request: number): HttpFault | undefined
+  operation(operation: number, isWrite: boolean): StoreFault | undefined
+}
+
+export const follow = ({ faults, seed }: Plan): Fate => ({
+  seed,
+  order: faults.find((fault) => fault._tag === "Order")?.seed,
+  request: (host, request) =>
+    faults.find((fault): fault is HttpFault =>
+      fault._tag === "Http" && fault.host === host && fault.request === request
+    ),
+  operation: (operation) =>
+    faults.find((fault): fault is StoreFault => "operation" in fault && fault.operation === operation)
+})
+
+const midway = (chance: Chance): Fault.Midway => ({ after: chance.integer(3) })
+
+const transient = (chance: Chance): Fault.Fault =>
+  chance.pick([
+    Fault.status(500),
+    Fault.status(502),
+    Fault.status(503),
+    Fault.status(504),
+    Fault.status(429),
+    Fault.error("Overloaded")
+  ])
+
+/** A family of faults that a search can switch on. */
+export type Kind =
+  | "transient"
+  | "permanent"
+  | "wait"
+  | "latency"
+  | "network"
+  | "silence"
+  | "cut"
+  | "sample"
+  | "outage"
+  | "store"
+  | "crash"
+  | "order"
+
+type HttpKind = Exclude<Kind, "store" | "crash" | "order">
+
+const httpKinds: Record<HttpKind, (chance: Chance) => Fault.Fault> = {
+  transient,
+  permanent: (chance) =>
+    chance.pick([
+      Fault.status(401),
+      Fault.status(400),
+      Fault.status(403),
+      Fault.status(404),
+      Fault.error("QuotaExhausted")
+    ]),
+  wait: (chance) => Fault.status(chance.pick([429, 429, 503]), { retryAfter: chance.pick([1, 2, 5, 30, 120]) * 1000 }),
+  latency: (chance) => Fault.delay(chance.pick([10, 100, 1000, 5000, 45_000, 370_000])),
+  network: (chance) => chance.pick([Fault.reset, Fault.refuse, Fault.abort]),
+  silence: (chance) =>
+    chance.pick([
+      Fault.silence,
+      Fault.silence,
+      Fault.unreachable,
+      Fault.stall(midway(chance)),
+      Fault.keepAlive({ every: 60_000 })
+    ]),
+  cut: (chance) =>
+    chance.pick([Fault.cut, Fault.close, (options: Fault.Midway) => Fault.errorIn200("Overloaded", options)])(
+      midway(chance)
+    ),
+  sample: (chance) =>
+    chance.pick([Fault.empty, Fault.malformed, Fault.truncated, Fault.html, Fault.refusal, Fault.badToolCall]),
+  outage: (chance) => chance.pick([transient(chance), Fault.status(503), Fault.refuse, Fault.silence])
+}
+
+export const allKinds: ReadonlyArray<Kind> = [...Object.keys(httpKinds) as Array<HttpKind>, "store", "crash", "order"]
+
+export const randomFault = (chance: Chance, kinds: ReadonlyArray<Kind>): Fault.Fault | undefined => {
+  const usable = kinds.filter((kind) => kind in httpKinds) as Array<HttpKind>
+  return usable.length === 0 ? undefined : httpKinds[chance.pick(usable)](chance)
+}
+
+/**
+ * Draws faults as the run asks for them, so they land on what the program really does. The seed also picks which kinds
+ * are on and how thick they fall, since one even mix rarely gives a long run of a single fault.
+ */
+export const draw = (seed: number, allowed: ReadonlyArray<Kind>, maxFaults: number): Fate => {
+  const chance = new Chance(seed, 1)
+  const density = chance.pick([0.15, 0.3, 0.6])
+  const sure = chance.pick(allowed)
+  const kinds = allowed.filter((kind) => kind === sure || chance.next() < density)
+  const onHttp = kinds.filter((kind) => kind in httpKinds) as Array<HttpKind>
+  const onStore = kinds.filter((kind) => kind === "store" || kind === "crash")
+  const [httpRate, storeRate] = [chance.pick([0.03, 0.15, 0.4, 0.7, 1]), chance.pick([0.02, 0.08, 0.25])]
+  let left = 1 + chance.integer(maxFaults)
+  const strikes = (rate: number): boolean => left > 0 && chance.next() < rate && left-- > 0
+  return {
+    seed,
+    order: kinds.includes("order") ? chance.integer(1e6) : undefined,
+    request: (host, request) => {
+      if (onHttp.length === 0 || !strikes(httpRate)) return undefined
+      const kind = chance.pick(onHttp)
+      const fault = httpKinds[kind](chance)
+      const late = kind !== "latency" && kinds.includes("latency") && chance.next() < 0.3
+      const planned = {
+        _tag: "Http",
+        host,
+        request,
+        fault: late ? Fault.delay(chance.pick([10, 100, 1000]), fault) : fault
+      } as const
+      return kind === "outage" ? { ...planned, forMillis: chance.pick([1000, 10_000, 120_000, 3_600_000]) } : planned
+    },
+    operation: (operation, isWrite) => {
+      if (onStore.length === 0 || !strikes(storeRate)) return undefined
+      return chance.pick(onStore) === "crash"
+        ? { _tag: "Crash", operation }
+        : { _tag: "Store", operation, how: isWrite ? chance.pick(["fail", "unacknowledged"] as const) : "fail" }
+    }
+  }
+}

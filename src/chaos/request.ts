@@ -1,0 +1,42 @@
+/** A request as the other side sees it. */
+import type * as HttpClientRequest from "@effect/platform/HttpClientRequest"
+import * as Either from "effect/Either"
+import { parseJson } from "../util/json.js"
+
+/** A request as it arrived. */
+export interface Request {
+  readonly method: string
+  readonly url: string
+  readonly host: string
+  readonly headers: Readonly<Record<string, string>>
+  /** Parsed if it is JSON, else text, and undefined if there is none or it is a stream. */
+  readonly body: any
+  /** Milliseconds by `Clock`. */
+  readonly at: number
+}
+
+const decoder = new TextDecoder()
+
+const bodyOf = ({ body }: HttpClientRequest.HttpClientRequest): unknown => {
+  const raw = body._tag === "Uint8Array" || body._tag === "Raw" ? body.body : undefined
+  const text = raw instanceof Uint8Array ? decoder.decode(raw) : raw
+  return typeof text === "string" ? Either.getOrElse(parseJson(text), () => text) : undefined
+}
+
+export const observe = (request: HttpClientRequest.HttpClientRequest, url: URL, at: number): Request => ({
+  method: request.method,
+  url: url.href,
+  host: url.host,
+  headers: { ...request.headers },
+  body: bodyOf(request),
+  at
+})
+
+export type Api = "anthropic" | "openai" | "groq" | "responses" | "other"
+
+export const apiOf = ({ url }: Request): Api => {
+  const path = url.replace(/\/*(?:[?#].*)?$/s, "")
+  if (path.endsWith("/v1/messages")) return "anthropic"
+  if (path.endsWith("/responses")) return "responses"
+  return path.endsWith("/openai/v1/chat/completions") ? "groq" : path.endsWith("/chat/completions") ? "openai" : "other"
+}

@@ -1,0 +1,21 @@
+/** Keeps guards for each origin, so that one failing host does not open the breaker on another. */
+import * as Effect from "effect/Effect"
+import type * as Policy from "../policy/Policy.js"
+import { type Guards, makeGuards } from "../policy/settings.js"
+import { keepRecent } from "../util/recent.js"
+
+const maxOrigins = 1000
+
+/** Builds one set at once, so that a bad option fails now and not on the first request. */
+export const byOrigin = (options: Policy.Options): Effect.Effect<(url: string) => Effect.Effect<Guards>> =>
+  Effect.map(makeGuards(options), () => {
+    const known = new Map<string, Guards>()
+    return (url) => {
+      const { host, origin } = URL.canParse(url) ? new URL(url) : { host: "", origin: "" }
+      const guards = known.get(origin)
+      return Effect.map(
+        guards ? Effect.succeed(guards) : makeGuards({ ...options, name: options.name ?? (host || undefined) }),
+        (made) => keepRecent(known, origin, known.get(origin) ?? made, maxOrigins)
+      )
+    }
+  })

@@ -1,0 +1,102 @@
+/** A caller's request, checked and made ready for any provider. */
+import type * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as ParseResult from "effect/ParseResult"
+import { Permanent } from "../../failure/Failure.js"
+import * as check from "../../util/check.js"
+import type * as Llm from "../Llm.js"
+import { Message } from "../Message.js"
+import { type Shape, shapeOf } from "../output/shape.js"
+import type { JsonSchema, Request, ToolChoice } from "../Provider.js"
+
+export interface Job<R> {
+  readonly request: Request
+  readonly tools: ReadonlyMap<string, Shape>
+  readonly toolChoice: ToolChoice | undefined
+  readonly output: { readonly shape: Shape; readonly wrapped: boolean } | undefined
+  readonly check: ((value: unknown) => Effect.Effect<unknown, unknown, R>) | undefined
+}
+
+export type Input<R> = Llm.TextRequest<Llm.Tools, R> & Partial<Pick<Llm.ObjectRequest<any, R>, "schema" | "jsonSchema">>
+
+const validateMessage = ParseResult.validateEither(Message)
+
+const conversation = ({ messages = [], prompt, system }: Llm.Prompt): ReadonlyArray<Message> => {
+  if (!Array.isArray(messages)) check.reject("messages", "an array", typeof messages)
+  const index = messages.findIndex((message) => Either.isLeft(validateMessage(message)))
+  if (index !== -1) throw new RangeError(`messages[${index}] is not a Message. Check its role and content`)
+  if (prompt !== undefined && (typeof prompt !== "string" || prompt.trim() === "")) {
+    throw new RangeError("prompt must be text that is not blank")
+  }
+  if (prompt === undefined && messages.every(({ role }) => role === "system")) {
+    throw new RangeError("Give a prompt or messages")
+  }
+  return [
+    ...system ? [{ role: "system", content: system } as const] : [],
+    ...messages,
+    ...prompt === undefined ? [] : [{ role: "user", content: prompt } as const]
+  ]
+}
+
+/** Structured output must have an object at its root. */
+const wrap = ({ $defs, ...json }: JsonSchema): JsonSchema => {
+  const value: unknown = JSON.parse(
+    JSON.stringify({ json, $defs }).replaceAll("\"$ref\":\"#\"", "\"$ref\":\"#/properties/value\"")
+  )
+  const inner = value as { json: unknown; $defs?: unknown }
+  return {
+    type: "object",
+    properties: { value: inner.json },
+    required: ["value"],
+    additionalProperties: false,
+    $defs: inner.$defs
+  }
+}
+
+const make = <R>(input: Input<R>): Job<R> => {
+  const { maxTokens, seed, stop, temperature, toolChoice, tools = {}, topK, topP } = input
+  if (maxTokens !== undefined) check.integer("maxTokens", maxTokens)
+  if (temperature !== undefined) check.between("temperature", temperature, 0, 2)
+  if (topP !== undefined) check.between("topP", topP, 0, 1)
+  if (topK !== undefined) check.integer("topK", topK, 0)
+  const shapes = new Map(Object.entries(tools).map(([name, tool]) => [name, shapeOf(tool.parameters, tool.jsonSchema)]))
+  for (const [name, { json }] of shapes) {
+    if (!/^[\w-]{1,64}$/.test(name)) check.reject("A tool's name", "1 to 64 letters, digits, _ or -", name)
+    if (json.type !== "object") throw new RangeError(`The parameters of the tool ${name} must be an object`)
+  }
+  if (typeof toolChoice === "object") check.oneOf("toolChoice.name", toolChoice.name, [...shapes.keys()])
+  if (toolChoice === "required" && shapes.size === 0) {
+    throw new RangeError("toolChoice is \"required\", but there are no tools")
+  }
+  const shape = input.schema && shapeOf(input.schema, input.jsonSchema)
+  const output = shape && { shape, wrapped: shape.json.type !== "object" }
+  const request: Request = {
+    messages: conversation(input),
+    tools: Array.from(shapes, ([name, { json }]) => ({
+      name,
+      description: tools[name]?.description,
+      parameters: json
+    })),
+    toolChoice,
+    schema: output && (output.wrapped ? wrap(output.shape.json) : output.shape.json),
+    maxTokens,
+    temperature,
+    topP,
+    topK,
+    stop,
+    seed
+  }
+  return { request, tools: shapes, toolChoice, output, check: input.check as Job<R>["check"] }
+}
+
+/** A request that no provider could take fails here, before any is asked. */
+export const makeJob = <R>(input: Input<R>): Either.Either<Job<R>, Permanent> =>
+  Either.try({
+    try: () => make(input),
+    catch: (error) =>
+      new Permanent({
+        reason: "InvalidRequest",
+        message: `Invalid request: ${error instanceof Error ? error.message : String(error)}`,
+        attempts: []
+      })
+  })

@@ -1,0 +1,144 @@
+/** Decides whether a complete sample is an answer. */
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
+import type { Stochastic } from "../../failure/Failure.js"
+import type { Job } from "../chain/job.js"
+import type * as Message from "../Message.js"
+import type { Sample } from "../providers/backend.js"
+import { extract } from "./extract.js"
+import type { Issue, Shape } from "./shape.js"
+
+/** What is wrong with a sample. */
+export interface Flaw {
+  readonly reason: Stochastic["reason"]
+  /** For the model, which may see its own words again. */
+  readonly feedback: string
+  /** For errors and telemetry, with none of the model's words. */
+  readonly summary: string
+  readonly advice?: string
+}
+
+export interface Answer {
+  readonly text: string
+  readonly value: unknown
+  readonly toolCalls: ReadonlyArray<{ readonly id: string; readonly name: string; readonly input: unknown }>
+  readonly content: ReadonlyArray<Message.Text | Message.Reasoning | Message.ToolCall>
+}
+
+const maxIssues = 10
+
+const flaw = (reason: Flaw["reason"], summary: string, feedback: string = summary): Effect.Effect<never, Flaw> =>
+  Effect.fail({ reason, summary, feedback })
+
+const invalid = (reason: Flaw["reason"], subject: string, issues: ReadonlyArray<Issue>): Effect.Effect<never, Flaw> => {
+  const list = (show: (message: string) => string): string =>
+    issues.slice(0, maxIssues).map(({ message, path }) => `${path || "the root"}: ${show(message).slice(0, 300)}`).join(
+      "; "
+    )
+  return flaw(
+    reason,
+    `${subject}: ${list((message) => message.replace(/, (?:actual|received) .*/s, ""))}`,
+    `${subject}: ${list(String)}`
+  )
+}
+
+export const textOf = ({ parts }: Sample): string =>
+  parts.reduce((text, part) => part._tag === "Text" ? text + part.text : text, "")
+
+/** Some servers send no id, or the same one for every call. */
+const withIds = (parts: Answer["content"]): Answer["content"] => {
+  const seen = new Set<string>()
+  return parts.map((part) => {
+    if (part._tag !== "ToolCall") return part
+    let { id } = part
+    for (let number = seen.size + 1; id === "" || seen.has(id); number++) id = `call_${number}`
+    seen.add(id)
+    return { ...part, id }
+  })
+}
+
+const checkCall = ({ toolChoice, tools }: Job<unknown>, { id, input, name }: Message.ToolCall) => {
+  const allowed = toolChoice === "none" ? [] : typeof toolChoice === "object" ? [toolChoice.name] : [...tools.keys()]
+  const shape = allowed.includes(name) ? tools.get(name) : undefined
+  if (shape === undefined) {
+    const known = allowed.length === 0 ? "No tool may be called" : `The tools are ${allowed.join(", ")}`
+    return flaw(
+      "BadToolCall",
+      `It called a tool that was not offered. ${known}`,
+      `There is no tool "${name.slice(0, 64)}". ${known}`
+    )
+  }
+  return Effect.matchEffect(shape.decode(input), {
+    onFailure: (issues) => invalid("BadToolCall", `The arguments for ${name} do not fit its schema`, issues),
+    onSuccess: (decoded) => Effect.succeed({ id, name, input: decoded })
+  })
+}
+
+const isWrapper = (value: unknown): value is { readonly value: unknown } =>
+  Predicate.isRecord(value) && Object.keys(value).join() === "value"
+
+const decodeObject = (text: string, shape: Shape, wrapped: boolean): Effect.Effect<unknown, Flaw> =>
+  Effect.gen(function*() {
+    const { cut, values } = extract(text)
+    if (cut) return yield* flaw("MalformedOutput", "The JSON stops before its end")
+    let first: ReadonlyArray<Issue> | undefined
+    for (const value of values.flatMap((value) => wrapped && isWrapper(value) ? [value.value, value] : [value])) {
+      const decoded = yield* Effect.either(shape.decode(value))
+      if (Either.isRight(decoded)) return decoded.right
+      first ??= decoded.left
+    }
+    return yield* first === undefined
+      ? flaw("MalformedOutput", "The reply holds no valid JSON")
+      : invalid("MalformedOutput", "The JSON does not fit the schema", first)
+  })
+
+const truncated = (what: string, maxTokens: number | undefined): Effect.Effect<never, Flaw> =>
+  Effect.fail({
+    reason: "Truncated",
+    summary: `The ${what} was cut by ${
+      maxTokens === undefined ? "the provider's output limit" : `the limit of ${maxTokens} tokens`
+    }`,
+    feedback: `The ${what} was cut off by the output limit. Be much shorter`,
+    advice: `${maxTokens === undefined ? "Set" : "Raise"} \`maxTokens\`, or ask for less.`
+  })
+
+const reasonOf = (error: unknown): string =>
+  typeof error === "string"
+    ? error
+    : Predicate.hasProperty(error, "message") && error.message
+    ? String(error.message)
+    : JSON.stringify(error) ?? "No reason was given"
+
+/** `maxTokens` is the limit that the caller chose, if there is one. */
+export const judge = Effect.fnUntraced(
+  function*<R>(job: Job<R>, sample: Sample, maxTokens: number | undefined): Effect.fn.Return<Answer, Flaw, R> {
+    const text = textOf(sample)
+    const broken = sample.parts.find((part) => part._tag === "BrokenCall")
+    const content = withIds(sample.parts.filter((part) => part._tag !== "BrokenCall"))
+    const calls = content.filter((part) => part._tag === "ToolCall")
+    const blank = text.trim() === ""
+    if (sample.finishReason === "length") {
+      if (broken !== undefined || calls.length > 0) return yield* truncated("tool call", maxTokens)
+      if (job.output !== undefined) return yield* truncated("object", maxTokens)
+      if (blank || maxTokens === undefined) return yield* truncated("reply", maxTokens)
+    }
+    if (broken !== undefined) return yield* flaw("BadToolCall", "The arguments of a tool call are not valid JSON")
+    if (calls.length === 0) {
+      if (blank) return yield* flaw("EmptyOutput", "The reply has no text and no tool call")
+      if (job.toolChoice === "required" || typeof job.toolChoice === "object" || sample.finishReason === "toolCalls") {
+        return yield* flaw("BadToolCall", "The reply should call a tool and does not")
+      }
+    }
+    const toolCalls = yield* Effect.forEach(calls, (call) => checkCall(job, call))
+    const value = job.output === undefined ? text : yield* decodeObject(text, job.output.shape, job.output.wrapped)
+    // A turn that calls tools is not yet the answer that the check is for.
+    if (job.check !== undefined && calls.length === 0) {
+      yield* Effect.matchEffect(job.check(value), {
+        onFailure: (error) => flaw("FailedCheck", reasonOf(error)),
+        onSuccess: (passed) => passed === false ? flaw("FailedCheck", "The check returned false") : Effect.void
+      })
+    }
+    return { text, value, toolCalls, content }
+  }
+)
