@@ -4,9 +4,9 @@ import { Audit } from "effect-resilience/audit"
 import { interleave, table, target, timed } from "./support/measure.js"
 
 const cwd = process.env.AUDIT_PATH ?? "src"
-const internal = (name: string) => import(new URL(`../dist/audit/internal/${name}.js`, import.meta.url).href)
-const { readProject }: typeof import("../src/audit/internal/files.js") = await internal("files")
-const { load }: typeof import("../src/audit/internal/load.js") = await internal("load")
+const source = (name: string) => import(new URL(`../dist/audit/source/${name}.js`, import.meta.url).href)
+const { readProject }: typeof import("../src/audit/source/files.js") = await source("files")
+const { load }: typeof import("../src/audit/source/load.js") = await source("load")
 
 const listing = readProject(["."], cwd)
 const millis = await interleave(3, {

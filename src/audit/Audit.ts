@@ -3,24 +3,34 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as check from "../util/check.js"
 import { analyse } from "./analysis/facts.js"
-import { describeCall } from "./internal/describe.js"
-import { readProject } from "./internal/files.js"
-import { load } from "./internal/load.js"
-import { findingsOf, planOf } from "./internal/rank.js"
+import { describeCall } from "./formats/describe.js"
+import { html } from "./formats/html.js"
+import { markdown } from "./formats/markdown.js"
+import { sarif } from "./formats/sarif.js"
+import { terminal } from "./formats/terminal.js"
+import { json } from "./formats/text.js"
+import { findingsOf, planOf } from "./gate/rank.js"
 import type { Report } from "./Report.js"
-import { html } from "./report/html.js"
-import { markdown } from "./report/markdown.js"
-import { sarif } from "./report/sarif.js"
-import { terminal } from "./report/terminal.js"
-import { json } from "./report/text.js"
 import { notChecked } from "./rules/index.js"
+import { readProject } from "./source/files.js"
+import { load } from "./source/load.js"
 
 export type { Call, Finding, Impact, Journey, Mode, Outcome, Priority, Report, Step } from "./Report.js"
 
-/** A path is missing, or holds too many files. */
+/**
+ * A path is missing, or holds too many files.
+ *
+ * @since 0.1.0
+ * @category errors
+ */
 export class AuditError extends Data.TaggedError("AuditError")<{ readonly message: string }> {}
 
-/** What to leave out, and where paths start. */
+/**
+ * What to leave out, and where paths start.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Options {
   /** Default: the working folder. */
   readonly cwd?: string | undefined
@@ -28,7 +38,12 @@ export interface Options {
   readonly baseline?: ReadonlyArray<string> | undefined
 }
 
-/** Audits files and folders. It runs none of their code. A file that it cannot use is listed under `skipped`. */
+/**
+ * Audits files and folders. It runs none of their code. A file that it cannot use is listed under `skipped`.
+ *
+ * @since 0.1.0
+ * @category auditing
+ */
 export const run = (paths: ReadonlyArray<string>, options: Options = {}): Effect.Effect<Report, AuditError> =>
   Effect.gen(function*() {
     check.known("Audit", options, ["cwd", "baseline"])
@@ -54,9 +69,19 @@ export const run = (paths: ReadonlyArray<string>, options: Options = {}): Effect
     }
   })
 
-/** The ways to write a report. */
+/**
+ * The ways to write a report.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Format = "terminal" | "markdown" | "json" | "sarif" | "html"
 
-/** Writes a report. Source text stays text in each format. */
+/**
+ * Writes a report. Source text stays text in each format.
+ *
+ * @since 0.1.0
+ * @category auditing
+ */
 export const render = (report: Report, format: Format): string =>
   ({ terminal, markdown, json, sarif, html })[format](report)

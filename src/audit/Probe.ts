@@ -12,16 +12,26 @@ import * as FaultServer from "../chaos/FaultServer.js"
 import * as ScriptedClient from "../chaos/ScriptedClient.js"
 import * as VirtualTime from "../chaos/VirtualTime.js"
 import * as check from "../util/check.js"
-import { runChild } from "./internal/child.js"
-import { judge, type Observed, type Result, scriptOf, type Trial, trials } from "./internal/conduct.js"
-import { mask } from "./internal/mask.js"
+import { mask } from "./formats/mask.js"
+import { runChild } from "./probing/child.js"
+import { type FailureMode, failureModes, judge, type Observed, type Result, scriptOf } from "./probing/verdicts.js"
 
-export type { Result, Verdict } from "./internal/conduct.js"
+export type { Result, Verdict } from "./probing/verdicts.js"
 
-/** The program could not be run, or does not work even when nothing fails. */
+/**
+ * The program could not be run, or does not work even when nothing fails.
+ *
+ * @since 0.1.0
+ * @category errors
+ */
 export class ProbeError extends Data.TaggedError("ProbeError")<{ readonly message: string }> {}
 
-/** What to play, and for how long. */
+/**
+ * What to play, and for how long.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Options extends ScriptedClient.Options {
   /** The modes to play after `healthy`. Default: all. */
   readonly modes?: ReadonlyArray<string> | undefined
@@ -31,10 +41,13 @@ export interface Options extends ScriptedClient.Options {
   readonly onResult?: ((result: Result, index: number, total: number) => Effect.Effect<void>) | undefined
 }
 
-const each = <R>({ modes, onResult }: Options, observe: (trial: Trial) => Effect.Effect<Observed, ProbeError, R>) =>
+const each = <R>(
+  { modes, onResult }: Options,
+  observe: (failure: FailureMode) => Effect.Effect<Observed, ProbeError, R>
+) =>
   Effect.gen(function*() {
-    for (const mode of modes ?? []) check.oneOf("each mode", mode, trials.map((trial) => trial.mode))
-    const chosen = trials.filter(({ mode }, index) => index === 0 || (modes?.includes(mode) ?? true))
+    for (const mode of modes ?? []) check.oneOf("each mode", mode, failureModes.map((failure) => failure.mode))
+    const chosen = failureModes.filter(({ mode }, index) => index === 0 || (modes?.includes(mode) ?? true))
     const healthy = yield* observe(chosen[0]!)
     if (healthy.ending !== "success" || healthy.requests.length === 0) {
       const { detail, verdicts } = judge(chosen[0]!, healthy, [])
@@ -47,9 +60,9 @@ const each = <R>({ modes, onResult }: Options, observe: (trial: Trial) => Effect
     }
     return yield* Effect.forEach(
       chosen,
-      (trial, index) =>
-        (index === 0 ? Effect.succeed(healthy) : observe(trial)).pipe(
-          Effect.map((observed) => judge(trial, observed, healthy.requests)),
+      (failure, index) =>
+        (index === 0 ? Effect.succeed(healthy) : observe(failure)).pipe(
+          Effect.map((observed) => judge(failure, observed, healthy.requests)),
           Effect.tap((result) => onResult?.(result, index, chosen.length) ?? Effect.void)
         )
     )
@@ -58,14 +71,17 @@ const each = <R>({ modes, onResult }: Options, observe: (trial: Trial) => Effect
 /**
  * Probes a command against the fault server. `env` maps each variable that should point at the server to the path that
  * is added to its URL, such as `{ OPENAI_BASE_URL: "/v1" }`. The command's own children end with it.
+ *
+ * @since 0.1.0
+ * @category probing
  */
 export const command = (
   argv: readonly [string, ...Array<string>],
   options: Options & { readonly env: Readonly<Record<string, string>> }
 ): Effect.Effect<ReadonlyArray<Result>, ProbeError> =>
-  each(options, (trial) =>
+  each(options, (failure) =>
     Effect.gen(function*() {
-      const server = yield* FaultServer.make(scriptOf(trial), { reply: options.reply })
+      const server = yield* FaultServer.make(scriptOf(failure), { reply: options.reply })
       const env = Object.fromEntries(Object.entries(options.env).map(([name, path]) => [name, server.url + path]))
       const [took, outcome] = yield* Effect.timed(
         runChild(argv, env, check.limit("limit", options.limit ?? "30 seconds"))
@@ -76,15 +92,20 @@ export const command = (
 /** A program that never waits would never let virtual time pass. */
 const maxRequests = 1000
 
-/** Probes an effect in virtual time. A failure is a clean one, and a defect is a crash. */
+/**
+ * Probes an effect in virtual time. A failure is a clean one, and a defect is a crash.
+ *
+ * @since 0.1.0
+ * @category probing
+ */
 export const effect = <R>(
   program: Effect.Effect<unknown, unknown, R>,
   options: Options = {}
 ): Effect.Effect<ReadonlyArray<Result>, ProbeError, Exclude<R, HttpClient.HttpClient>> =>
-  each(options, (trial) =>
+  each(options, (failure) =>
     VirtualTime.run(
       Effect.gen(function*() {
-        const script = scriptOf(trial)
+        const script = scriptOf(failure)
         const limit = check.limit("limit", options.limit ?? "1 hour")
         const { client, requests } = yield* ScriptedClient.make(
           (_, index) => ({ ...script[index] ?? script.at(-1)!, ...index >= maxRequests && { delayMillis: limit } }),
@@ -104,7 +125,7 @@ export const effect = <R>(
           : "failure"
         return {
           ending,
-          said: cause ? mask(String(Cause.squash(cause))).slice(0, 120) : "",
+          lastOutput: cause ? mask(String(Cause.squash(cause))).slice(0, 120) : "",
           millis: yield* Clock.currentTimeMillis,
           requests: yield* requests
         } satisfies Observed

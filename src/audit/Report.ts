@@ -1,16 +1,31 @@
 /** What an audit finds. It is plain JSON, and `--format json` prints it as it is. Paths are from the working folder. */
 
-/** A 500; a 429, 403 or 404; the network; and a 200 that is not JSON, is `{}`, has null data or has other keys. */
+/**
+ * A 500; a 429, 403 or 404; the network; and a 200 that is not JSON, is `{}`, has null data or has other keys.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Mode = "serverError" | "clientError" | "network" | "notJson" | "emptyObject" | "nullData" | "unexpectedKeys"
 
-/** The worst that a failure comes to, on any way to the call. */
+/**
+ * The worst that a failure comes to, on any way to the call.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Outcome {
   readonly result: "guarded" | "handled" | "retried" | "unknown" | "swallowed" | "wrong data" | "hang" | "crash"
   /** The handler or the entry point, as `file:line`. */
   readonly at: string | null
 }
 
-/** Where a failure takes an open-autonomy service. What cannot be told is null. */
+/**
+ * Where a failure takes an open-autonomy service. What cannot be told is null.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Journey {
   readonly behaviour: string
   readonly round: string
@@ -22,7 +37,12 @@ export interface Journey {
   readonly back: ReadonlyArray<string>
 }
 
-/** A call that leaves the program. */
+/**
+ * A call that leaves the program.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Call {
   readonly file: string
   readonly line: number
@@ -51,13 +71,28 @@ export interface Call {
   readonly journeys: ReadonlyArray<Journey>
 }
 
-/** What a finding does to the service. */
+/**
+ * What a finding does to the service.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Impact = "crash" | "stuck" | "side effect"
 
-/** P0 kills or blocks until a restart, P1 touches money, P2 is wrong or hidden, P3 is systemic, and P4 is unlikely. */
+/**
+ * P0 kills or blocks until a restart, P1 touches money, P2 is wrong or hidden, P3 is systemic, and P4 is unlikely.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Priority = "P0" | "P1" | "P2" | "P3" | "P4"
 
-/** One rule broken at one place. */
+/**
+ * One rule broken at one place.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Finding {
   readonly file: string
   readonly line: number
@@ -74,7 +109,12 @@ export interface Finding {
   readonly fingerprint: string
 }
 
-/** One change, and the findings that it cures. */
+/**
+ * One change, and the findings that it cures.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Step {
   readonly rootCause: string
   readonly priority: Priority
@@ -84,7 +124,12 @@ export interface Step {
   readonly places: ReadonlyArray<string>
 }
 
-/** An audit. */
+/**
+ * An audit.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Report {
   readonly files: number
   readonly calls: ReadonlyArray<Call>

@@ -1,34 +1,34 @@
 /** Who calls each function, directly or by being handed it. */
 import { enclosing, moduleOf, nameOf, type Node, type Of } from "../syntax/tree.js"
+import { type CallContext, type Evaluator, explicitParams, isMethod } from "./Evaluator.js"
 import { type Program, push } from "./Program.js"
-import { type Env, type Evaluator, explicitParams, isMethod } from "./Values.js"
 
 type Fn = Of<"Function">
 type Call = Of<"Call">
 
 /** One call that control passes through on its way out. */
-export interface Hop {
+export interface Frame {
   readonly call: Call
   /** The function that it calls. */
   readonly callee?: Fn
   /** Set when it hands the function to a library, which calls it. */
-  readonly handed?: Fn
+  readonly callback?: Fn
 }
 
 /** The way from a place up to where nothing known calls any further. */
-export interface Path {
+export interface CallPath {
   /** The place itself first. */
-  readonly hops: ReadonlyArray<Hop>
+  readonly frames: ReadonlyArray<Frame>
   /** The outermost function, or undefined for a module's own code. */
   readonly top: Fn | undefined
   /** False when it was cut short by a bound or by recursion. */
   readonly whole: boolean
 }
 
-export const envOf = ({ hops }: Path): Env =>
-  new Map(hops.flatMap(({ call, callee }) => callee ? [[callee, call] as const] : []))
+export const contextOf = ({ frames }: CallPath): CallContext =>
+  new Map(frames.flatMap(({ call, callee }) => callee ? [[callee, call] as const] : []))
 
-const maxHops = 14
+const maxFrames = 14
 const maxPaths = 60
 
 /** Names that built-in types have too, so that a call of one says nothing of whose it is. */
@@ -36,7 +36,7 @@ const commonNames =
   /^(?:get|set|add|put|post|delete|update|run|send|call|read|write|close|start|stop|items|keys|values|append|pop|remove|join|find|filter|map|then|catch|json|text|format|load|save|create|execute|process|handle|request|fetch|search|info|error|next|__\w+__|constructor)$/
 
 export class CallGraph {
-  private edges = new Map<Fn, Array<ReadonlyArray<Hop>>>()
+  private edges = new Map<Fn, Array<ReadonlyArray<Frame>>>()
   private readonly program: Program
   private readonly values: Evaluator
   private readonly overrides = new Map<Fn, Array<Fn>>()
@@ -47,9 +47,9 @@ export class CallGraph {
     this.values = values
     for (const method of program.all("Function").filter(isMethod)) {
       push(this.methods, method.name, method)
-      for (const base of values.lineage(enclosing(method, "Class")!).slice(1)) {
+      for (const base of values.ancestry(enclosing(method, "Class")!).slice(1)) {
         for (
-          const { value } of base.kind === "Written" && base.node.kind === "Class"
+          const { value } of base.kind === "Definition" && base.node.kind === "Class"
             ? program.field(base.node, method.name)
             : []
         ) {
@@ -61,7 +61,7 @@ export class CallGraph {
     for (let pass = 0; pass < 2; pass++) {
       const edges = this.edges = this.build()
       values.callers = (self) =>
-        edges.get(self)?.flatMap((hops) => hops.length === 1 && hops[0]!.callee ? hops[0]!.call : []) ?? []
+        edges.get(self)?.flatMap((frames) => frames.length === 1 && frames[0]!.callee ? frames[0]!.call : []) ?? []
       values.forget()
     }
   }
@@ -72,11 +72,11 @@ export class CallGraph {
     if (callee.kind === "Name" && this.program.binding(callee)?.param) return []
     const found = this.values.of(callee)
     const direct = found.flatMap((value) => {
-      if (value.kind !== "Written") return []
+      if (value.kind !== "Definition") return []
       const own = value.node.kind === "Class"
         ? ["__init__", "constructor"].flatMap((name) => this.values.member(value, name))
         : [value]
-      return own.flatMap((each) => each.kind === "Written" && each.node.kind === "Function" ? each.node : [])
+      return own.flatMap((each) => each.kind === "Definition" && each.node.kind === "Function" ? each.node : [])
     })
     if (direct.length > 0) {
       return callee.kind === "Member" && nameOf(callee.object) !== "super"
@@ -93,29 +93,29 @@ export class CallGraph {
       : []
   }
 
-  waysOut(self: Fn): ReadonlyArray<ReadonlyArray<Hop>> {
+  incoming(self: Fn): ReadonlyArray<ReadonlyArray<Frame>> {
     return this.edges.get(self) ?? []
   }
 
-  /** The hops by which the project's own decorators call a function. */
-  decorations(self: Fn): Array<Hop> {
+  /** The frames by which the project's own decorators call a function. */
+  decorations(self: Fn): Array<Frame> {
     return self.decorators.toReversed().flatMap((decorator) =>
       this.values.functions(decorator).flatMap((wrapper) => this.invocations(wrapper, 0, 0)[0] ?? [])
     )
   }
 
-  paths(call: Call): Array<Path> {
-    const found: Array<Path> = []
-    const climb = (hops: ReadonlyArray<Hop>, top: Fn | undefined, seen: ReadonlyArray<Fn>): void => {
-      const inner = top ? [...hops, ...this.decorations(top)] : hops
-      const all = top ? this.waysOut(top) : []
+  paths(call: Call): Array<CallPath> {
+    const found: Array<CallPath> = []
+    const climb = (frames: ReadonlyArray<Frame>, top: Fn | undefined, seen: ReadonlyArray<Fn>): void => {
+      const inner = top ? [...frames, ...this.decorations(top)] : frames
+      const all = top ? this.incoming(top) : []
       const ways = all.filter((way) =>
         ![top, ...seen].includes(enclosing(way.at(-1)!.call, "Function")) ||
         enclosing(way.at(-1)!.call, "Function") === undefined
       )
-      if (ways.length === 0 || inner.length >= maxHops) {
+      if (ways.length === 0 || inner.length >= maxFrames) {
         return void found.push({
-          hops: inner,
+          frames: inner,
           top,
           whole: ways.length === 0 && !all.some((way) => enclosing(way.at(-1)!.call, "Function") !== top)
         })
@@ -132,7 +132,7 @@ export class CallGraph {
   }
 
   /** Where a function calls its parameter, itself or by passing it on. */
-  private invocations(self: Fn, which: number | string, depth: number): Array<Array<Hop>> {
+  private invocations(self: Fn, which: number | string, depth: number): Array<Array<Frame>> {
     const param = typeof which === "number"
       ? explicitParams(self)[which]
       : self.params.find(({ name }) => name === which)
@@ -142,7 +142,9 @@ export class CallGraph {
       if (call?.kind !== "Call") return []
       const targets = call.callee === read ? [] : this.targets(call)
       const inner = targets.flatMap((target) =>
-        this.invocations(target, call.args.indexOf(read), depth + 1).map((hops) => [...hops, { call, callee: target }])
+        this.invocations(target, call.args.indexOf(read), depth + 1).map((
+          frames
+        ) => [...frames, { call, callee: target }])
       )
       const ways = targets.length > 0
         ? inner
@@ -151,31 +153,31 @@ export class CallGraph {
         : [[{ call }]]
       // It may be called in a callback inside the function, such as a Promise's.
       const outer = enclosing(call, "Function")
-      const lift = outer !== self && outer?.parent?.kind === "Call" ? [{ call: outer.parent, handed: outer }] : []
-      return ways.map((hops) => [...hops, ...lift])
+      const lift = outer !== self && outer?.parent?.kind === "Call" ? [{ call: outer.parent, callback: outer }] : []
+      return ways.map((frames) => [...frames, ...lift])
     })
   }
 
-  private build(): Map<Fn, Array<ReadonlyArray<Hop>>> {
-    const edges = new Map<Fn, Array<ReadonlyArray<Hop>>>()
+  private build(): Map<Fn, Array<ReadonlyArray<Frame>>> {
+    const edges = new Map<Fn, Array<ReadonlyArray<Frame>>>()
     for (const call of this.program.all("Call")) {
       const targets = this.targets(call)
       for (const callee of targets) push(edges, callee, [{ call, callee }])
       const record = call.named ?? call.args.find((argument) => argument.kind === "Record")
-      const handed: Array<readonly [number | string, Node]> = [
+      const callback: Array<readonly [number | string, Node]> = [
         ...call.args.entries(),
         ...record?.values.map((value, index) => [record.keys[index] ?? "", value] as const) ?? []
       ]
-      for (const [which, argument] of handed) {
+      for (const [which, argument] of callback) {
         if (
           !["Function", "Name", "Member"].includes(argument.kind) ||
           (argument.kind === "Name" && this.program.binding(argument)?.param)
         ) continue
         for (const self of this.values.functions(argument)) {
           const ways = targets.flatMap((callee) =>
-            this.invocations(callee, which, 0).map((hops) => [...hops, { call, callee }])
+            this.invocations(callee, which, 0).map((frames) => [...frames, { call, callee }])
           )
-          for (const way of ways.length > 0 ? ways.slice(0, 3) : [[{ call, handed: self }]]) push(edges, self, way)
+          for (const way of ways.length > 0 ? ways.slice(0, 3) : [[{ call, callback: self }]]) push(edges, self, way)
         }
       }
     }

@@ -1,9 +1,9 @@
 /** Finds the calls that go out, and reads each one's request and settings. */
 import { ancestors, enclosing, moduleOf, nameOf, type Node, type Of, within, wordsOf } from "../syntax/tree.js"
-import { type CallGraph, envOf, type Hop, type Path } from "./CallGraph.js"
+import { type CallGraph, type CallPath, contextOf, type Frame } from "./CallGraph.js"
+import { anyCaller, type CallContext, type Construction, type Evaluator, largest, type Values } from "./Evaluator.js"
 import { libraries, type Library } from "./libraries.js"
 import type { Program } from "./Program.js"
-import { anywhere, type Env, type Evaluator, largest, type Made, type Values } from "./Values.js"
 
 export interface Code {
   readonly program: Program
@@ -17,8 +17,8 @@ export interface Site {
   /** Such as `axios.create().get`. */
   readonly path: string
   /** The calls that made the client. */
-  readonly made: ReadonlyArray<Made>
-  readonly paths: ReadonlyArray<Path>
+  readonly constructions: ReadonlyArray<Construction>
+  readonly paths: ReadonlyArray<CallPath>
 }
 
 export const discover = ({ graph, program, values }: Code): Array<Site> =>
@@ -27,11 +27,11 @@ export const discover = ({ graph, program, values }: Code): Array<Site> =>
     const candidates = values.of(call.callee).flatMap((value) => value.kind === "External" ? value : [])
     // The framework's base class is often outside the files audited.
     if (nameOf(call) === "get_http_response") {
-      candidates.push({ kind: "External", path: ".get_http_response", made: [] })
+      candidates.push({ kind: "External", path: ".get_http_response", constructions: [] })
     }
-    for (const { made, path } of candidates) {
+    for (const { constructions, path } of candidates) {
       const library = libraries.find((each) => each.language === language && each.calls.test(path))
-      if (library !== undefined) return { call, library, path, made, paths: graph.paths(call) }
+      if (library !== undefined) return { call, library, path, constructions, paths: graph.paths(call) }
     }
     return []
   })
@@ -51,13 +51,13 @@ const optionArguments = ({ args, named }: Of<"Call">, site?: Site): ReadonlyArra
 const lookUp = (
   { values }: Code,
   holders: ReadonlyArray<Node>,
-  env: Env,
+  context: CallContext,
   keys: ReadonlyArray<string>,
   doubtful: boolean
 ): Values =>
-  holders.flatMap((holder) => holder.kind === "Spread" ? [{ kind: "Unknown" } as const] : values.of(holder, env))
+  holders.flatMap((holder) => holder.kind === "Spread" ? [{ kind: "Unknown" } as const] : values.of(holder, context))
     .flatMap((holder): Values =>
-      holder.kind === "Written"
+      holder.kind === "Definition"
         ? keys.flatMap((key) => values.member(holder, key))
         : holder.kind === "Const" || !doubtful
         ? []
@@ -65,16 +65,16 @@ const lookUp = (
     )
 
 /** What the call, or failing that its client, sets any of these options to. */
-export const option = (code: Code, site: Site, env: Env, keys: ReadonlyArray<string>): Values => {
-  const own = lookUp(code, optionArguments(site.call, site), env, keys, site.library.kind === "http")
+export const option = (code: Code, site: Site, context: CallContext, keys: ReadonlyArray<string>): Values => {
+  const own = lookUp(code, optionArguments(site.call, site), context, keys, site.library.kind === "http")
   const ofClient =
-    site.made.toReversed().map((made) =>
-      lookUp(code, optionArguments(made.call), made.env, keys, site.library.kind === "http")
+    site.constructions.toReversed().map((constructions) =>
+      lookUp(code, optionArguments(constructions.call), constructions.context, keys, site.library.kind === "http")
     ).find((found) => found.length > 0) ?? []
   return own.some(({ kind }) => kind !== "Unknown") ? own : [...ofClient, ...own]
 }
 
-export const methodsOf = (code: Code, site: Site, env: Env): Array<string> => {
+export const methodsOf = (code: Code, site: Site, context: CallContext): Array<string> => {
   const name = lastName(site).replace(/^del$/, "delete").replace("postForm", "post")
   if (site.library.kind !== "http") {
     return site.library.kind === "model" || /^(?:create|send|post|execute|transact|add|merge)/.test(name)
@@ -84,8 +84,8 @@ export const methodsOf = (code: Code, site: Site, env: Env): Array<string> => {
   if (/^(?:get|post|put|patch|delete|head|options)$/.test(name)) return [name.toUpperCase()]
   const methodFirst = site.library.language === "python" && /request|stream|get_http/.test(name)
   const given = methodFirst && site.call.args[0]
-    ? code.values.of(site.call.args[0], env)
-    : option(code, site, env, ["method"])
+    ? code.values.of(site.call.args[0], context)
+    : option(code, site, context, ["method"])
   const named = given.flatMap((value) =>
     value.kind === "Const" && typeof value.value === "string" ? value.value.toUpperCase() : []
   )
@@ -94,26 +94,26 @@ export const methodsOf = (code: Code, site: Site, env: Env): Array<string> => {
     : ["GET"]
 }
 
-export const urlsOf = (code: Code, site: Site, env: Env): Array<string> => {
+export const urlsOf = (code: Code, site: Site, context: CallContext): Array<string> => {
   if (site.library.kind !== "http") return []
   const textsOf = (found: Values) =>
     found.flatMap((value) => value.kind === "Const" && typeof value.value === "string" ? value.value : [])
   const first =
     site.call.args[site.library.language === "python" && /request|stream|get_http/.test(lastName(site)) ? 1 : 0]
   const wrapped = first
-    ? code.values.of(first, env).flatMap((value) =>
+    ? code.values.of(first, context).flatMap((value) =>
       value.kind === "External" && value.path.endsWith("Request()")
-        ? code.values.texts(value.made.at(-1)?.call.args[0], env)
+        ? code.values.texts(value.constructions.at(-1)?.call.args[0], context)
         : []
     )
     : []
-  const own = [...code.values.texts(first, env), ...wrapped, ...textsOf(option(code, site, env, ["url"]))]
-  const [base = ""] = textsOf(option(code, site, env, ["baseURL", "base_url", "prefixUrl"]))
+  const own = [...code.values.texts(first, context), ...wrapped, ...textsOf(option(code, site, context, ["url"]))]
+  const [base = ""] = textsOf(option(code, site, context, ["baseURL", "base_url", "prefixUrl"]))
   return own.map((url) => /^https?:/.test(url) ? url : base + url)
 }
 
 /** The calls that enclose a call in its own function, and the steps of any pipe that it is in. */
-export const wrappersOf = (call: Hop["call"], isStart: boolean): Array<Of<"Call">> =>
+export const wrappersOf = (call: Frame["call"], isStart: boolean): Array<Of<"Call">> =>
   [
     ...isStart ? [] : [call],
     ...ancestors(call).flatMap(([parent, child]) => {
@@ -125,8 +125,8 @@ export const wrappersOf = (call: Hop["call"], isStart: boolean): Array<Of<"Call"
     })
   ].filter((self) => self.kind === "Call")
 
-const wrappersOn = ({ hops }: Path): Array<Of<"Call">> =>
-  hops.flatMap(({ call }, index) => wrappersOf(call, index === 0))
+const wrappersOn = ({ frames }: CallPath): Array<Of<"Call">> =>
+  frames.flatMap(({ call }, index) => wrappersOf(call, index === 0))
 
 const firstOf = (code: Code, calls: ReadonlyArray<Of<"Call">>, pattern: RegExp): Of<"Call"> | undefined =>
   calls.find((call) => code.values.paths(call.callee).some((path) => pattern.test(path)))
@@ -135,7 +135,7 @@ const toolkit = /^effect-resilience\.(?:Policy\.(?:protect|keyed)|Fallback\.run|
 
 export const isGuarded = (code: Code, site: Site): boolean =>
   site.path.startsWith("effect-resilience") ||
-  option(code, site, anywhere, ["fetch"]).some((value) =>
+  option(code, site, anyCaller, ["fetch"]).some((value) =>
     value.kind === "External" && value.path.startsWith("effect-resilience")
   ) ||
   (site.library.stack === "effect-http" &&
@@ -158,14 +158,14 @@ const secondsOf = (code: Code, found: Values, scale: number): number | null => {
   const inner = found.flatMap((value): Values => {
     if (value.kind === "External") {
       return /[tT]imeout\(\)$/.test(value.path)
-        ? value.made.slice(-1).flatMap(({ call, env }) =>
-          [...call.args, ...call.named?.values ?? []].flatMap((argument) => code.values.of(argument, env))
+        ? value.constructions.slice(-1).flatMap(({ call, context }) =>
+          [...call.args, ...call.named?.values ?? []].flatMap((argument) => code.values.of(argument, context))
         )
         : []
     }
-    return value.kind === "Written" && (value.node.kind === "List" || value.node.kind === "Record")
+    return value.kind === "Definition" && (value.node.kind === "List" || value.node.kind === "Record")
       ? (value.node.kind === "List" ? value.node.items : value.node.values).flatMap((item) =>
-        code.values.of(item, value.env)
+        code.values.of(item, value.context)
       )
       : [value]
   })
@@ -188,10 +188,10 @@ const isSetElsewhere = ({ program }: Code, { call, library }: Site): boolean =>
   (library.stack === "urllib" &&
     (call.args.length > 2 || program.all("Call").some((other) => nameOf(other) === "setdefaulttimeout")))
 
-const timeoutOn = (code: Code, site: Site, path: Path): Timeout => {
+const timeoutOn = (code: Code, site: Site, path: CallPath): Timeout => {
   const { library } = site
   const scale = library.language === "javascript" ? 1000 : 1
-  const found = option(code, site, envOf(path), library.timeoutOptions)
+  const found = option(code, site, contextOf(path), library.timeoutOptions)
   const set = found.filter((value) => value.kind !== "Const" || Boolean(value.value))
   if (set.some(({ kind }) => kind !== "Unknown")) return { seconds: secondsOf(code, set, scale), source: "option" }
   const wrappers = wrappersOn(path)

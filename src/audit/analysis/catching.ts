@@ -1,6 +1,6 @@
 /** Where an error that is thrown at some place ends up. */
 import { ancestors, enclosing, find, moduleOf, nameOf, type Node, type Of, within, wordsOf } from "../syntax/tree.js"
-import type { Path } from "./CallGraph.js"
+import type { CallPath } from "./CallGraph.js"
 import type { Code } from "./calls.js"
 
 export type Thrown = "transport" | "status" | "decode" | "requestsDecode" | "binary" | "shape"
@@ -57,9 +57,9 @@ export const catcherOf = (self: Node, thrown: Thrown): Catcher | undefined => {
 }
 
 /** Frameworks and pools that turn an error into a reply or a result. */
-const isContained = (code: Code, { hops, top }: Path): Node | undefined =>
-  hops.find(({ call, handed }) =>
-    handed &&
+const isContained = (code: Code, { frames, top }: CallPath): Node | undefined =>
+  frames.find(({ call, callback }) =>
+    callback &&
     (effectCatchers.test(nameOf(call)) ||
       /^(?:submit|useQuery|useSWR|useMutation|asyncHandler|catchAsync|tool|registerTool|setRequestHandler)$/.test(
         nameOf(call)
@@ -73,15 +73,21 @@ const isContained = (code: Code, { hops, top }: Path): Node | undefined =>
       ? top
       : undefined)
 
-export type Fate =
+export type Propagation =
   | { readonly kind: "caught"; readonly by: Catcher }
   /** A framework or a pool catches it, outside the project's code. */
   | { readonly kind: "contained"; readonly by: Node }
-  | { readonly kind: "escapes"; readonly path: Path }
+  | { readonly kind: "escapes"; readonly path: CallPath }
 
-/** `start` is in the function of the path's first hop. With `pastRethrows`, a handler that always throws is passed. */
-export const fateOn = (code: Code, start: Node, path: Path, thrown: Thrown, pastRethrows: boolean): Fate => {
-  for (const place of [start, ...path.hops.slice(1).map(({ call }) => call)]) {
+/** `start` is in the function of the path's first frame. With `pastRethrows`, a handler that always throws is passed. */
+export const propagate = (
+  code: Code,
+  start: Node,
+  path: CallPath,
+  thrown: Thrown,
+  pastRethrows: boolean
+): Propagation => {
+  for (const place of [start, ...path.frames.slice(1).map(({ call }) => call)]) {
     let catcher = catcherOf(place, thrown)
     while (pastRethrows && catcher?.kind === "Handler" && alwaysExits(catcher.body, ["throw"])) {
       catcher = catcherOf(catcher.parent!, thrown)
@@ -92,12 +98,17 @@ export const fateOn = (code: Code, start: Node, path: Path, thrown: Thrown, past
   return by ? { kind: "contained", by } : { kind: "escapes", path }
 }
 
-export const fatesOf = (code: Code, start: Node, thrown: Thrown, pastRethrows: boolean = false): Array<Fate> => {
+export const propagationsOf = (
+  code: Code,
+  start: Node,
+  thrown: Thrown,
+  pastRethrows: boolean = false
+): Array<Propagation> => {
   const call = start.kind === "Call" ? start : enclosing(start, "Call", "Function")
   const anchor = call?.kind === "Call"
     ? call
     : { kind: "Call", line: start.line, callee: start, args: [], parent: start.parent! } satisfies Of<"Call">
-  return code.graph.paths(anchor).map((path) => fateOn(code, start, path, thrown, pastRethrows))
+  return code.graph.paths(anchor).map((path) => propagate(code, start, path, thrown, pastRethrows))
 }
 
 export const alwaysExits = (self: Node | undefined, ways: ReadonlyArray<Of<"Exit">["how"]>): boolean =>

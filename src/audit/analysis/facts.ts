@@ -2,12 +2,12 @@
 import { enclosing, type Node, type Of } from "../syntax/tree.js"
 import { CallGraph } from "./CallGraph.js"
 import { type Code, discover, isGuarded, type Site, type Timeout, timeoutOf } from "./calls.js"
+import { Evaluator } from "./Evaluator.js"
 import { type Owner, ownersOf } from "./journeys.js"
 import { type Machine, machineOf, type Settings } from "./machine.js"
 import { Program } from "./Program.js"
 import { type Handling, handlingOf } from "./responses.js"
 import { retriesOn, type Retry } from "./retries.js"
-import { Evaluator } from "./Values.js"
 
 export interface Facts {
   readonly site: Site
@@ -24,7 +24,7 @@ export interface Project extends Code {
   readonly machine: Machine
   readonly settings: Settings
   /** The calls that go out from inside a function or from a call, at any depth. */
-  readonly behind: (self: Node) => ReadonlyArray<Facts>
+  readonly callsUnder: (self: Node) => ReadonlyArray<Facts>
 }
 
 export const analyse = (modules: ReadonlyArray<Of<"Module">>, settings: Settings): Project => {
@@ -44,9 +44,15 @@ export const analyse = (modules: ReadonlyArray<Of<"Module">>, settings: Settings
   })
   const reach = new Map<Node | undefined, Set<Facts>>()
   for (const facts of calls) {
-    for (const { call } of facts.site.paths.flatMap(({ hops }) => hops)) {
+    for (const { call } of facts.site.paths.flatMap(({ frames }) => frames)) {
       for (const key of [call, enclosing(call, "Function")]) reach.set(key, (reach.get(key) ?? new Set()).add(facts))
     }
   }
-  return { ...code, calls, settings, machine: machineOf(code, settings), behind: (self) => [...reach.get(self) ?? []] }
+  return {
+    ...code,
+    calls,
+    settings,
+    machine: machineOf(code, settings),
+    callsUnder: (self) => [...reach.get(self) ?? []]
+  }
 }

@@ -1,7 +1,7 @@
 /** Follows a value forward, through variables, callbacks, arguments and returns, to each thing that is done with it. */
 import { enclosing, nameOf, type Node, type Of } from "../syntax/tree.js"
 import type { Code } from "./calls.js"
-import { explicitParams } from "./Values.js"
+import { explicitParams } from "./Evaluator.js"
 
 export interface Flow {
   /** Where the value appears in this function. */
@@ -31,7 +31,7 @@ export const flowOf = (code: Code, at: Node, depth: number = 0, seen: Set<Node> 
   }
 
   const returned = (self: Of<"Function"> | undefined, slot: number | undefined): void => {
-    const ways = self ? graph.waysOut(self) : []
+    const ways = self ? graph.incoming(self) : []
     if (ways.length === 0 || depth >= maxDepth || slot !== undefined) flow.escapes = true
     else if (self?.parent?.kind === "Call" && self.parent.callee !== self) follow(self.parent, undefined)
     else {

@@ -15,23 +15,26 @@ export interface Owner {
 
 /** The behaviours whose `async_act` leads to a call. */
 export const ownersOf = (code: Code, site: Site): Array<Owner> =>
-  [...new Set(site.paths.flatMap(({ hops }) => hops.flatMap(({ call }) => enclosing(call, "Function") ?? [])))].flatMap(
-    (act) => {
-      const base = act.name === "async_act" ? enclosing(act, "Class") : undefined
-      const inherits = (behaviour: Of<"Class">): boolean => attribute(code, behaviour, "async_act") === act
-      return (base ? code.program.all("Class").filter(inherits) : []).flatMap((behaviour) => {
-        const round = nameOf(attribute(code, behaviour, "matching_round"))
-        return round === ""
-          ? []
-          : {
-            act,
-            behaviour,
-            round,
-            calls: site.paths.flatMap(({ hops }) => hops.map(({ call }) => call)).filter((call) => contains(act, call))
-          }
-      })
-    }
-  )
+  [...new Set(site.paths.flatMap(({ frames }) => frames.flatMap(({ call }) => enclosing(call, "Function") ?? [])))]
+    .flatMap(
+      (act) => {
+        const base = act.name === "async_act" ? enclosing(act, "Class") : undefined
+        const inherits = (behaviour: Of<"Class">): boolean => attribute(code, behaviour, "async_act") === act
+        return (base ? code.program.all("Class").filter(inherits) : []).flatMap((behaviour) => {
+          const round = nameOf(attribute(code, behaviour, "matching_round"))
+          return round === ""
+            ? []
+            : {
+              act,
+              behaviour,
+              round,
+              calls: site.paths.flatMap(({ frames }) => frames.map(({ call }) => call)).filter((call) =>
+                contains(act, call)
+              )
+            }
+        })
+      }
+    )
 
 /** A behaviour that returns when a step fails sends no payload at all. */
 const givesUp = (act: Of<"Function">, call: Of<"Call">): boolean => {
@@ -44,7 +47,7 @@ const givesUp = (act: Of<"Function">, call: Of<"Call">): boolean => {
 
 const noneEvent = (code: Code, { act, behaviour, calls }: Owner): string | undefined => {
   const [round] = code.values.of(attribute(code, behaviour, "matching_round")!)
-  const event = round?.kind === "Written" && round.node.kind === "Class"
+  const event = round?.kind === "Definition" && round.node.kind === "Class"
     ? nameOf(attribute(code, round.node, "none_event"))
     : ""
   return event !== "" && maySendNone(code, act) && !calls.some((call) => givesUp(act, call)) ? event : undefined

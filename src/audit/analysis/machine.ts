@@ -40,7 +40,7 @@ const fromClasses = (code: Code): Transitions => {
     code.program.all("Call").filter((call) => nameOf(call) === "chain" && call.args.length === 2).flatMap((call) =>
       code.values.of(call.args[1]!)
     ).flatMap((value) =>
-      value.kind === "Written" && value.node.kind === "Record"
+      value.kind === "Definition" && value.node.kind === "Record"
         ? value.node.values.map((next, index) => [(value.node as Of<"Record">).keys[index], nameOf(next)] as const)
         : []
     )
@@ -101,8 +101,8 @@ export const route = ({ transitions }: Machine, from: string, to: string): Array
 
 /** The name that a class or one of its bases gives an attribute. */
 export const attribute = (code: Code, owner: Of<"Class">, name: string): Of<"Assign">["value"] | undefined =>
-  code.values.lineage(owner).flatMap((base) =>
-    base.kind === "Written" && base.node.kind === "Class" ? code.program.own(base.node, name)?.assigns ?? [] : []
+  code.values.ancestry(owner).flatMap((base) =>
+    base.kind === "Definition" && base.node.kind === "Class" ? code.program.own(base.node, name)?.assigns ?? [] : []
   )[0]?.value
 
 /** Whether a behaviour can send a payload that holds None, which is what raises a round's `none_event`. */

@@ -2,7 +2,7 @@
 import type { Mode, Outcome } from "../Report.js"
 import { ancestors, contains, enclosing, moduleOf, nameOf, type Node, wordsOf } from "../syntax/tree.js"
 import type { Code } from "./calls.js"
-import { alwaysExits, type Fate, fatesOf, isSilent, type Thrown } from "./catching.js"
+import { alwaysExits, isSilent, type Propagation, propagationsOf, type Thrown } from "./catching.js"
 import type { Facts } from "./facts.js"
 import { resultOf } from "./flow.js"
 
@@ -19,16 +19,19 @@ const worstFirst: ReadonlyArray<Outcome["result"]> = [
   "guarded"
 ]
 
-const outcomeOf = (fate: Fate, { retries }: Facts): Outcome => {
-  if (fate.kind === "contained") return { result: "handled", at: placeOf(fate.by) }
-  if (fate.kind === "caught") {
-    const retried = retries.flat().some(({ handlers }) => handlers.some((handler) => handler === fate.by))
-    return { result: retried ? "retried" : isSilent(fate.by) ? "swallowed" : "handled", at: placeOf(fate.by) }
+const outcomeOf = (propagation: Propagation, { retries }: Facts): Outcome => {
+  if (propagation.kind === "contained") return { result: "handled", at: placeOf(propagation.by) }
+  if (propagation.kind === "caught") {
+    const retried = retries.flat().some(({ handlers }) => handlers.some((handler) => handler === propagation.by))
+    return {
+      result: retried ? "retried" : isSilent(propagation.by) ? "swallowed" : "handled",
+      at: placeOf(propagation.by)
+    }
   }
-  const { hops, top, whole } = fate.path
+  const { frames, top, whole } = propagation.path
   // A function that nothing here calls may be called, and guarded, from outside.
   const isEntry = top === undefined || /^(?:main|async_act|handle|on_send|run|act)$/.test(top.name)
-  return { result: whole && isEntry ? "crash" : "unknown", at: placeOf(top ?? hops.at(-1)!.call) }
+  return { result: whole && isEntry ? "crash" : "unknown", at: placeOf(top ?? frames.at(-1)!.call) }
 }
 
 const worst = (outcomes: ReadonlyArray<Outcome>): Outcome =>
@@ -55,7 +58,9 @@ export const matrixOf = (code: Code, facts: Facts): Record<Mode, Outcome> => {
   const { guarded, handling: { checks, decodes, fields, unchecked }, site: { call, library }, timeout } = facts
   const thrownAt = (places: ReadonlyArray<Node>, thrown: Thrown): Outcome =>
     worst(
-      places.slice(0, 6).flatMap((place) => fatesOf(code, place, thrown, true)).map((fate) => outcomeOf(fate, facts))
+      places.slice(0, 6).flatMap((place) => propagationsOf(code, place, thrown, true)).map((propagation) =>
+        outcomeOf(propagation, facts)
+      )
     )
   const atCall = (result: Outcome["result"]): Outcome => ({ result, at: placeOf(call) })
   const framework = library.stack === "open-autonomy"

@@ -2,8 +2,8 @@
 import { enclosing, nameOf, type Node, type Of, wordsOf } from "../syntax/tree.js"
 import { type Code, option, type Site } from "./calls.js"
 import type { Thrown } from "./catching.js"
+import { anyCaller } from "./Evaluator.js"
 import { flatten, type Flow, flowOf, resultOf } from "./flow.js"
-import { anywhere } from "./Values.js"
 
 export interface Decode {
   readonly call: Of<"Call">
@@ -75,7 +75,7 @@ const uncheckedIn = (code: Code, flow: Flow): Handling["unchecked"] => {
 
 const checksByItself = (code: Code, site: Site): boolean =>
   site.library.throwsOnStatus || site.library.stack === "open-autonomy" ||
-  option(code, site, anywhere, ["raise_for_status", "event_hooks", "throwOnError"]).some(({ kind }) =>
+  option(code, site, anyCaller, ["raise_for_status", "event_hooks", "throwOnError"]).some(({ kind }) =>
     kind !== "Unknown"
   ) ||
   (/node:http|effect-http/.test(site.library.stack) &&

@@ -11,17 +11,17 @@ import {
   within,
   wordsOf
 } from "../syntax/tree.js"
-import { envOf, type Hop, type Path } from "./CallGraph.js"
+import { type CallPath, contextOf, type Frame } from "./CallGraph.js"
 import { type Code, methodsOf, option, type Site, wrappersOf } from "./calls.js"
 import { alwaysExits, catches } from "./catching.js"
-import { type Env, largest } from "./Values.js"
+import { type CallContext, largest } from "./Evaluator.js"
 
 export interface Retry {
   readonly shape: "loop" | "recursion" | "wrapper" | "library"
   /** The loop, or the call or decorator that retries. */
   readonly at: Node
-  /** The index of the hop that it repeats. */
-  readonly hop: number
+  /** The index of the frame that it repeats. */
+  readonly frame: number
   /** Infinity for no bound, and undefined for one that could not be worked out. */
   readonly attempts: number | undefined
   readonly waits: boolean
@@ -51,7 +51,7 @@ const delayOf = (
   sleep: Of<"Call">,
   counters: ReadonlySet<string>,
   attempt: number,
-  env: Env
+  context: CallContext
 ): number | undefined => {
   const amount = (self: Node | undefined, depth: number): number | undefined => {
     if (self === undefined || depth > 8) return undefined
@@ -78,7 +78,7 @@ const delayOf = (
     if (binding?.scope.kind === "Function" && !binding.param) {
       return binding.assigns.length === 1 ? amount(binding.assigns[0]!.value, depth + 1) : undefined
     }
-    return code.values.number(self, env)
+    return code.values.number(self, context)
   }
   const value = amount(sleep.args.at(-1), 0)
   return value === undefined ? undefined : value / (moduleOf(sleep).language === "javascript" ? 1000 : 1)
@@ -96,12 +96,12 @@ const countersIn = (body: Node): Set<string> =>
     )
   )
 
-const boundOf = (code: Code, region: Node, counters: ReadonlySet<string>, env: Env): number | undefined => {
+const boundOf = (code: Code, region: Node, counters: ReadonlySet<string>, context: CallContext): number | undefined => {
   const over = region.kind === "Loop" ? region.over : undefined
   if (over?.kind === "Call" && nameOf(over) === "range") {
     const [from, to] = over.args.length > 1
-      ? over.args.map((bound) => code.values.number(bound, env))
-      : [0, code.values.number(over.args[0], env)]
+      ? over.args.map((bound) => code.values.number(bound, context))
+      : [0, code.values.number(over.args[0], context)]
     return from === undefined || to === undefined ? undefined : to - from
   }
   if (over !== undefined && nameOf(over) !== "count") return undefined
@@ -116,9 +116,9 @@ const boundOf = (code: Code, region: Node, counters: ReadonlySet<string>, env: E
   }
   const [counter, bound] = counters.has(nameOf(limit.left)) ? [limit.left, limit.right] : [limit.right, limit.left]
   const first = counter.kind === "Name"
-    ? code.values.number(code.program.binding(counter)?.assigns[0]?.value, env) ?? 0
+    ? code.values.number(code.program.binding(counter)?.assigns[0]?.value, context) ?? 0
     : 0
-  const last = code.values.number(bound, env)
+  const last = code.values.number(bound, context)
   return last === undefined ? undefined : Math.abs(last - first) + (limit.op === "<=" ? 1 : 0) || undefined
 }
 
@@ -129,21 +129,21 @@ const describeRegion = (
   region: Node,
   counters: Set<string>,
   handlers: ReadonlyArray<Of<"Handler">>,
-  hop: number,
-  env: Env
+  frame: number,
+  context: CallContext
 ): Retry => {
-  const attempts = boundOf(code, region, counters, env)
+  const attempts = boundOf(code, region, counters, context)
   const sleeps = find(region, "Call", true).filter((call) => isSleep(call) && !wordsOf(call).includes("abort"))
   const delays = Array.from(
     { length: attempts !== undefined && attempts <= 100 ? attempts - 1 : 0 },
-    (_, attempt) => sleeps[0] ? delayOf(code, sleeps[0], counters, attempt, env) ?? NaN : 0
+    (_, attempt) => sleeps[0] ? delayOf(code, sleeps[0], counters, attempt, context) ?? NaN : 0
   )
   const total = delays.reduce((sum, delay) => sum + delay, 0)
   const ofStatus = handlers.find((handler) => catches(handler, "status"))
   return {
     shape,
     at,
-    hop,
+    frame,
     attempts,
     sleeps,
     waits: sleeps.length > 0,
@@ -161,7 +161,7 @@ const isAboutStatus = (choice: Of<"If">): boolean =>
   /\b(?:status|status_code|statusCode|ok)\b/.test(wordsOf(choice.test))
 
 /** A loop retries if a failure goes round again and a success leaves. One that moves on to other work does not. */
-const loopAround = (code: Code, call: Of<"Call">, hop: number, env: Env): Array<Retry> =>
+const loopAround = (code: Code, call: Of<"Call">, frame: number, context: CallContext): Array<Retry> =>
   ancestors(call).flatMap(([loop]) => {
     if (loop.kind !== "Loop") return []
     const counters = countersIn(loop.body)
@@ -207,10 +207,10 @@ const loopAround = (code: Code, call: Of<"Call">, hop: number, env: Env): Array<
     if (
       inside.some(([parent]) => parent.kind === "Loop") || !((leaves && (handlers.length > 0 || byStatus)) || throttled)
     ) return []
-    return describeRegion(code, "loop", loop, loop, counters, handlers, hop, env)
+    return describeRegion(code, "loop", loop, loop, counters, handlers, frame, context)
   })
 
-const recursionAround = (code: Code, call: Of<"Call">, hop: number, env: Env): Array<Retry> => {
+const recursionAround = (code: Code, call: Of<"Call">, frame: number, context: CallContext): Array<Retry> => {
   const self = enclosing(call, "Function")
   const again = self &&
     find(self, "Call", true).find((other) =>
@@ -235,8 +235,8 @@ const recursionAround = (code: Code, call: Of<"Call">, hop: number, env: Env): A
     self,
     counters,
     handler && contains(self, handler) ? [handler] : [],
-    hop,
-    env
+    frame,
+    context
   )
   return [{
     ...retry,
@@ -291,8 +291,8 @@ const wrappers: ReadonlyArray<Wrapper> = [
   }
 ]
 
-const wrapperAround = (code: Code, { call }: Hop, hop: number): Array<Retry> =>
-  [...wrappersOf(call, hop === 0), ...enclosing(call, "Function")?.decorators ?? []].flatMap((at) => {
+const wrapperAround = (code: Code, { call }: Frame, frame: number): Array<Retry> =>
+  [...wrappersOf(call, frame === 0), ...enclosing(call, "Function")?.decorators ?? []].flatMap((at) => {
     const paths = code.values.paths(at.kind === "Call" ? at.callee : at)
     const wrapper = wrappers.find(({ pattern }) => paths.some((path) => pattern.test(path)))
     if (wrapper === undefined) return []
@@ -319,7 +319,7 @@ const wrapperAround = (code: Code, { call }: Hop, hop: number): Array<Retry> =>
     return {
       shape: "wrapper",
       at,
-      hop,
+      frame,
       attempts: opaque || wrapper.bounds.test(words) ? count || undefined : wrapper.usual,
       waits,
       sleeps: [],
@@ -330,27 +330,28 @@ const wrapperAround = (code: Code, { call }: Hop, hop: number): Array<Retry> =>
     }
   })
 
-const inLibrary = (code: Code, site: Site, env: Env): Array<Retry> => {
+const inLibrary = (code: Code, site: Site, context: CallContext): Array<Retry> => {
   const { call, library: { retries = 0, retryOptions = [], stack } } = site
-  const given = option(code, site, env, retryOptions)
+  const given = option(code, site, context, retryOptions)
   const count = given.length === 0
     ? retries
     : largest(
       given.flatMap((value) =>
-        value.kind === "Written" ? ["limit", "maxRetries"].flatMap((key) => code.values.member(value, key)) : [value]
+        value.kind === "Definition" ? ["limit", "maxRetries"].flatMap((key) => code.values.member(value, key)) : [value]
       )
     )
-  const plugIn = /^(?:axios|requests)$/.test(stack) && (stack === "axios" || site.made.length > 0) &&
-    find(moduleOf(site.made[0]?.call ?? call), "Call", true).some((other) =>
+  const plugIn = /^(?:axios|requests)$/.test(stack) && (stack === "axios" || site.constructions.length > 0) &&
+    find(moduleOf(site.constructions[0]?.call ?? call), "Call", true).some((other) =>
       code.values.paths(other.callee).some((path) => /^axios-retry$|^(?:urllib3|requests)\..*\.Retry$/.test(path))
     )
   if (
-    (count === 0 && !plugIn) || ((plugIn || /^(?:got|ky)$/.test(stack)) && methodsOf(code, site, env).includes("POST"))
+    (count === 0 && !plugIn) ||
+    ((plugIn || /^(?:got|ky)$/.test(stack)) && methodsOf(code, site, context).includes("POST"))
   ) return []
   return [{
     shape: "library",
     at: call,
-    hop: 0,
+    frame: 0,
     attempts: count && !plugIn ? count + 1 : undefined,
     waits: true,
     sleeps: [],
@@ -362,27 +363,27 @@ const inLibrary = (code: Code, site: Site, env: Env): Array<Retry> => {
 }
 
 /** Each layer of retries on one way to a call, the innermost first. */
-export const retriesOn = (code: Code, site: Site, path: Path): Array<Retry> => {
-  const env = envOf(path)
-  const layers = path.hops.flatMap((
-    hop,
+export const retriesOn = (code: Code, site: Site, path: CallPath): Array<Retry> => {
+  const context = contextOf(path)
+  const layers = path.frames.flatMap((
+    frame,
     index
   ) => [
-    ...loopAround(code, hop.call, index, env),
-    ...recursionAround(code, hop.call, index, env),
-    ...wrapperAround(code, hop, index)
+    ...loopAround(code, frame.call, index, context),
+    ...recursionAround(code, frame.call, index, context),
+    ...wrapperAround(code, frame, index)
   ])
   return [
-    ...inLibrary(code, site, env),
+    ...inLibrary(code, site, context),
     ...layers.filter((layer, index) => layer.attempts !== 1 && layers.findIndex(({ at }) => at === layer.at) === index)
   ]
 }
 
 /** The call that a retry repeats. A helper that is handed the attempt is not to blame for it, so this is the helper's call. */
-export const repeatedCall = ({ hops }: Path, { hop, shape }: Retry): Of<"Call"> => {
-  const { call, callee } = hops[hop]!
-  if (hop === 0 || callee !== undefined) return call
-  return shape !== "wrapper" && hops[hop + 1]?.callee && contains(hops[hop + 1]!.callee!, call)
-    ? hops[hop + 1]!.call
-    : hops[hop - 1]!.call
+export const repeatedCall = ({ frames }: CallPath, { frame, shape }: Retry): Of<"Call"> => {
+  const { call, callee } = frames[frame]!
+  if (frame === 0 || callee !== undefined) return call
+  return shape !== "wrapper" && frames[frame + 1]?.callee && contains(frames[frame + 1]!.callee!, call)
+    ? frames[frame + 1]!.call
+    : frames[frame - 1]!.call
 }

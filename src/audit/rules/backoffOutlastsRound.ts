@@ -1,5 +1,5 @@
 import { enclosing, find, nameOf } from "../syntax/tree.js"
-import type { Hit, Rule } from "./rule.js"
+import type { Rule, Violation } from "./rule.js"
 
 const behaviour = (seconds: number): string =>
   `class App:\n    event_to_timeout = {Event.ROUND_TIMEOUT: ${seconds}}\nclass Fetching:\n    matching_round = Fetch\n    def async_act(self):\n        response = yield from self.get_http_response(**self.api.get_spec())\n        yield from self.sleep(self.api.retries_info.suggested_sleep_time)`
@@ -25,7 +25,7 @@ export const backoffOutlastsRound: Rule = {
       )
     ]
       .filter(({ seconds }) => roundSeconds !== undefined && seconds > roundSeconds / 2)
-      .map(({ at, seconds }): Hit => ({
+      .map(({ at, seconds }): Violation => ({
         at,
         message: `These retries wait ${seconds} s in all, and the round times out after ${roundSeconds} s.`
       }))

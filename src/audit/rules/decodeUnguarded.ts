@@ -1,9 +1,9 @@
-import { fatesOf } from "../analysis/catching.js"
+import { propagationsOf } from "../analysis/catching.js"
+import { explicitParams } from "../analysis/Evaluator.js"
 import type { Project } from "../analysis/facts.js"
 import { flowOf } from "../analysis/flow.js"
 import { type Decode, decodesFrom } from "../analysis/responses.js"
-import { explicitParams } from "../analysis/Values.js"
-import type { Hit, Rule } from "./rule.js"
+import type { Rule, Violation } from "./rule.js"
 
 /** What arrives in a connection or a handler is outside data too. */
 const inbound = (project: Project): Array<Decode> =>
@@ -35,8 +35,10 @@ export const decodeUnguarded: Rule = {
       ),
       ...inbound(project).map((decode) => ({ ...decode, cause: decode.call }))
     ]
-      .flatMap(({ call, cause, thrown }): Array<Hit> => {
-        const escapes = fatesOf(project, call, thrown).map((fate) => fate.kind === "escapes" ? fate.path : undefined)
+      .flatMap(({ call, cause, thrown }): Array<Violation> => {
+        const escapes = propagationsOf(project, call, thrown).map((propagation) =>
+          propagation.kind === "escapes" ? propagation.path : undefined
+        )
         if (escapes.includes(undefined)) return []
         const endsService = escapes.some((path) => /^(?:async_act|on_send|handle)$/.test(path?.top?.name ?? ""))
         const message = `Nothing catches the error when this body is not ${thrown === "binary" ? "text" : "JSON"}.`

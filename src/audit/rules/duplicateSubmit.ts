@@ -1,4 +1,4 @@
-import { type Hit, ownRetries, type Rule } from "./rule.js"
+import { ownRetries, type Rule, type Violation } from "./rule.js"
 import { queuedOn, submissionOn } from "./submissions.js"
 
 export const duplicateSubmit: Rule = {
@@ -14,7 +14,7 @@ export const duplicateSubmit: Rule = {
       "import retry from 'p-retry'\nawait retry(() => fetch('https://shop.example/orders', { method: 'POST', headers: { 'Idempotency-Key': key } }))"
   },
   find: (project) => [
-    ...ownRetries(project).flatMap(({ facts, path, retry }): Array<Hit> => {
+    ...ownRetries(project).flatMap(({ facts, path, retry }): Array<Violation> => {
       const submission = retry.retriesTransport ? submissionOn(project, facts, path) : undefined
       if (submission === undefined) return []
       const message = `This ${

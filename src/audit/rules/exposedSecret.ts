@@ -1,7 +1,7 @@
 import { option, urlsOf } from "../analysis/calls.js"
-import { anywhere } from "../analysis/Values.js"
+import { anyCaller } from "../analysis/Evaluator.js"
 import { wordsOf } from "../syntax/tree.js"
-import type { Hit, Rule } from "./rule.js"
+import type { Rule, Violation } from "./rule.js"
 
 export const exposedSecret: Rule = {
   id: "exposed-secret",
@@ -16,14 +16,14 @@ export const exposedSecret: Rule = {
     good: "import httpx\nhttpx.get('https://x.example', headers={'x-api-key': key})"
   },
   find: (project) =>
-    project.calls.flatMap(({ site }): Array<Hit> => {
-      const isUnchecked = option(project, site, anywhere, ["verify", "ssl", "rejectUnauthorized"]).some((value) =>
+    project.calls.flatMap(({ site }): Array<Violation> => {
+      const isUnchecked = option(project, site, anyCaller, ["verify", "ssl", "rejectUnauthorized"]).some((value) =>
         value.kind === "Const" && value.value === false
       )
-      const isInQuery = urlsOf(project, site, anywhere).some((url) =>
+      const isInQuery = urlsOf(project, site, anyCaller).some((url) =>
         /[?&](?:api[-_]?key|key|access_token|token|secret)=/i.test(url)
       )
-      const isLiteral = [site.call, ...site.made.map(({ call }) => call)].some((call) =>
+      const isLiteral = [site.call, ...site.constructions.map(({ call }) => call)].some((call) =>
         /\b(?:sk-|gsk_|ghp_|xox[bp]-|AIza)[\w-]{20,}/.test(wordsOf(call))
       )
       const problem = isUnchecked

@@ -1,12 +1,12 @@
 import type { Project } from "../analysis/facts.js"
 import { dotted, enclosing, find, nameOf, type Of, wordsOf } from "../syntax/tree.js"
-import type { Hit, Rule } from "./rule.js"
+import type { Rule, Violation } from "./rule.js"
 
 const settings = /api_?key|api_?url|base_?url|endpoint/i
 
 /** Whether a function that goes out takes its key or its address from its caller. */
 const takesSettings = (project: Project, self: Of<"Function">): boolean =>
-  project.behind(self).length > 0 &&
+  project.callsUnder(self).length > 0 &&
   self.params.some(({ name }) =>
     settings.test(name) || project.program.own(self, name)?.reads.some(({ parent }) => settings.test(nameOf(parent)))
   )
@@ -17,11 +17,11 @@ const providersOf = (project: Project, call: Of<"Call">): Array<Of<"Function">> 
 const argumentsOf = ({ args, named }: Of<"Call">): string =>
   [...args, ...named ? [named] : []].map(wordsOf).join(" ").trim()
 
-const inLoop = (project: Project, loop: Of<"Loop">): Array<Hit> => {
+const inLoop = (project: Project, loop: Of<"Loop">): Array<Violation> => {
   const varying = find(loop, "Assign").map(({ target }) => dotted(target))
   return find(loop, "Call")
     .filter((call) =>
-      enclosing(call, "Try", "Loop")?.kind === "Try" && project.behind(call).length > 0 && argumentsOf(call) !== ""
+      enclosing(call, "Try", "Loop")?.kind === "Try" && project.callsUnder(call).length > 0 && argumentsOf(call) !== ""
     )
     .filter((call) =>
       providersOf(project, call).length > 1 && !argumentsOf(call).split(" ").some((word) => varying.includes(word))
@@ -29,7 +29,7 @@ const inLoop = (project: Project, loop: Of<"Loop">): Array<Hit> => {
     .map((at) => ({ at, message: "Every provider in this loop gets the same key and address." }))
 }
 
-const inHandler = (project: Project, handler: Of<"Handler">): Array<Hit> =>
+const inHandler = (project: Project, handler: Of<"Handler">): Array<Violation> =>
   find(handler, "Call").filter((call) => providersOf(project, call).length > 0 && argumentsOf(call) !== "").filter((
     second
   ) =>

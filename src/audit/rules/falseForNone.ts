@@ -1,4 +1,4 @@
-import { returnsOf } from "../analysis/Values.js"
+import { returnsOf } from "../analysis/Evaluator.js"
 import { dotted, enclosing, find, type Of } from "../syntax/tree.js"
 import type { Rule } from "./rule.js"
 
@@ -26,7 +26,7 @@ export const falseForNone: Rule = {
   },
   find: (project) =>
     project.program.all("Function").filter((self) =>
-      project.behind(self).length > 0 && project.values.callers(self).some(testsForNone)
+      project.callsUnder(self).length > 0 && project.values.callers(self).some(testsForNone)
     ).flatMap((self) => {
       const literals = returnsOf(self).filter((value) => value.kind === "Literal")
       const isPredicate = literals.some(({ value }) => value === true) ||

@@ -1,9 +1,9 @@
 import { posix } from "node:path"
 import { at } from "../../util/read.js"
-import { catcherOf, fateOn } from "../analysis/catching.js"
+import { catcherOf, propagate } from "../analysis/catching.js"
 import type { Project } from "../analysis/facts.js"
 import { enclosing, find, moduleOf, type Node } from "../syntax/tree.js"
-import type { Hit, Rule } from "./rule.js"
+import type { Rule, Violation } from "./rule.js"
 
 /** A call of whatever function a lookup gave. */
 const isDispatch = ({ program }: Project, callee: Node): boolean =>
@@ -11,15 +11,15 @@ const isDispatch = ({ program }: Project, callee: Node): boolean =>
   (callee.kind === "Name" && program.binding(callee)?.scope.kind === "Function" &&
     program.binding(callee)!.assigns.some(({ value }) => value.kind !== "Function" && value.kind !== "Import"))
 
-const inAgents = (project: Project): Array<Hit> =>
+const inAgents = (project: Project): Array<Violation> =>
   project.program.all("Function").filter((self) =>
     /^(?:handle|on_send|_route_request)$/.test(self.name) &&
     /Handler|Connection/.test(enclosing(self, "Class")?.name ?? "")
   ).flatMap((self) =>
     find(self, "Call").filter((call) =>
       isDispatch(project, call.callee) &&
-      project.graph.paths(call).every((path) => fateOn(project, call, path, "shape", false).kind === "escapes")
-    ).map((call): Hit => ({
+      project.graph.paths(call).every((path) => propagate(project, call, path, "shape", false).kind === "escapes")
+    ).map((call): Violation => ({
       at: call,
       priority: project.machine.stopsOnError ? "P0" : "P2",
       message: `Routes are dispatched with no catch-all, so an error in one sends no reply${
@@ -36,21 +36,21 @@ const catchesRejections = ({ program, settings }: Project, file: string): boolea
     /^\D*[5-9]/.test(String(at(manifest, "dependencies", "express")))
   )
 
-const inServers = (project: Project): Array<Hit> =>
+const inServers = (project: Project): Array<Violation> =>
   project.calls.flatMap(({ site }) =>
-    site.paths.flatMap(({ hops }) => {
-      const index = hops.findIndex(({ call, handed }) =>
-        handed?.async &&
+    site.paths.flatMap(({ frames }) => {
+      const index = frames.findIndex(({ call, callback }) =>
+        callback?.async &&
         project.values.paths(call.callee).some((path) =>
           /^https?\.createServer$|^(?:ws|socket\.io)\b.*\.on$/.test(path) ||
           (/^express(?:\.Router)?\(\)\.(?:get|post|put|patch|delete|all|use)$/.test(path) &&
             !catchesRejections(project, moduleOf(call).file))
         )
       )
-      if (index === -1 || hops.slice(0, index).some(({ call }) => catcherOf(call, "transport"))) return []
+      if (index === -1 || frames.slice(0, index).some(({ call }) => catcherOf(call, "transport"))) return []
       return [
         {
-          at: hops[index]!.handed!,
+          at: frames[index]!.callback!,
           priority: "P0",
           message:
             "When its outside call fails, this handler rejects: the client gets no reply, and Node ends the process."

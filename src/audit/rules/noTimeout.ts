@@ -16,7 +16,7 @@ export const noTimeout: Rule = {
       timeout.source === "none" && !site.library.followUp?.test(site.path)
     ).map(({ site }) => ({
       at: site.call,
-      cause: site.made[0]?.call,
+      cause: site.constructions[0]?.call,
       message: `Nothing limits how long this ${site.library.stack} call takes.`
     }))
 }

@@ -1,4 +1,4 @@
-import { fatesOf } from "../analysis/catching.js"
+import { propagationsOf } from "../analysis/catching.js"
 import { resultOf } from "../analysis/flow.js"
 import { nameOf } from "../syntax/tree.js"
 import type { Rule } from "./rule.js"
@@ -22,7 +22,7 @@ export const nullDefault: Rule = {
         call.kind !== "Call" || nameOf(call) !== "get" || call.args[1]?.kind !== "Record" ||
         call.parent?.kind !== "Member" || project.values.texts(call.args[0])[0] !== "data"
       ) return []
-      const isCaught = fatesOf(project, call, "shape").every(({ kind }) => kind !== "escapes")
+      const isCaught = propagationsOf(project, call, "shape").every(({ kind }) => kind !== "escapes")
       return [{
         at: call,
         message: "This throws when `data` is there and null.",

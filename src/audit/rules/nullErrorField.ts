@@ -1,7 +1,7 @@
 import { catches } from "../analysis/catching.js"
 import type { Project } from "../analysis/facts.js"
 import { ancestors, contains, dotted, enclosing, find, nameOf, type Node, type Of, within } from "../syntax/tree.js"
-import type { Hit, Rule } from "./rule.js"
+import type { Rule, Violation } from "./rule.js"
 
 /** Whether anything before the read tests the value, or the kind of the error. */
 const isTested = (read: Node, region: Node, subject: string): boolean =>
@@ -21,9 +21,9 @@ const isTested = (read: Node, region: Node, subject: string): boolean =>
       (part.kind === "Binary" && part.op === "instanceof")
     )
 
-const inHandler = (project: Project, handler: Of<"Handler">): Array<Hit> => {
+const inHandler = (project: Project, handler: Of<"Handler">): Array<Violation> => {
   const { body } = handler.parent as Of<"Try">
-  if (!catches(handler, "transport") || !find(body, "Call", true).some((call) => project.behind(call).length > 0)) {
+  if (!catches(handler, "transport") || !find(body, "Call", true).some((call) => project.callsUnder(call).length > 0)) {
     return []
   }
   const error = nameOf(find(handler, "Assign").find(({ value }) => value.kind === "Caught")?.target)
@@ -43,7 +43,7 @@ const inHandler = (project: Project, handler: Of<"Handler">): Array<Hit> => {
 }
 
 /** `"text" in error.get("message")` throws when the key is missing. */
-const membership = (project: Project, test: Of<"Binary">): Array<Hit> => {
+const membership = (project: Project, test: Of<"Binary">): Array<Violation> => {
   const { right } = test
   const binding = right.kind === "Name" ? project.program.binding(right) : undefined
   const value = binding?.assigns.length === 1 ? binding.assigns[0]!.value : right

@@ -1,4 +1,4 @@
-import type { Hit, Rule } from "./rule.js"
+import type { Rule, Violation } from "./rule.js"
 import { queuedOn, submissionOn } from "./submissions.js"
 
 export const repeatablePayment: Rule = {
@@ -16,7 +16,7 @@ export const repeatablePayment: Rule = {
   },
   find: (project) =>
     project.calls.flatMap((facts) =>
-      facts.site.paths.flatMap((path): Array<Hit> => {
+      facts.site.paths.flatMap((path): Array<Violation> => {
         const again = facts.owners.find(({ round }) =>
           [...project.machine.transitions.get(round)?.values() ?? []].includes(round)
         )

@@ -25,10 +25,10 @@ export const retryPermanent: Rule = {
   },
   find: (project) =>
     ownRetries(project).flatMap(({ facts: { handling, site }, path, retry }) => {
-      const inner = path.hops.slice(0, retry.hop).flatMap(({ call }) => enclosing(call, "Function") ?? [])
+      const inner = path.frames.slice(0, retry.frame).flatMap(({ call }) => enclosing(call, "Function") ?? [])
       const attempt = [
         ...inner,
-        retry.shape === "loop" ? retry.at : enclosing(path.hops[retry.hop]!.call, "Function") ?? retry.at
+        retry.shape === "loop" ? retry.at : enclosing(path.frames[retry.frame]!.call, "Function") ?? retry.at
       ]
       const throws = site.library.throwsOnStatus ||
         handling.checks.some((check) => attempt.some((region) => contains(region, check)) && throwsOnAnyStatus(check))

@@ -3,7 +3,7 @@ import type { Retry } from "../analysis/retries.js"
 import type { Impact, Priority } from "../Report.js"
 import type { Node } from "../syntax/tree.js"
 
-export interface Hit {
+export interface Violation {
   readonly at: Node
   readonly message: string
   /** Where the one change that cures it goes. Default: `at`. */
@@ -22,7 +22,7 @@ export interface Rule {
   readonly fix: string
   /** The rule must flag the first and pass the second. */
   readonly example: { readonly language: "js" | "py"; readonly bad: string; readonly good: string }
-  readonly find: (project: Project) => ReadonlyArray<Hit>
+  readonly find: (project: Project) => ReadonlyArray<Violation>
 }
 
 export const unguarded = ({ calls }: Project): ReadonlyArray<Facts> => calls.filter(({ guarded }) => !guarded)

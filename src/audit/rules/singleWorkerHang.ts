@@ -1,13 +1,13 @@
-import type { Path } from "../analysis/CallGraph.js"
+import type { CallPath } from "../analysis/CallGraph.js"
 import type { Facts, Project } from "../analysis/facts.js"
 import { attribute } from "../analysis/machine.js"
 import { enclosing, nameOf } from "../syntax/tree.js"
-import { type Hit, type Rule, unguarded } from "./rule.js"
+import { type Rule, unguarded, type Violation } from "./rule.js"
 
-const isPoolOfOne = (project: Project, { call, handed }: Path["hops"][number]): boolean =>
-  handed !== undefined && project.values.of(call.callee).some((pool) => {
+const isPoolOfOne = (project: Project, { call, callback }: CallPath["frames"][number]): boolean =>
+  callback !== undefined && project.values.of(call.callee).some((pool) => {
     const maker = pool.kind === "External" && /ThreadPoolExecutor\(\)|^p-(?:limit|queue)/.test(pool.path)
-      ? pool.made[0]?.call
+      ? pool.constructions[0]?.call
       : undefined
     const size = maker?.args[0]?.kind === "Record" ? maker.args[0] : maker?.named
     return project.values.number(
@@ -16,15 +16,17 @@ const isPoolOfOne = (project: Project, { call, handed }: Path["hops"][number]): 
   })
 
 /** What the call would hold up, if it is the only one of its kind. */
-const workerOf = (project: Project, { site }: Facts, path: Path): string | undefined => {
-  if (path.hops.some((hop) => isPoolOfOne(project, hop))) return "the only worker of its pool"
+const workerOf = (project: Project, { site }: Facts, path: CallPath): string | undefined => {
+  if (path.frames.some((frame) => isPoolOfOne(project, frame))) return "the only worker of its pool"
   const owner = path.top && enclosing(path.top, "Class")
   if (
     owner && path.top?.name === "on_send" &&
     project.values.number(attribute(project, owner, "MAX_WORKER_THREADS")) === 1
   ) return "the connection's only worker thread"
-  const blocks = /^(?:requests|urllib3?)$/.test(site.library.stack) && !path.hops.some(({ handed }) => handed)
-  if (blocks && (path.top?.name === "async_act" || path.hops.some(({ call }) => enclosing(call, "Function")?.async))) {
+  const blocks = /^(?:requests|urllib3?)$/.test(site.library.stack) && !path.frames.some(({ callback }) => callback)
+  if (
+    blocks && (path.top?.name === "async_act" || path.frames.some(({ call }) => enclosing(call, "Function")?.async))
+  ) {
     return "the event loop"
   }
   return undefined
@@ -45,7 +47,7 @@ export const singleWorkerHang: Rule = {
   },
   find: (project) =>
     unguarded(project).flatMap((facts) =>
-      facts.site.paths.flatMap((path, index): Array<Hit> => {
+      facts.site.paths.flatMap((path, index): Array<Violation> => {
         const { site, timeout } = facts
         const worker = workerOf(project, facts, path)
         if (worker === undefined || site.library.followUp?.test(site.path)) return []
@@ -56,12 +58,16 @@ export const singleWorkerHang: Rule = {
           ...timeout.source === "none"
             ? [{
               at: site.call,
-              cause: site.made[0]?.call,
+              cause: site.constructions[0]?.call,
               causeRule: "no-timeout",
               message: `This call has no deadline and holds ${worker}.`
             }]
             : [],
-          ...sleeps.map((at): Hit => ({ at, priority: "P2", message: `This wait between retries holds ${worker}.` }))
+          ...sleeps.map((at): Violation => ({
+            at,
+            priority: "P2",
+            message: `This wait between retries holds ${worker}.`
+          }))
         ]
       })
     )

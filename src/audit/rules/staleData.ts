@@ -29,7 +29,7 @@ export const staleData: Rule = {
     project.program.all("Handler")
       .filter((handler) =>
         catches(handler, "transport") && !isMarked(handler) &&
-        find((handler.parent as Of<"Try">).body, "Call").some((call) => project.behind(call).length > 0)
+        find((handler.parent as Of<"Try">).body, "Call").some((call) => project.callsUnder(call).length > 0)
       )
       .flatMap((handler) => find(handler, "Exit").filter(servesOld))
       .map((at) => ({ at, message: "When the call fails, an old value is returned as if it were fresh." }))

@@ -1,4 +1,4 @@
-import { fatesOf } from "../analysis/catching.js"
+import { propagationsOf } from "../analysis/catching.js"
 import { enclosing, find, wordsOf } from "../syntax/tree.js"
 import type { Rule } from "./rule.js"
 
@@ -22,7 +22,7 @@ export const stateBeforeStart: Rule = {
       const isChecked = find(self, "If").some(({ test }) =>
         /abci_app|started|ready|initiali[sz]ed|transition_timestamp/i.test(wordsOf(test))
       )
-      return read && !isChecked && fatesOf(project, read, "decode").every(({ kind }) => kind === "escapes")
+      return read && !isChecked && propagationsOf(project, read, "decode").every(({ kind }) => kind === "escapes")
         ? [{ at: read, message: "A request that comes before the first round makes this throw." }]
         : []
     })

@@ -1,5 +1,5 @@
 /** Tells a request that creates or pays from one that only asks. */
-import { envOf, type Hop, type Path } from "../analysis/CallGraph.js"
+import { type CallPath, contextOf, type Frame } from "../analysis/CallGraph.js"
 import { methodsOf, urlsOf } from "../analysis/calls.js"
 import type { Facts, Project } from "../analysis/facts.js"
 import { enclosing, type Node, wordsOf } from "../syntax/tree.js"
@@ -19,21 +19,21 @@ export interface Submission {
 }
 
 /** Undefined unless the request looks unsafe to repeat and has nothing to tell a repeat by. */
-export const submissionOn = (project: Project, { site }: Facts, path: Path): Submission | undefined => {
+export const submissionOn = (project: Project, { site }: Facts, path: CallPath): Submission | undefined => {
   if (site.library.kind === "model") return undefined
-  const env = envOf(path)
-  if (!methodsOf(project, site, env).includes("POST")) return undefined
-  const urls = urlsOf(project, site, env).join(" ")
+  const context = contextOf(path)
+  if (!methodsOf(project, site, context).includes("POST")) return undefined
+  const urls = urlsOf(project, site, context).join(" ")
   // A wrapper that is told the URL or the method only passes on what its caller decided.
-  const mentions = ({ call }: Hop): boolean =>
+  const mentions = ({ call }: Frame): boolean =>
     [...call.args, ...call.named ? [call.named] : []].some((argument) =>
       argument.kind !== "Function" &&
       (/\bpost\b/i.test(wordsOf(argument)) ||
-        project.values.texts(argument, env).some((text) => text.includes("/") && urls.includes(text)))
+        project.values.texts(argument, context).some((text) => text.includes("/") && urls.includes(text)))
     )
-  const decided = Math.max(0, path.hops.findLastIndex(mentions))
-  const at = path.hops[decided]!.call
-  const functions = path.hops.slice(0, decided + 1).flatMap(({ call }) => enclosing(call, "Function") ?? [])
+  const decided = Math.max(0, path.frames.findLastIndex(mentions))
+  const at = path.frames[decided]!.call
+  const functions = path.frames.slice(0, decided + 1).flatMap(({ call }) => enclosing(call, "Function") ?? [])
   const subject = site.library.kind === "sdk"
     ? site.path.replace(/^.*\(\)\./, "")
     : /[a-z]{3}/i.test(urls.replace(/\{\w*\}/g, ""))
@@ -46,9 +46,9 @@ export const submissionOn = (project: Project, { site }: Facts, path: Path): Sub
 }
 
 /** A task that is handed to a pool from a request handler, with its future dropped, so that copies can queue. */
-export const queuedOn = ({ hops }: Path): Node | undefined =>
-  hops.find(({ call, handed }) => {
+export const queuedOn = ({ frames }: CallPath): Node | undefined =>
+  frames.find(({ call, callback }) => {
     const owner = enclosing(call, "Function")
-    return handed && call.parent?.kind === "Block" && wordsOf(call.callee).startsWith("submit") &&
+    return callback && call.parent?.kind === "Block" && wordsOf(call.callee).startsWith("submit") &&
       /handle|^on_/.test(owner?.name ?? "") && !/in_?flight|pending|running|lock|done/i.test(wordsOf(owner!))
   })?.call

@@ -15,8 +15,8 @@ export const swallowedError: Rule = {
   },
   find: (project) =>
     unguarded(project).flatMap(({ retries, site }) =>
-      site.paths.flatMap(({ hops }, index) => {
-        const catcher = hops.map(({ call }) => catcherOf(call, "transport")).find(Boolean)
+      site.paths.flatMap(({ frames }, index) => {
+        const catcher = frames.map(({ call }) => catcherOf(call, "transport")).find(Boolean)
         if (
           catcher === undefined || !isSilent(catcher) ||
           retries[index]!.some(({ handlers }) => handlers.some((handler) => handler === catcher))

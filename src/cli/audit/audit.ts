@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Audit from "../../audit/Audit.js"
-import { json, summary } from "../../audit/report/text.js"
+import { json, summary } from "../../audit/formats/text.js"
 import { parseJson } from "../../util/json.js"
 import { count } from "../../util/words.js"
 import { readText, writeText } from "../internal/files.js"

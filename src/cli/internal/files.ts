@@ -1,7 +1,7 @@
 /** The files that users name on the command line. */
 import * as Effect from "effect/Effect"
 import { readFile, stat, writeFile } from "node:fs/promises"
-import { decodeText } from "../../audit/internal/text.js"
+import { decodeText } from "../../audit/source/text.js"
 
 const because = (error: unknown): string => error instanceof Error ? error.message : String(error)
 

@@ -2,7 +2,7 @@
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { json } from "../../audit/report/text.js"
+import { json } from "../../audit/formats/text.js"
 import { printable } from "../../util/printable.js"
 
 export const print = (text: string): Effect.Effect<void> => Console.log(printable(text))

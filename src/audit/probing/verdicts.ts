@@ -3,7 +3,7 @@ import * as Fault from "../../chaos/Fault.js"
 import type { Request } from "../../chaos/request.js"
 import { count, roughly, seconds } from "../../util/words.js"
 
-export interface Trial {
+export interface FailureMode {
   readonly mode: string
   /** The first request gets it, or with `lasts` every one does. */
   readonly fault: Fault.Fault
@@ -14,7 +14,7 @@ export interface Trial {
   readonly garbage?: boolean
 }
 
-export const trials: ReadonlyArray<Trial> = [
+export const failureModes: ReadonlyArray<FailureMode> = [
   { mode: "healthy", fault: Fault.ok },
   { mode: "one-503", fault: Fault.status(503) },
   { mode: "outage", fault: Fault.status(500), lasts: true, garbage: true },
@@ -38,9 +38,15 @@ export const trials: ReadonlyArray<Trial> = [
   { mode: "unexpected-keys", fault: Fault.status(200, { body: { outcome: "moved" } }), lasts: true, garbage: true }
 ]
 
-export const scriptOf = ({ fault, lasts }: Trial): ReadonlyArray<Fault.Fault> => lasts ? [fault] : [fault, Fault.ok]
+export const scriptOf = ({ fault, lasts }: FailureMode): ReadonlyArray<Fault.Fault> =>
+  lasts ? [fault] : [fault, Fault.ok]
 
-/** What a program did. The first three are good. */
+/**
+ * What a program did. The first three are good.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Verdict =
   | "succeeded"
   | "recovered"
@@ -53,7 +59,12 @@ export type Verdict =
   | "exited 0 on garbage"
   | "sent no request"
 
-/** One failure mode's result. */
+/**
+ * One failure mode's result.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Result {
   readonly mode: string
   /** How it ended, and then anything wrong with its requests. */
@@ -69,8 +80,8 @@ export interface Observed {
   readonly ending: "success" | "failure" | "crash" | "timeout"
   readonly requests: ReadonlyArray<Request>
   readonly millis: number
-  /** The last thing that it said. */
-  readonly said: string
+  /** The last error or line that it printed. */
+  readonly lastOutput: string
 }
 
 const good: ReadonlyArray<Verdict> = ["succeeded", "recovered", "failed cleanly"]
@@ -87,37 +98,42 @@ const tally = (requests: ReadonlyArray<Request>): Map<string, number> =>
     new Map<string, number>()
   )
 
-/** `usual` is what it sends when nothing fails, so that a request that it always repeats is not taken for a retry. */
+/**
+ * `usual` is what it sends when nothing fails, so that a request that it always repeats is not taken for a retry.
+ *
+ * @since 0.1.0
+ * @category auditing
+ */
 export const judge = (
-  trial: Trial,
-  { ending, millis, requests, said }: Observed,
+  failure: FailureMode,
+  { ending, millis, requests, lastOutput }: Observed,
   usual: ReadonlyArray<Request>
 ): Result => {
   const normally = tally(usual)
   const repeats = [...tally(requests)].reduce((most, [key, sent]) => Math.max(most, sent / (normally.get(key) ?? 1)), 0)
   const [first, ...later] = requests
   const again = first && repeats > 1 ? later.find((request) => keyOf(request) === keyOf(first)) : undefined
-  const wait = "retryAfterMillis" in trial.fault ? trial.fault.retryAfterMillis ?? 0 : 0
+  const wait = "retryAfterMillis" in failure.fault ? failure.fault.retryAfterMillis ?? 0 : 0
   const gap = again && again.at - first!.at
   const endings: Record<Observed["ending"], Verdict> = {
-    success: trial.fault === Fault.ok ? "succeeded" : trial.garbage ? "exited 0 on garbage" : "recovered",
+    success: failure.fault === Fault.ok ? "succeeded" : failure.garbage ? "exited 0 on garbage" : "recovered",
     failure: "failed cleanly",
     crash: "crashed",
     timeout: "hung"
   }
   const verdicts: Array<Verdict> = [endings[ending]]
   if (requests.length === 0) verdicts.push("sent no request")
-  if (trial.permanent && repeats > 1) verdicts.push("retried a permanent error")
+  if (failure.permanent && repeats > 1) verdicts.push("retried a permanent error")
   if (gap !== undefined && gap < wait - 20) verdicts.push("ignored Retry-After")
   if (repeats > mostRequests) verdicts.push("stormed")
   const detail = [
     `${count(requests.length, "request")} in ${roughly(millis)}`,
     verdicts.includes("ignored Retry-After") && `it waited ${seconds(gap!)} of ${seconds(wait)}`,
     ending === "timeout" && "it was ended at the limit",
-    ending !== "success" && said
+    ending !== "success" && lastOutput
   ].filter(Boolean).join("; ")
   return {
-    mode: trial.mode,
+    mode: failure.mode,
     verdicts,
     clean: verdicts.every((verdict) => good.includes(verdict)),
     requests: requests.length,

@@ -3,24 +3,24 @@ import { enclosing, find, moduleOf, nameOf, type Node, type Of } from "../syntax
 import type { Binding, Program } from "./Program.js"
 
 /** The call that each function is being looked at through. Without one, a parameter is what any caller passes. */
-export type Env = ReadonlyMap<Of<"Function">, Of<"Call">>
+export type CallContext = ReadonlyMap<Of<"Function">, Of<"Call">>
 
-export const anywhere: Env = new Map()
+export const anyCaller: CallContext = new Map()
 
-export interface Made {
+export interface Construction {
   readonly call: Of<"Call">
-  readonly env: Env
+  readonly context: CallContext
 }
 
 export type Value =
   /** A text has `{name}` where a part of it is not known. */
   | { readonly kind: "Const"; readonly value: string | number | boolean | null }
   /** Something of a library, such as `axios.create().get`, and the calls that made it. */
-  | { readonly kind: "External"; readonly path: string; readonly made: ReadonlyArray<Made> }
+  | { readonly kind: "External"; readonly path: string; readonly constructions: ReadonlyArray<Construction> }
   | {
-    readonly kind: "Written"
+    readonly kind: "Definition"
     readonly node: Of<"Function" | "Class" | "Record" | "List" | "Module">
-    readonly env: Env
+    readonly context: CallContext
   }
   | { readonly kind: "Instance"; readonly of: Of<"Class"> }
   | { readonly kind: "Unknown" }
@@ -29,19 +29,21 @@ export type Values = ReadonlyArray<Value>
 
 const unknown: Values = [{ kind: "Unknown" }]
 const constant = (value: string | number | boolean | null): Values => [{ kind: "Const", value }]
-const external = (path: string, made: ReadonlyArray<Made> = []): Values =>
-  path.length > 200 ? unknown : [{ kind: "External", path, made }]
-const written = (node: Extract<Value, { kind: "Written" }>["node"], env: Env = anywhere): Values => [{
-  kind: "Written",
-  node,
-  env
-}]
+const external = (path: string, constructions: ReadonlyArray<Construction> = []): Values =>
+  path.length > 200 ? unknown : [{ kind: "External", path, constructions }]
+const definition = (node: Extract<Value, { kind: "Definition" }>["node"], context: CallContext = anyCaller): Values => [
+  {
+    kind: "Definition",
+    node,
+    context
+  }
+]
 
 const maxValues = 24
 const maxDepth = 40
 
 /** Steps for one question. Past them the answer is unknown. */
-const fuelPerQuestion = 1500
+const stepsPerQuery = 1500
 
 const arithmetic: Readonly<Record<string, (a: number, b: number) => number>> = {
   "+": (a, b) => a + b,
@@ -67,9 +69,9 @@ export class Evaluator {
   private readonly program: Program
   private readonly known = new Map<Node, Values>()
   private readonly returns = new Map<Node, Array<Node>>()
-  private readonly lineages = new Map<Node, Values>()
+  private readonly ancestries = new Map<Node, Values>()
   private readonly open = new Set<Node>()
-  private fuel = 0
+  private stepsLeft = 0
 
   constructor(program: Program) {
     this.program = program
@@ -79,76 +81,78 @@ export class Evaluator {
     this.known.clear()
   }
 
-  of(self: Node, env: Env = anywhere): Values {
-    if (this.open.size === 0) this.fuel = fuelPerQuestion
-    const known = env.size === 0 ? this.known.get(self) : undefined
+  of(self: Node, context: CallContext = anyCaller): Values {
+    if (this.open.size === 0) this.stepsLeft = stepsPerQuery
+    const known = context.size === 0 ? this.known.get(self) : undefined
     if (known !== undefined) return known
     if (this.open.has(self)) return []
-    if (this.fuel-- <= 0 || this.open.size > maxDepth) return unknown
+    if (this.stepsLeft-- <= 0 || this.open.size > maxDepth) return unknown
     this.open.add(self)
-    const all = this.compute(self, env)
+    const all = this.compute(self, context)
     this.open.delete(self)
     const distinct = all.length < 2 ? all : [...new Map(all.map((value) => [identity(value), value])).values()]
     const values = distinct.length > maxValues ? [...distinct.slice(0, maxValues), ...unknown] : distinct
-    if (env.size === 0 && (this.fuel > 0 || this.open.size === 0)) this.known.set(self, values)
+    if (context.size === 0 && (this.stepsLeft > 0 || this.open.size === 0)) this.known.set(self, values)
     return values
   }
 
   /** The library paths that an expression may be. */
-  paths(self: Node, env: Env = anywhere): Array<string> {
-    return this.of(self, env).flatMap((value) => value.kind === "External" ? value.path : [])
+  paths(self: Node, context: CallContext = anyCaller): Array<string> {
+    return this.of(self, context).flatMap((value) => value.kind === "External" ? value.path : [])
   }
 
   functions(self: Node): Array<Of<"Function">> {
     return this.of(self).flatMap((value) =>
-      value.kind === "Written" && value.node.kind === "Function" ? value.node : []
+      value.kind === "Definition" && value.node.kind === "Function" ? value.node : []
     )
   }
 
-  texts(self: Node | undefined, env: Env = anywhere): Array<string> {
+  texts(self: Node | undefined, context: CallContext = anyCaller): Array<string> {
     return self === undefined
       ? []
-      : this.of(self, env).flatMap((value) =>
+      : this.of(self, context).flatMap((value) =>
         value.kind === "Const" && typeof value.value === "string" ? value.value : []
       )
   }
 
   /** The largest number that it may be. */
-  number(self: Node | undefined, env: Env = anywhere): number | undefined {
-    return largest(self === undefined ? [] : this.of(self, env))
+  number(self: Node | undefined, context: CallContext = anyCaller): number | undefined {
+    return largest(self === undefined ? [] : this.of(self, context))
   }
 
   /** A class, and then its bases, depth first. */
-  lineage(self: Of<"Class">): Values {
-    const known = this.lineages.get(self)
+  ancestry(self: Of<"Class">): Values {
+    const known = this.ancestries.get(self)
     if (known !== undefined) return known
-    this.lineages.set(self, written(self))
+    this.ancestries.set(self, definition(self))
     const bases = self.bases.flatMap((base) => this.of(base)).flatMap((base) =>
-      base.kind === "Written" && base.node.kind === "Class" ? this.lineage(base.node) : [base]
+      base.kind === "Definition" && base.node.kind === "Class" ? this.ancestry(base.node) : [base]
     )
-    this.lineages.set(self, [
-      ...new Map([...written(self), ...bases].map((value) => [identity(value), value])).values()
+    this.ancestries.set(self, [
+      ...new Map([...definition(self), ...bases].map((value) => [identity(value), value])).values()
     ])
-    return this.lineages.get(self)!
+    return this.ancestries.get(self)!
   }
 
   /** Empty when a record is known not to have the key. */
   member(owner: Value, name: string, seen: ReadonlyArray<Node> = []): Values {
-    if (owner.kind === "External") return name === "default" ? [owner] : external(`${owner.path}.${name}`, owner.made)
+    if (owner.kind === "External") {
+      return name === "default" ? [owner] : external(`${owner.path}.${name}`, owner.constructions)
+    }
     if (owner.kind === "Const") return []
     if (owner.kind === "Unknown") return unknown
     const self = owner.kind === "Instance" ? owner.of : owner.node
-    const env = owner.kind === "Written" ? owner.env : anywhere
-    if (self.kind === "Class") return this.inherited(this.lineage(self), name)
+    const context = owner.kind === "Definition" ? owner.context : anyCaller
+    if (self.kind === "Class") return this.inherited(this.ancestry(self), name)
     if (self.kind === "Module") return this.exported(self, name, new Set())
     if (self.kind !== "Record") return unknown
     if (seen.includes(self) || seen.length > 6) return []
     const found: Array<Value> = []
     for (let index = self.keys.length - 1; index >= 0; index--) {
-      if (self.keys[index] === name) return [...found, ...this.of(self.values[index]!, env)]
+      if (self.keys[index] === name) return [...found, ...this.of(self.values[index]!, context)]
       if (self.keys[index] === undefined) {
         found.push(
-          ...this.of(self.values[index]!, env).flatMap((spread) =>
+          ...this.of(self.values[index]!, context).flatMap((spread) =>
             spread.kind === "External" ? unknown : this.member(spread, name, [...seen, self])
           )
         )
@@ -157,32 +161,34 @@ export class Evaluator {
     return found
   }
 
-  private inherited(lineage: Values, name: string): Values {
-    for (const base of lineage) {
-      const assigns = base.kind === "Written" && base.node.kind === "Class" ? this.program.field(base.node, name) : []
+  private inherited(ancestry: Values, name: string): Values {
+    for (const base of ancestry) {
+      const assigns = base.kind === "Definition" && base.node.kind === "Class"
+        ? this.program.field(base.node, name)
+        : []
       if (assigns.length === 0) continue
-      return assigns.flatMap((assign) => this.assigned(assign, anywhere)).flatMap((value) =>
-        value.kind === "Written" && value.node.kind === "Function" &&
+      return assigns.flatMap((assign) => this.assigned(assign, anyCaller)).flatMap((value) =>
+        value.kind === "Definition" && value.node.kind === "Function" &&
           value.node.decorators.some((decorator) => nameOf(decorator).endsWith("property"))
-          ? this.result(value.node, anywhere)
+          ? this.result(value.node, anyCaller)
           : [value]
       )
     }
-    const foreign = lineage.flatMap((base) => base.kind === "External" ? external(`${base.path}().${name}`) : [])
+    const foreign = ancestry.flatMap((base) => base.kind === "External" ? external(`${base.path}().${name}`) : [])
     return foreign.length > 0 ? foreign : unknown
   }
 
   private exported(module: Of<"Module">, name: string, seen: Set<Node>): Values {
     const own = (key: string): Values =>
-      this.program.own(module, key)?.assigns.flatMap((assign) => this.assigned(assign, anywhere)) ?? []
+      this.program.own(module, key)?.assigns.flatMap((assign) => this.assigned(assign, anyCaller)) ?? []
     const direct = own(name)
     if (direct.length > 0 || seen.has(module)) return direct
     seen.add(module)
-    if (name === "default") return written(module)
+    if (name === "default") return definition(module)
     const child = module.file.endsWith("__init__.py") ? this.program.module(module, `.${name}`) : undefined
-    if (child !== undefined) return written(child)
+    if (child !== undefined) return definition(child)
     return [...own("*"), ...own("default")].flatMap((other) =>
-      other.kind !== "Written"
+      other.kind !== "Definition"
         ? []
         : other.node.kind === "Module"
         ? this.exported(other.node, name, seen)
@@ -201,9 +207,9 @@ export class Evaluator {
     const found = own === undefined
       ? []
       : name === undefined
-      ? [...written(own), ...this.program.own(own, "default")?.assigns.flatMap(({ value }) => this.of(value)) ?? []]
+      ? [...definition(own), ...this.program.own(own, "default")?.assigns.flatMap(({ value }) => this.of(value)) ?? []]
       : this.exported(own, name, new Set())
-    return found.length > 0 ? found : child ? written(child) : unknown
+    return found.length > 0 ? found : child ? definition(child) : unknown
   }
 
   private instances(type: Node | undefined): Values {
@@ -218,7 +224,7 @@ export class Evaluator {
           ? /^(?:typing|[a-z]+$|[A-Z]\w*$)/.test(value.path) && !/^(?:openai|Response)$/.test(value.path)
             ? []
             : external(`${value.path}()`)
-          : value.kind === "Written" && value.node.kind === "Class"
+          : value.kind === "Definition" && value.node.kind === "Class"
           ? [{ kind: "Instance", of: value.node }]
           : []
       )
@@ -230,95 +236,99 @@ export class Evaluator {
     return fromType.length > 0 ? fromType : values
   }
 
-  private assigned({ type, value }: Of<"Assign">, env: Env): Values {
-    return this.typed(this.of(value, env), type)
+  private assigned({ type, value }: Of<"Assign">, context: CallContext): Values {
+    return this.typed(this.of(value, context), type)
   }
 
-  private parameter({ param, scope }: Binding, env: Env): Values {
+  private parameter({ param, scope }: Binding, context: CallContext): Values {
     if (param === undefined || scope.kind !== "Function") return []
     const index = explicitParams(scope).indexOf(param)
     if (index === -1) return [{ kind: "Instance", of: enclosing(scope, "Class")! }]
-    const calls = env.has(scope) ? [env.get(scope)!] : this.callers(scope).slice(0, maxValues)
+    const calls = context.has(scope) ? [context.get(scope)!] : this.callers(scope).slice(0, maxValues)
     const initial = param.initial === undefined ? [] : this.of(param.initial)
     const passed = calls.flatMap(({ args, named }): Values => {
-      if (param.rest !== undefined) return param.rest === "named" && named ? written(named, env) : unknown
+      if (param.rest !== undefined) return param.rest === "named" && named ? definition(named, context) : unknown
       if (args.slice(0, index + 1).some(({ kind }) => kind === "Spread")) return unknown
       const given = args[index]
-        ? this.of(args[index], env)
+        ? this.of(args[index], context)
         : named
-        ? this.member(written(named, env)[0]!, param.name)
+        ? this.member(definition(named, context)[0]!, param.name)
         : []
       return given.length > 0 ? given : initial.length > 0 ? initial : constant(null)
     })
     return this.typed(calls.length > 0 ? passed : [...initial, ...unknown], param.type)
   }
 
-  private name(self: Of<"Name">, env: Env): Values {
+  private name(self: Of<"Name">, context: CallContext): Values {
     const binding = this.program.binding(self)
     if (binding === undefined) {
       const owner = enclosing(self, "Class")
       if (self.name === "this") {
-        return owner ? [{ kind: "Instance", of: owner }] : written(enclosing(self, "Record") ?? moduleOf(self))
+        return owner ? [{ kind: "Instance", of: owner }] : definition(enclosing(self, "Record") ?? moduleOf(self))
       }
       const starred = this.program.own(moduleOf(self), "*") ? this.exported(moduleOf(self), self.name, new Set()) : []
       return starred.length > 0 ? starred : external(self.name)
     }
     const { assigns, param } = this.program.reaching(self, binding)
     return [
-      ...param ? this.parameter(binding, env) : [],
-      ...assigns.slice(-maxValues).flatMap((assign) => this.assigned(assign, env))
+      ...param ? this.parameter(binding, context) : [],
+      ...assigns.slice(-maxValues).flatMap((assign) => this.assigned(assign, context))
     ]
   }
 
-  private result(self: Of<"Function">, env: Env): Values {
+  private result(self: Of<"Function">, context: CallContext): Values {
     const returns = this.returns.get(self) ?? this.returns.set(self, returnsOf(self)).get(self)!
-    return returns.length === 0 ? unknown : returns.slice(-8).flatMap((value) => this.of(value, env))
+    return returns.length === 0 ? unknown : returns.slice(-8).flatMap((value) => this.of(value, context))
   }
 
-  private call(self: Of<"Call">, env: Env): Values {
+  private call(self: Of<"Call">, context: CallContext): Values {
     const { args, callee } = self
     const name = nameOf(callee)
     const [first, second] = args
-    if (name === "cast" && second) return this.typed(this.of(second, env), first)
+    if (name === "cast" && second) return this.typed(this.of(second, context), first)
     if (/^(?:partial|promisify|freeze|URL|String|str|int|float|Number|parseInt)$/.test(name) && first) {
-      return this.of(first, env)
+      return this.of(first, context)
     }
     if (/^(?:getenv|get)$/.test(name) && second && /environ|getenv/.test(this.paths(callee).join())) {
-      return this.of(second, env)
+      return this.of(second, context)
     }
     if (callee.kind === "Member" && /^(?:bind|trim|strip|rstrip|format|toString|slice|filter|copy)$/.test(name)) {
-      const own = this.of(callee.object, env).filter((value) =>
+      const own = this.of(callee.object, context).filter((value) =>
         value.kind === "Const" ||
-        (value.kind === "Written" && value.node.kind !== "Class" && value.node.kind !== "Module") ||
+        (value.kind === "Definition" && value.node.kind !== "Class" && value.node.kind !== "Module") ||
         (name === "bind" && value.kind === "External")
       )
       if (own.length > 0) return own
     }
-    return this.of(callee, env).flatMap((value): Values => {
-      if (value.kind === "External") return external(`${value.path}()`, [...value.made, { call: self, env }])
-      if (value.kind !== "Written") return value.kind === "Const" ? [] : unknown
+    return this.of(callee, context).flatMap((value): Values => {
+      if (value.kind === "External") {
+        return external(`${value.path}()`, [...value.constructions, { call: self, context }])
+      }
+      if (value.kind !== "Definition") return value.kind === "Const" ? [] : unknown
       if (value.node.kind === "Class") return [{ kind: "Instance", of: value.node }]
       return value.node.kind === "Function"
-        ? this.result(value.node, new Map([...value.env, ...env, [value.node, self]]))
+        ? this.result(value.node, new Map([...value.context, ...context, [value.node, self]]))
         : []
     })
   }
 
   private elements(owner: Value, index: number | undefined, depth: number = 0): Values {
-    if (owner.kind !== "Written" || (owner.node.kind !== "List" && owner.node.kind !== "Record")) {
-      return owner.kind === "External" ? external(`${owner.path}[]`, owner.made) : unknown
+    if (owner.kind !== "Definition" || (owner.node.kind !== "List" && owner.node.kind !== "Record")) {
+      return owner.kind === "External" ? external(`${owner.path}[]`, owner.constructions) : unknown
     }
     const items = owner.node.kind === "List" ? owner.node.items : owner.node.values
     return (index !== undefined && items[index] ? [items[index]] : items.slice(0, maxValues)).flatMap((item) =>
       item.kind === "Spread"
-        ? this.of(item.value, owner.env).flatMap((inner) => depth > 2 ? [] : this.elements(inner, undefined, depth + 1))
-        : this.of(item, owner.env)
+        ? this.of(item.value, owner.context).flatMap((inner) =>
+          depth > 2 ? [] : this.elements(inner, undefined, depth + 1)
+        )
+        : this.of(item, owner.context)
     )
   }
 
-  private joined(parts: ReadonlyArray<Node>, env: Env): Values {
+  private joined(parts: ReadonlyArray<Node>, context: CallContext): Values {
     return parts.reduce<ReadonlyArray<string>>((texts, part) => {
-      const known = this.of(part, env).flatMap((value) =>
+      const known = this.of(part, context).flatMap((value) =>
         value.kind === "Const" && value.value !== null ? String(value.value) : []
       )
       return texts.flatMap((text) =>
@@ -327,54 +337,54 @@ export class Evaluator {
     }, [""]).flatMap(constant)
   }
 
-  private compute(self: Node, env: Env): Values {
+  private compute(self: Node, context: CallContext): Values {
     switch (self.kind) {
       case "Literal":
         return constant(self.value)
       case "Name":
-        return this.name(self, env)
+        return this.name(self, context)
       case "Import":
         return this.imported(self, moduleOf(self))
       case "Function":
       case "Class":
       case "Record":
       case "List":
-        return written(self, env)
+        return definition(self, context)
       case "Template":
-        return this.joined(self.parts, env)
+        return this.joined(self.parts, context)
       case "Member": {
         const owner = nameOf(self.object) === "super" ? enclosing(self, "Class") : undefined
         return owner
-          ? this.inherited(this.lineage(owner).slice(1), self.name)
-          : this.of(self.object, env).flatMap((value) => this.member(value, self.name))
+          ? this.inherited(this.ancestry(owner).slice(1), self.name)
+          : this.of(self.object, context).flatMap((value) => this.member(value, self.name))
       }
       case "Index":
-        return this.of(self.object, env).flatMap((value) =>
+        return this.of(self.object, context).flatMap((value) =>
           this.elements(value, self.index.kind === "Literal" ? Number(self.index.value) : undefined)
         )
       case "Item":
-        return this.of(self.of, env).flatMap((value) => this.elements(value, undefined))
+        return this.of(self.of, context).flatMap((value) => this.elements(value, undefined))
       case "Call":
-        return this.call(self, env)
+        return this.call(self, context)
       case "Await":
       case "Assign":
-        return this.of(self.value, env)
+        return this.of(self.value, context)
       case "If":
-        return [...this.of(self.yes, env), ...self.no ? this.of(self.no, env) : []]
+        return [...this.of(self.yes, context), ...self.no ? this.of(self.no, context) : []]
       case "Binary": {
         if (self.op === "||") {
           return [
-            ...this.of(self.left, env).filter((value) => value.kind !== "Const" || value.value !== null),
-            ...this.of(self.right, env)
+            ...this.of(self.left, context).filter((value) => value.kind !== "Const" || value.value !== null),
+            ...this.of(self.right, context)
           ]
         }
-        if (self.op === "&&") return this.of(self.right, env)
+        if (self.op === "&&") return this.of(self.right, context)
         const operate = arithmetic[self.op]
         if (operate === undefined) return unknown
-        const [left, right] = [this.number(self.left, env), this.number(self.right, env)]
+        const [left, right] = [this.number(self.left, context), this.number(self.right, context)]
         if (left !== undefined && right !== undefined) return constant(operate(left, right))
-        return self.op === "+" && [self.left, self.right].some((side) => this.texts(side, env).length > 0)
-          ? this.joined([self.left, self.right], env)
+        return self.op === "+" && [self.left, self.right].some((side) => this.texts(side, context).length > 0)
+          ? this.joined([self.left, self.right], context)
           : unknown
       }
       default:
@@ -387,8 +397,8 @@ const identity = (value: Value): unknown =>
   value.kind === "Const"
     ? `${typeof value.value} ${value.value}`
     : value.kind === "External"
-    ? `${value.path} ${value.made.map(({ call }) => call.order)}`
-    : value.kind === "Written"
+    ? `${value.path} ${value.constructions.map(({ call }) => call.order)}`
+    : value.kind === "Definition"
     ? value.node
     : value.kind === "Instance"
     ? value.of.body

@@ -1,10 +1,10 @@
 /** A call's facts as the report states them. */
 import { methodsOf, urlsOf } from "../analysis/calls.js"
+import { anyCaller } from "../analysis/Evaluator.js"
 import type { Facts, Project } from "../analysis/facts.js"
 import { journeysOf } from "../analysis/journeys.js"
 import { matrixOf, placeOf } from "../analysis/matrix.js"
 import type { Retry } from "../analysis/retries.js"
-import { anywhere } from "../analysis/Values.js"
 import type { Call } from "../Report.js"
 import { contains, moduleOf } from "../syntax/tree.js"
 import { mask } from "./mask.js"
@@ -31,7 +31,7 @@ export const describeCall = (project: Project, facts: Facts): Call => {
     facts.retries.toSorted((a, b) =>
       b.length - a.length || (worstCase(facts, b) || 0) - (worstCase(facts, a) || 0) || 0
     )[0] ?? []
-  const urls = [...new Set(urlsOf(project, site, anywhere))]
+  const urls = [...new Set(urlsOf(project, site, anyCaller))]
   const common = urls.reduce(
     (prefix, url) => prefix.slice(0, [...prefix, ""].findIndex((char, index) => char !== url[index] || char === "")),
     urls[0] ?? ""
@@ -41,7 +41,7 @@ export const describeCall = (project: Project, facts: Facts): Call => {
     file: moduleOf(site.call).file,
     line: site.call.line,
     stack: site.library.stack,
-    method: mask(methodsOf(project, site, anywhere).join("|")) || null,
+    method: mask(methodsOf(project, site, anyCaller).join("|")) || null,
     url: common === "" ? null : mask(urls.length > 1 ? `${common}{…}` : common),
     guarded,
     timeout,
@@ -54,7 +54,9 @@ export const describeCall = (project: Project, facts: Facts): Call => {
     worstCaseSeconds: amount(worstCase(facts, layers)),
     callers: [
       ...new Set(
-        site.paths.flatMap(({ hops }) => hops.find(({ callee }) => callee && contains(callee, site.call))?.call ?? [])
+        site.paths.flatMap(({ frames }) =>
+          frames.find(({ callee }) => callee && contains(callee, site.call))?.call ?? []
+        )
           .map(placeOf)
       )
     ],

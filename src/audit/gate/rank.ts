@@ -1,12 +1,12 @@
-/** Turns the rules' hits into ranked findings and a plan. */
+/** Turns the rules' violations into ranked findings and a plan. */
 import * as Arr from "effect/Array"
 import { digest } from "../../store/records.js"
 import type { Project } from "../analysis/facts.js"
 import { placeOf } from "../analysis/matrix.js"
+import { mask } from "../formats/mask.js"
 import type { Finding, Step } from "../Report.js"
 import { rules } from "../rules/index.js"
 import { enclosing, moduleOf, type Of } from "../syntax/tree.js"
-import { mask } from "./mask.js"
 
 /** `resilience-ignore`, alone or with rules after it, in a comment on the line or alone on the one above. */
 const isSuppressed = ({ lines }: Of<"Module">, line: number, rule: string): boolean =>
@@ -25,8 +25,8 @@ export const findingsOf = (project: Project): { readonly findings: Array<Finding
   const findings = rules.flatMap((rule) =>
     rule.find(project).toSorted((a, b) =>
       a.at.line - b.at.line || compare(a.priority ?? rule.priority, b.priority ?? rule.priority)
-    ).flatMap((hit): Array<Finding> => {
-      const { at } = hit
+    ).flatMap((violation): Array<Finding> => {
+      const { at } = violation
       const module = moduleOf(at)
       if (places.size === places.add(`${rule.id} ${placeOf(at)}`).size) return []
       if (isSuppressed(module, at.line, rule.id)) return (inline++, [])
@@ -37,11 +37,11 @@ export const findingsOf = (project: Project): { readonly findings: Array<Finding
         file: module.file,
         line: at.line,
         rule: rule.id,
-        impact: hit.impact ?? rule.impact,
-        priority: hit.priority ?? rule.priority,
-        message: hit.message,
+        impact: violation.impact ?? rule.impact,
+        priority: violation.priority ?? rule.priority,
+        message: violation.message,
         fix: rule.fix,
-        rootCause: `${hit.causeRule ?? rule.id} at ${placeOf(hit.cause ?? at)}`,
+        rootCause: `${violation.causeRule ?? rule.id} at ${placeOf(violation.cause ?? at)}`,
         source,
         fingerprint: `${identity.slice(0, 20)}:${repeats.get(identity)}`
       }]

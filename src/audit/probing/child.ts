@@ -3,8 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { type ChildProcess, spawn, spawnSync } from "node:child_process"
 import { stripVTControlCharacters } from "node:util"
-import type { Observed } from "./conduct.js"
-import { mask } from "./mask.js"
+import { mask } from "../formats/mask.js"
+import type { Observed } from "./verdicts.js"
 
 const keptChars = 16 * 1024
 
@@ -26,7 +26,7 @@ export const runChild = (
   [command, ...args]: readonly [string, ...Array<string>],
   env: Readonly<Record<string, string>>,
   limitMillis: number
-): Effect.Effect<Pick<Observed, "ending" | "said">, { readonly message: string }> =>
+): Effect.Effect<Pick<Observed, "ending" | "lastOutput">, { readonly message: string }> =>
   Effect.acquireUseRelease(
     // In a process group of its own, so that its children can be ended with it.
     Effect.sync(() =>
@@ -38,7 +38,7 @@ export const runChild = (
     ),
     (child) => {
       let output = ""
-      const said = (): string => {
+      const lastOutput = (): string => {
         const lines = stripVTControlCharacters(output).split("\n").filter((line) => line.trim() !== "")
         return mask(lines.findLast((line) => /^[\w.]*(?:Error|Exception)\b/.test(line)) ?? lines.at(-1) ?? "").slice(
           0,
@@ -62,7 +62,10 @@ export const runChild = (
           )))
       }).pipe(
         Effect.timeoutOption(limitMillis),
-        Effect.map((ending) => ({ ending: Option.getOrElse(ending, () => "timeout" as const), said: said() }))
+        Effect.map((ending) => ({
+          ending: Option.getOrElse(ending, () => "timeout" as const),
+          lastOutput: lastOutput()
+        }))
       )
     },
     (child) =>
