@@ -29,7 +29,12 @@ import type { Source } from "./internal/source.js"
 import { observe, type Request } from "./request.js"
 import type * as ScriptedClient from "./ScriptedClient.js"
 
-/** Settings beside the script. */
+/**
+ * Settings beside the script.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options extends ScriptedClient.Options {
   /** Default: any free one. */
   readonly port?: number | undefined
@@ -39,7 +44,12 @@ export interface Options extends ScriptedClient.Options {
   readonly onRequest?: ((request: Request, fault: Fault) => Effect.Effect<void>) | undefined
 }
 
-/** A running server. */
+/**
+ * A running server.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface FaultServer {
   /** Such as `http://127.0.0.1:4010`, with no path. */
   readonly url: string
@@ -47,7 +57,12 @@ export interface FaultServer {
   readonly requests: Effect.Effect<ReadonlyArray<Recorded>>
 }
 
-/** The port could not be used. */
+/**
+ * The port could not be used.
+ *
+ * @since 0.1.0
+ * @category errors
+ */
 export class ListenError extends Data.TaggedError("ListenError")<{ readonly message: string }> {}
 
 const maxRequestBytes = 32 * 1024 * 1024
@@ -98,7 +113,12 @@ const forwardTo = (upstream: string): Effect.Effect<Forward, never, Scope.Scope>
     }
   })
 
-/** Starts a server, which stops with its scope. Its delays follow `Clock`, so use a live one. */
+/**
+ * Starts a server, which stops with its scope. Its delays follow `Clock`, so use a live one.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const make = (script: Script, options: Options = {}): Effect.Effect<FaultServer, ListenError, Scope.Scope> =>
   Effect.gen(function*() {
     check.known("FaultServer", options, ["reply", "port", "upstream", "onRequest"])

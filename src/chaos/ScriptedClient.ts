@@ -16,23 +16,43 @@ export type { Replies } from "./internal/answer.js"
 export type { Recorded, Script } from "./internal/script.js"
 export type { Request } from "./request.js"
 
-/** Settings beside the script. */
+/**
+ * Settings beside the script.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** What good replies say. */
   readonly reply?: Replies | undefined
 }
 
-/** A client and what it has been sent. */
+/**
+ * A client and what it has been sent.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Service {
   readonly client: HttpClient.HttpClient
   /** The last 100,000 requests, oldest first. */
   readonly requests: Effect.Effect<ReadonlyArray<Recorded>>
 }
 
-/** The scripted client as a service. */
+/**
+ * The scripted client as a service.
+ *
+ * @since 0.1.0
+ * @category services
+ */
 export class ScriptedClient extends Context.Tag("effect-resilience/ScriptedClient")<ScriptedClient, Service>() {}
 
-/** Makes a client at the start of its script. */
+/**
+ * Makes a client at the start of its script.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const make = (script: Script, options: Options = {}): Effect.Effect<Service> =>
   Effect.sync(() => {
     check.known("ScriptedClient", options, ["reply"])
@@ -50,6 +70,9 @@ export const make = (script: Script, options: Options = {}): Effect.Effect<Servi
  *
  * @example
  * LlmLive.pipe(Layer.provideMerge(ScriptedClient.layer([Fault.status(503), Fault.reply("Hello")])))
+ *
+ * @since 0.1.0
+ * @category layers
  */
 export const layer = (script: Script, options?: Options): Layer.Layer<HttpClient.HttpClient | ScriptedClient> =>
   Layer.effectContext(Effect.map(
@@ -57,7 +80,12 @@ export const layer = (script: Script, options?: Options): Layer.Layer<HttpClient
     (service) => Context.make(ScriptedClient, service).pipe(Context.add(HttpClient.HttpClient, service.client))
   ))
 
-/** The requests so far, oldest first. */
+/**
+ * The requests so far, oldest first.
+ *
+ * @since 0.1.0
+ * @category accessors
+ */
 export const requests: Effect.Effect<ReadonlyArray<Recorded>, never, ScriptedClient> = Effect.flatMap(
   ScriptedClient,
   (service) => service.requests

@@ -7,19 +7,34 @@ import type { Provider } from "../llm/Provider.js"
 import type * as Policy from "../policy/Policy.js"
 import * as ScriptedClient from "./ScriptedClient.js"
 
-/** Its guards override the chain's, like any provider's. */
+/**
+ * Its guards override the chain's, like any provider's.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options extends ScriptedClient.Options, Policy.Guarding {
   /** Default: `scripted`. */
   readonly name?: string | undefined
 }
 
-/** A provider and what it has been sent, in the Chat Completions dialect. */
+/**
+ * A provider and what it has been sent, in the Chat Completions dialect.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface ScriptedProvider {
   readonly layer: Layer.Layer<Provider>
   readonly requests: Effect.Effect<ReadonlyArray<ScriptedClient.Recorded>>
 }
 
-/** Makes a provider whose requests can be read back. */
+/**
+ * Makes a provider whose requests can be read back.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const make = (
   script: ScriptedClient.Script,
   { name = "scripted", reply, ...guarding }: Options = {}
@@ -31,6 +46,11 @@ export const make = (
     requests
   }))
 
-/** A provider to put in a chain. */
+/**
+ * A provider to put in a chain.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (script: ScriptedClient.Script, options?: Options): Layer.Layer<Provider> =>
   Layer.unwrapEffect(Effect.map(make(script, options), (provider) => provider.layer))

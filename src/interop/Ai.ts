@@ -13,6 +13,9 @@ import { requestsOf } from "./effectAi/modelProvider.js"
  *
  * @example
  * Ai.provider(OpenAiLanguageModel.layer({ model: "gpt-5" }), { name: "openai" })
+ *
+ * @since 0.1.0
+ * @category constructors
  */
 export const provider = <E, R>(
   model: Layer.Layer<LanguageModel, E, R>,
@@ -28,5 +31,8 @@ export const provider = <E, R>(
 /**
  * A chain as the `LanguageModel`. An error's `cause` is the Failure, and the finish part's `metadata.resilience` says
  * which `provider` answered and whether that was `degraded` or `repaired`.
+ *
+ * @since 0.1.0
+ * @category layers
  */
 export const layer: Layer.Layer<LanguageModel, never, Llm> = Layer.effect(LanguageModel, Effect.flatMap(Llm, modelOf))

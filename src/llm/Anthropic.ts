@@ -11,7 +11,12 @@ import type { Backend } from "./providers/backend.js"
 import { type FromConfig, readConfig } from "./providers/config.js"
 import { type EndpointOptions, keyOf, makeEndpoint } from "./providers/endpoint.js"
 
-/** `baseUrl` defaults to `https://api.anthropic.com`, and `maxTokens` to 8192. */
+/**
+ * `baseUrl` defaults to `https://api.anthropic.com`, and `maxTokens` to 8192.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options extends EndpointOptions {
   readonly apiKey: Redacted
   /** `2026-10-21` has no `temperature`, `topP` or `topK`, so they are not sent with it. Default: `2023-06-01`. */
@@ -34,10 +39,20 @@ const make = ({ apiKey, version = "2023-06-01", ...options }: Options, variable?
   )
 }
 
-/** A provider from options alone. It reads no environment. */
+/**
+ * A provider from options alone. It reads no environment.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (options: Options): Layer.Layer<Provider, never, HttpClient> =>
   Layer.effect(Provider, Effect.suspend(() => make(options)))
 
-/** Reads `ANTHROPIC_API_KEY`, `ANTHROPIC_MODEL`, `ANTHROPIC_BASE_URL` and the timeouts, such as `ANTHROPIC_FIRST_BYTE_TIMEOUT`. */
+/**
+ * Reads `ANTHROPIC_API_KEY`, `ANTHROPIC_MODEL`, `ANTHROPIC_BASE_URL` and the timeouts, such as `ANTHROPIC_FIRST_BYTE_TIMEOUT`.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layerConfig = (options: FromConfig<Options> = {}): Layer.Layer<Provider, ConfigError, HttpClient> =>
   Layer.effect(Provider, Effect.flatMap(readConfig<Options>("ANTHROPIC", options), (read) => make(...read)))

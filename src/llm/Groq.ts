@@ -10,7 +10,12 @@ import type { Backend } from "./providers/backend.js"
 import { type FromConfig, readConfig } from "./providers/config.js"
 import { type EndpointOptions, keyOf, makeEndpoint } from "./providers/endpoint.js"
 
-/** `baseUrl` defaults to `https://api.groq.com`. */
+/**
+ * `baseUrl` defaults to `https://api.groq.com`.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options extends EndpointOptions {
   readonly apiKey: Redacted
 }
@@ -28,10 +33,20 @@ const make = ({ apiKey, ...options }: Options, variable?: Backend["variable"]) =
     variable
   )
 
-/** A provider from options alone. It reads no environment. */
+/**
+ * A provider from options alone. It reads no environment.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (options: Options): Layer.Layer<Provider, never, HttpClient> =>
   Layer.effect(Provider, Effect.suspend(() => make(options)))
 
-/** Reads `GROQ_API_KEY`, `GROQ_MODEL`, `GROQ_BASE_URL` and the timeouts, such as `GROQ_FIRST_BYTE_TIMEOUT`. */
+/**
+ * Reads `GROQ_API_KEY`, `GROQ_MODEL`, `GROQ_BASE_URL` and the timeouts, such as `GROQ_FIRST_BYTE_TIMEOUT`.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layerConfig = (options: FromConfig<Options> = {}): Layer.Layer<Provider, ConfigError, HttpClient> =>
   Layer.effect(Provider, Effect.flatMap(readConfig<Options>("GROQ", options), (read) => make(...read)))

@@ -22,19 +22,44 @@ const ToolCall = Schema.TaggedStruct("ToolCall", {
   ...signature
 })
 
-/** Text in a message. */
+/**
+ * Text in a message.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Text = typeof Text.Type
 
-/** A picture, by an `https:` or `data:` URL. */
+/**
+ * A picture, by an `https:` or `data:` URL.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Image = typeof Image.Type
 
-/** What a model thought before it answered. */
+/**
+ * What a model thought before it answered.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Reasoning = typeof Reasoning.Type
 
-/** A model's request to run a tool. `input` is the JSON that it wrote. */
+/**
+ * A model's request to run a tool. `input` is the JSON that it wrote.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type ToolCall = typeof ToolCall.Type
 
-/** One turn. A `tool` turn answers the tool call with that `id`. */
+/**
+ * One turn. A `tool` turn answers the tool call with that `id`.
+ *
+ * @since 0.1.0
+ * @category schemas
+ */
 export const Message = Schema.Union(
   Schema.Struct({ role: Schema.Literal("system"), content: Schema.String }),
   Schema.Struct({
@@ -53,10 +78,20 @@ export const Message = Schema.Union(
   })
 )
 
-/** One turn. */
+/**
+ * One turn.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Message = typeof Message.Type
 
-/** A picture, from a URL or from its bytes. */
+/**
+ * A picture, from a URL or from its bytes.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const image = (source: string | URL | { readonly bytes: Uint8Array; readonly mediaType: string }): Image => ({
   _tag: "Image",
   url: typeof source === "string" || source instanceof URL
@@ -64,13 +99,23 @@ export const image = (source: string | URL | { readonly bytes: Uint8Array; reado
     : `data:${source.mediaType};base64,${Encoding.encodeBase64(source.bytes)}`
 })
 
-/** A user's turn. */
+/**
+ * A user's turn.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const user = (...content: ReadonlyArray<string | Image>): Message => ({
   role: "user",
   content: content.map((part) => typeof part === "string" ? { _tag: "Text", text: part } : part)
 })
 
-/** The answer to a tool call. Anything but a string is sent as JSON. */
+/**
+ * The answer to a tool call. Anything but a string is sent as JSON.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const toolResult = (
   call: { readonly id: string },
   result: unknown,

@@ -10,7 +10,12 @@ import type { Backend } from "./providers/backend.js"
 import { type FromConfig, readConfig } from "./providers/config.js"
 import { type EndpointOptions, keyOf, makeEndpoint } from "./providers/endpoint.js"
 
-/** `baseUrl` defaults to `https://api.openai.com/v1`. */
+/**
+ * `baseUrl` defaults to `https://api.openai.com/v1`.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options extends EndpointOptions {
   /** May be left out beside a `baseUrl`. */
   readonly apiKey?: Redacted | undefined
@@ -57,10 +62,20 @@ const make = ({ apiKey, keyHeader, ...options }: Options, variable?: Backend["va
   )
 }
 
-/** A provider from options alone. It reads no environment. */
+/**
+ * A provider from options alone. It reads no environment.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (options: Options): Layer.Layer<Provider, never, HttpClient> =>
   Layer.effect(Provider, Effect.suspend(() => make(options)))
 
-/** Reads `OPENAI_API_KEY`, `OPENAI_MODEL`, `OPENAI_BASE_URL` and the timeouts, such as `OPENAI_FIRST_BYTE_TIMEOUT`. */
+/**
+ * Reads `OPENAI_API_KEY`, `OPENAI_MODEL`, `OPENAI_BASE_URL` and the timeouts, such as `OPENAI_FIRST_BYTE_TIMEOUT`.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layerConfig = (options: FromConfig<Options> = {}): Layer.Layer<Provider, ConfigError, HttpClient> =>
   Layer.effect(Provider, Effect.flatMap(readConfig<Options>("OPENAI", options), (read) => make(...read)))

@@ -8,75 +8,26 @@ import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import * as Classify from "../failure/Classify.js"
 import { describe } from "../failure/describe.js"
-import type { Usage } from "../failure/Failure.js"
 import { noUsage } from "../policy/engine/ending.js"
 import type * as Policy from "../policy/Policy.js"
 import { guardOptions } from "../policy/settings.js"
 import * as check from "../util/check.js"
 import { TextBuffer } from "../util/TextBuffer.js"
-import type { Message } from "./Message.js"
 import type { Backend, Sample } from "./providers/backend.js"
+import type { Reply, Request } from "./providers/request.js"
+import { Provider } from "./providers/service.js"
 
 export type { FromConfig } from "./providers/config.js"
 export type { EndpointOptions } from "./providers/endpoint.js"
+export type { FinishReason, JsonSchema, Reply, Request, Sampling, ToolChoice } from "./providers/request.js"
+export { Provider, type Service } from "./providers/service.js"
 
-/** How a model picks its words. Each is sent only when it is set. */
-export interface Sampling {
-  /** The most tokens to write, reasoning included. */
-  readonly maxTokens?: number | undefined
-  readonly temperature?: number | undefined
-  readonly topP?: number | undefined
-  /** Anthropic only. */
-  readonly topK?: number | undefined
-  readonly stop?: ReadonlyArray<string> | undefined
-  /** Not on Anthropic. */
-  readonly seed?: number | undefined
-}
-
-/** A JSON Schema document. */
-export type JsonSchema = Readonly<Record<string, unknown>>
-
-/** Whether the model may call a tool, must call one, or must call the one named. */
-export type ToolChoice = "auto" | "none" | "required" | { readonly name: string }
-
-/** One request, as a provider gets it. */
-export interface Request extends Sampling {
-  /** The whole conversation, the system prompt first. */
-  readonly messages: ReadonlyArray<Message>
-  readonly tools: ReadonlyArray<
-    { readonly name: string; readonly description: string | undefined; readonly parameters: JsonSchema }
-  >
-  readonly toolChoice?: ToolChoice | undefined
-  /** What the reply's text must be JSON of. */
-  readonly schema?: JsonSchema | undefined
-}
-
-/** Why a model stopped. `length` means that the text was cut by the token limit. */
-export type FinishReason = "stop" | "length" | "toolCalls" | "other"
-
-/** What a provider of your own answers. */
-export interface Reply {
-  readonly text?: string | undefined
-  readonly toolCalls?:
-    | ReadonlyArray<{ readonly id?: string | undefined; readonly name: string; readonly input: unknown }>
-    | undefined
-  /** Default: `toolCalls` if there are any, else `stop`. */
-  readonly finishReason?: FinishReason | undefined
-  readonly usage?: Partial<Usage> | undefined
-}
-
-/** One model at one endpoint. */
-export interface Service {
-  readonly name: string
-  readonly model: string
-  /** @internal */
-  readonly backend: Backend
-}
-
-/** The service that a provider's Layer builds. Give the Layer to `Llm.fallback`. */
-export class Provider extends Context.Tag("effect-resilience/Provider")<Provider, Service>() {}
-
-/** A provider of your own. Its guards override the chain's. */
+/**
+ * A provider of your own. Its guards override the chain's.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options<R> extends Policy.Guarding {
   readonly name: string
   /** Default: the name. */
@@ -105,6 +56,9 @@ const toSample = (text: string, { finishReason, toolCalls = [], usage }: Reply):
  *
  * @example
  * Provider.layer({ name: "canned", generate: () => Effect.succeed("We will get back to you.") })
+ *
+ * @since 0.1.0
+ * @category layers
  */
 export const layer = <R = never>(options: Options<R>): Layer.Layer<Provider, never, R> =>
   Layer.effect(

@@ -10,14 +10,14 @@ import type { Try } from "../../policy/engine/AttemptContext.js"
 import type { Leg } from "../../policy/engine/call.js"
 import { giveUp, summarize, totalUsage } from "../../policy/engine/ending.js"
 import { chain } from "../../policy/engine/fallbackLoop.js"
-import type * as Llm from "../Llm.js"
 import { type Answer, type Flaw, judge, textOf } from "../output/judge.js"
 import { type Complaint, repair } from "../output/repair.js"
-import type { Request } from "../Provider.js"
 import type { Delta, Sample } from "../providers/backend.js"
+import type { Request } from "../providers/request.js"
 import type { Job } from "./job.js"
 import type { Chain, Member } from "./members.js"
 import { textsOf, withoutPrompt } from "./privacy.js"
+import type { TextResult } from "./results.js"
 
 /** Where a stream's content goes. */
 export interface Outlet {
@@ -106,7 +106,7 @@ export const call = <R>(
   self: Chain,
   job: Job<R>,
   outlet?: Outlet
-): Effect.Effect<Llm.TextResult<any> & { readonly value: unknown }, Failure, R> =>
+): Effect.Effect<TextResult<any> & { readonly value: unknown }, Failure, R> =>
   Effect.suspend(() => chain(Arr.map(self.members, (member) => makeLeg(member, self, job, outlet)), self.route)).pipe(
     Effect.flatMap((result) => {
       if (result._tag === "Lost") {

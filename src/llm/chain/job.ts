@@ -4,10 +4,10 @@ import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
 import { Permanent } from "../../failure/Failure.js"
 import * as check from "../../util/check.js"
-import type * as Llm from "../Llm.js"
 import { Message } from "../Message.js"
 import { type Shape, shapeOf } from "../output/shape.js"
-import type { JsonSchema, Request, ToolChoice } from "../Provider.js"
+import type { JsonSchema, Request, ToolChoice } from "../providers/request.js"
+import type { ObjectRequest, Prompt, TextRequest, Tools } from "./requests.js"
 
 export interface Job<R> {
   readonly request: Request
@@ -17,11 +17,11 @@ export interface Job<R> {
   readonly check: ((value: unknown) => Effect.Effect<unknown, unknown, R>) | undefined
 }
 
-export type Input<R> = Llm.TextRequest<Llm.Tools, R> & Partial<Pick<Llm.ObjectRequest<any, R>, "schema" | "jsonSchema">>
+export type Input<R> = TextRequest<Tools, R> & Partial<Pick<ObjectRequest<any, R>, "schema" | "jsonSchema">>
 
 const validateMessage = ParseResult.validateEither(Message)
 
-const conversation = ({ messages = [], prompt, system }: Llm.Prompt): ReadonlyArray<Message> => {
+const conversation = ({ messages = [], prompt, system }: Prompt): ReadonlyArray<Message> => {
   if (!Array.isArray(messages)) check.reject("messages", "an array", typeof messages)
   const index = messages.findIndex((message) => Either.isLeft(validateMessage(message)))
   if (index !== -1) throw new RangeError(`messages[${index}] is not a Message. Check its role and content`)

@@ -11,8 +11,8 @@ import { toPhases } from "../../policy/engine/timeouts.js"
 import type * as Policy from "../../policy/Policy.js"
 import { guardOptions, type Guards, makeGuards } from "../../policy/settings.js"
 import * as check from "../../util/check.js"
-import type * as Llm from "../Llm.js"
-import { Provider, type Service } from "../Provider.js"
+import { Provider, type Service } from "../providers/service.js"
+import type { Options } from "./options.js"
 import { makeTrace, type Trace } from "./tracing.js"
 
 export interface Member {
@@ -24,7 +24,7 @@ export interface Member {
 export interface Chain {
   readonly members: Arr.NonEmptyReadonlyArray<Member>
   readonly route: Route
-  readonly options: Llm.Options
+  readonly options: Options
 }
 
 const defined = <A extends object>(options: A): Partial<A> =>
@@ -40,7 +40,7 @@ const mergeRetry = (shared: Policy.Guarding["retry"], own: Policy.Guarding["retr
 }
 
 /** A provider's options override the chain's. `retry` and `timeout` do so field by field. */
-export const guardsOf = (name: string, options: Llm.Options, own: Policy.Guarding): Effect.Effect<Guards> =>
+export const guardsOf = (name: string, options: Options, own: Policy.Guarding): Effect.Effect<Guards> =>
   Effect.suspend(() => {
     const { breaker = {}, budget = {}, bulkhead, hedge, hold, rateLimit, retry, timeout } = options
     return makeGuards({
@@ -57,7 +57,7 @@ export const guardsOf = (name: string, options: Llm.Options, own: Policy.Guardin
     })
   })
 
-export const routeOf = (options: Llm.Options): Route => {
+export const routeOf = (options: Options): Route => {
   check.known("Llm", options, ["fallbackOn", "correct", "exposeContent", ...guardOptions])
   return makeRoute(options.deadline ?? "30 minutes", options.fallbackOn)
 }
@@ -79,7 +79,7 @@ const isLayers = (value: unknown): boolean => Array.isArray(value) && value.ever
 
 export const makeChain = Effect.fnUntraced(function*<E, R>(
   layers: ReadonlyArray<Layer.Layer<Provider, E, R>>,
-  options: Llm.Options
+  options: Options
 ): Effect.fn.Return<Chain, E, R | Scope.Scope> {
   const route = routeOf(options)
   if (!isLayers(layers)) {

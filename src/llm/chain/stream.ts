@@ -7,19 +7,20 @@ import * as Stream from "effect/Stream"
 import type { Failure } from "../../failure/Failure.js"
 import type { Try } from "../../policy/engine/AttemptContext.js"
 import { Pipe } from "../../runtime/Pipe.js"
-import type * as Llm from "../Llm.js"
 import type { Delta } from "../providers/backend.js"
 import { call, type Outlet } from "./call.js"
 import type { Job } from "./job.js"
 import type { Chain } from "./members.js"
+import type { StreamOptions } from "./requests.js"
+import type * as Results from "./results.js"
 
-type Part = Llm.Part<any>
+type Part = Results.Part<any>
 type Piece = Delta | Extract<Part, { readonly _tag: "Restart" }>
 
 /** The socket is paused while this many parts wait for the reader. */
 const capacity = 16
 
-const makeOutlet = (parts: Pipe<Part, Failure>, { reasoning, restart }: Llm.StreamOptions): Outlet => {
+const makeOutlet = (parts: Pipe<Part, Failure>, { reasoning, restart }: StreamOptions): Outlet => {
   /** How much of each source the reader gets. A copy would double the memory of a long stream. */
   let shown: Map<Delta["source"], number> | undefined
   const pass = (pieces: ReadonlyArray<Piece>): Effect.Effect<void> =>
@@ -48,7 +49,7 @@ const makeOutlet = (parts: Pipe<Part, Failure>, { reasoning, restart }: Llm.Stre
 }
 
 /** The call runs in a fiber of the stream's scope, so a reader who leaves closes its socket. */
-export const stream = <R>(chain: Chain, job: Job<R>, options: Llm.StreamOptions): Stream.Stream<Part, Failure, R> =>
+export const stream = <R>(chain: Chain, job: Job<R>, options: StreamOptions): Stream.Stream<Part, Failure, R> =>
   Stream.unwrapScoped(Effect.gen(function*() {
     const parts = new Pipe<Part, Failure>(capacity)
     const writer = yield* call(chain, job, makeOutlet(parts, options)).pipe(

@@ -14,8 +14,9 @@ import * as Tracer from "effect/Tracer"
 import type { Failure, Usage } from "../../failure/Failure.js"
 import type { Try } from "../../policy/engine/AttemptContext.js"
 import { secondsBoundaries } from "../../policy/events/telemetry.js"
-import type { Request, Service } from "../Provider.js"
 import type { Sample } from "../providers/backend.js"
+import type { Request } from "../providers/request.js"
+import type { Service } from "../providers/service.js"
 
 const durationKey = MetricKey.histogram(
   "gen_ai.client.operation.duration",

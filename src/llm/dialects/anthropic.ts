@@ -3,8 +3,8 @@ import type { Usage } from "../../failure/Failure.js"
 import { at, isObject, list, text } from "../../util/read.js"
 import { TextBuffer } from "../../util/TextBuffer.js"
 import type * as Message from "../Message.js"
-import type { ToolChoice } from "../Provider.js"
 import type { Delta, SamplePart } from "../providers/backend.js"
+import type { ToolChoice } from "../providers/request.js"
 import {
   amount,
   type Collector,

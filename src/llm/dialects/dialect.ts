@@ -3,8 +3,8 @@ import * as Either from "effect/Either"
 import type { Usage } from "../../failure/Failure.js"
 import { parseJson } from "../../util/json.js"
 import type * as Message from "../Message.js"
-import type { FinishReason, Request } from "../Provider.js"
 import type { BrokenCall, Delta, SamplePart } from "../providers/backend.js"
+import type { FinishReason, Request } from "../providers/request.js"
 
 export type Json = Readonly<Record<string, unknown>>
 

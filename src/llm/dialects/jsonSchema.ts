@@ -1,7 +1,7 @@
 /** Fits a JSON Schema to what providers enforce. */
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
-import type { JsonSchema } from "../Provider.js"
+import type { JsonSchema } from "../providers/request.js"
 
 const childrenOf = (schema: JsonSchema): ReadonlyArray<JsonSchema> =>
   [

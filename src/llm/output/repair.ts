@@ -1,6 +1,6 @@
 /** Asks again, more strictly, after a bad sample. */
 import type { Message } from "../Message.js"
-import type { Request } from "../Provider.js"
+import type { Request } from "../providers/request.js"
 
 const coolTemperature = 0.3
 const maxQuotedChars = 4000

@@ -6,7 +6,7 @@ import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { at } from "../../util/read.js"
-import type { JsonSchema } from "../Provider.js"
+import type { JsonSchema } from "../providers/request.js"
 import { fromLegacy, isLegacy } from "./legacySchema.js"
 
 /** A schema from `effect/Schema` or `@effect/schema`, or any Standard Schema such as zod's. */

@@ -5,7 +5,7 @@ import type { Try } from "../../policy/engine/AttemptContext.js"
 import type * as Policy from "../../policy/Policy.js"
 import type { TextBuffer } from "../../util/TextBuffer.js"
 import type * as Message from "../Message.js"
-import type { FinishReason, Request } from "../Provider.js"
+import type { FinishReason, Request } from "./request.js"
 
 /** A tool call whose arguments are not JSON. */
 export interface BrokenCall {

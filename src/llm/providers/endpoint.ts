@@ -13,10 +13,10 @@ import type * as Policy from "../../policy/Policy.js"
 import { guardOptions } from "../../policy/settings.js"
 import * as check from "../../util/check.js"
 import type { Dialect } from "../dialects/dialect.js"
-import type { Service } from "../Provider.js"
 import type { Backend } from "./backend.js"
 import { type Encoder, payloadOf, rejectedField } from "./payload.js"
 import { receive } from "./receive.js"
+import type { Service } from "./service.js"
 
 /** What every HTTP provider takes. Its guards override the chain's. */
 export interface EndpointOptions extends Policy.Guarding {

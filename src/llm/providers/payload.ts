@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import type { Failure } from "../../failure/Failure.js"
 import type { Dialect, Json, Target } from "../dialects/dialect.js"
 import { instruction } from "../dialects/jsonSchema.js"
-import type { Request } from "../Provider.js"
+import type { Request } from "./request.js"
 
 export interface Encoder {
   readonly dialect: Dialect
