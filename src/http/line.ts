@@ -6,7 +6,7 @@ import * as Classify from "../failure/Classify.js"
 import type { Failure } from "../failure/Failure.js"
 import type { Progress } from "../policy/engine/frame.js"
 import { answered, type Exchange, exchange } from "./exchange.js"
-import { refuseRedirects } from "./internal/redirects.js"
+import { refuseRedirects } from "./redirects.js"
 import { type Send, senderOf } from "./transport.js"
 
 export type Line = <A>(
@@ -18,9 +18,9 @@ export type Line = <A>(
 
 /** The client's own span would show the URL and the headers. */
 const through = (client: HttpClient.HttpClient): Line => {
-  const discreet = HttpClient.withScope(refuseRedirects(HttpClient.withTracerDisabledWhen(client, () => true)))
+  const discreet = HttpClient.withScope(HttpClient.withTracerDisabledWhen(client, () => true))
   return (request, progress, options, read) =>
-    Effect.scoped(Effect.flatMap(exchange(discreet, request, progress, options), read))
+    Effect.scoped(Effect.flatMap(refuseRedirects(exchange(discreet, request, progress, options), options), read))
 }
 
 /** Our own transports need none of that wrapping, which is costly. */
