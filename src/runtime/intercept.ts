@@ -30,11 +30,10 @@ class Interceptor extends Supervisor.AbstractSupervisor<void> {
 
   override onEffect<A, E>(fiber: Fiber.RuntimeFiber<A, E>): void {
     if (this.copies.has(fiber.currentContext)) return
-    const services = fiber.currentContext.unsafeMap
-    const get = (key: string): unknown => key === this.key ? this.wrap(services.get(key)) : services.get(key)
     // A fiber ignores a new context that equals its old one, so each copy gets an entry that is its alone.
-    const entries = new Map(services).set("effect-resilience/intercepted", get)
-    const copy = Context.unsafeMake<never>(Object.assign(entries, { get }))
+    const services = new Map(fiber.currentContext.unsafeMap).set("effect-resilience/intercepted", {})
+    const get = (key: string): unknown => key === this.key ? this.wrap(services.get(key)) : services.get(key)
+    const copy = Context.unsafeMake<never>(Object.assign(new Map(services), { get }))
     this.copies.add(copy)
     ;(fiber as typeof fiber & FiberInternals).setFiberRef(FiberRef.currentContext, copy)
   }
