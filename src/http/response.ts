@@ -10,6 +10,7 @@ import * as Effect from "effect/Effect"
 import * as Inspectable from "effect/Inspectable"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+import { streamFromPull } from "../runtime/pull.js"
 
 /** The next bytes, or undefined at the end. */
 export type Pull<E> = Effect.Effect<Uint8Array | undefined, E>
@@ -28,7 +29,24 @@ export interface Head {
   readonly setCookie?: ReadonlyArray<string> | undefined
 }
 
+/** A body that is still arriving. */
+export interface Source {
+  readonly pull: Pull<unknown>
+  /** Gives up the rest of the body. */
+  readonly close: Effect.Effect<void>
+  /** Says that the stream's final event has been read, so that its connection is worth keeping. */
+  readonly finish?: (() => void) | undefined
+  /** The most that `text`, `json` and their like may collect. */
+  readonly maxBytes?: number | undefined
+}
+
+const TypeId = Symbol("effect-resilience/PulledResponse")
+
+export const isPulled = (response: HttpClientResponse.HttpClientResponse): response is PulledResponse =>
+  Object.hasOwn(response, TypeId)
+
 export class PulledResponse extends Inspectable.Class implements HttpClientResponse.HttpClientResponse {
+  readonly [TypeId] = TypeId
   readonly [HttpClientResponse.TypeId]: HttpClientResponse.TypeId = HttpClientResponse.TypeId
   readonly [HttpIncomingMessage.TypeId]: HttpIncomingMessage.TypeId = HttpIncomingMessage.TypeId
   readonly remoteAddress: Option.Option<string> = Option.none()
@@ -38,27 +56,28 @@ export class PulledResponse extends Inspectable.Class implements HttpClientRespo
   readonly setCookie: ReadonlyArray<string> | undefined
   readonly pull: Pull<ResponseError>
   readonly close: Effect.Effect<void>
+  readonly source: Source | undefined
   /** The body, once all of it is here. */
   whole: Uint8Array | undefined
 
-  /** Give the `body` whole, or a `pull` and the way to `close` it early. */
   constructor(
     request: HttpClientRequest.HttpClientRequest,
     head: Head,
-    body: Uint8Array | { readonly pull: Pull<unknown>; readonly close: Effect.Effect<void> }
+    body: Uint8Array | Source
   ) {
     super()
     this.request = request
     this.status = head.status
     this.headers = head.headers
     this.setCookie = head.setCookie
-    if (body instanceof Uint8Array) {
+    if (!("pull" in body)) {
       const pieces = [this.whole = body]
       this.pull = Effect.sync(() => pieces.pop())
       this.close = Effect.void
     } else {
       this.pull = Effect.mapError(body.pull, (cause) => this.undecodable(cause))
       this.close = body.close
+      this.source = body
     }
   }
 
@@ -68,13 +87,9 @@ export class PulledResponse extends Inspectable.Class implements HttpClientRespo
 
   get stream(): Stream.Stream<Uint8Array, ResponseError> {
     return Stream.suspend(() =>
-      this.whole !== undefined ? Stream.succeed(this.whole) : Stream.ensuring(
-        Stream.repeatEffectOption(Effect.matchEffect(this.pull, {
-          onFailure: (error) => Effect.fail(Option.some(error)),
-          onSuccess: (bytes) => bytes === undefined ? Effect.fail(Option.none()) : Effect.succeed(bytes)
-        })),
-        this.close
-      )
+      this.whole !== undefined
+        ? Stream.succeed(this.whole)
+        : Stream.ensuring(streamFromPull(Effect.map(this.pull, (bytes) => bytes && [bytes])), this.close)
     )
   }
 
@@ -113,20 +128,21 @@ export class PulledResponse extends Inspectable.Class implements HttpClientRespo
   }
 
   private bytes(): Effect.Effect<Uint8Array, ResponseError> {
-    const rest = (pieces: Array<Uint8Array>): Effect.Effect<Uint8Array, ResponseError> =>
+    const limit = this.source?.maxBytes ?? Infinity
+    const rest = (pieces: Array<Uint8Array>, size: number): Effect.Effect<Uint8Array, ResponseError> =>
       Effect.flatMap(this.pull, (bytes) => {
         if (bytes === undefined) return Effect.succeed(this.whole = concat(pieces))
         pieces.push(bytes)
-        return rest(pieces)
+        return size + bytes.length <= limit ? rest(pieces, size + bytes.length) : Effect.fail(
+          this.undecodable(new RangeError(`The decoded body is longer than ${limit} bytes. Read it as a stream.`))
+        )
       })
-    return Effect.suspend(() =>
-      this.whole ? Effect.succeed(this.whole) : Effect.onInterrupt(rest([]), () => this.close)
-    )
+    return Effect.suspend(() => this.whole ? Effect.succeed(this.whole) : Effect.onError(rest([], 0), () => this.close))
   }
 }
 
 export const headOf = (response: HttpClientResponse.HttpClientResponse): Head => ({
   status: response.status,
   headers: response.headers,
-  setCookie: response instanceof PulledResponse ? response.setCookie : Cookies.toSetCookieHeaders(response.cookies)
+  setCookie: isPulled(response) ? response.setCookie : Cookies.toSetCookieHeaders(response.cookies)
 })

@@ -21,6 +21,7 @@ export class Receiver implements Dispatcher.DispatchHandler {
   private unread: Array<Uint8Array> = []
   private unreadBytes = 0
   private ending: Pull<unknown> | undefined
+  private onDrained: (() => void) | undefined
 
   constructor(opening: Opening) {
     this.opening = opening
@@ -34,8 +35,23 @@ export class Receiver implements Dispatcher.DispatchHandler {
     })
   )
 
-  /** Closes the socket, unless the response is complete and the socket can serve again. */
+  /** Whether the body has ended, well or badly. */
+  get ended(): boolean {
+    return this.ending !== undefined
+  }
+
+  /** Lets the rest of the body arrive, though its reader leaves. */
+  drain(onDrained: () => void): void {
+    this.onDrained = onDrained
+  }
+
+  /** The reader has left. */
   abort(): void {
+    if (this.onDrained === undefined) this.close()
+  }
+
+  /** Closes the socket, unless the response is complete and the socket can serve again. */
+  close(): void {
     if (this.ending !== undefined) return
     const error = new DOMException("The request was abandoned", "AbortError")
     this.end(Effect.fail(error))
@@ -66,13 +82,15 @@ export class Receiver implements Dispatcher.DispatchHandler {
     this.end(Effect.succeed(undefined))
   }
 
-  onResponseError(_: unknown, error: Error): void {
+  onResponseError(_: unknown, error: unknown): void {
     this.opening?.failed(error)
     this.end(Effect.fail(error))
   }
 
   private end(ending: Pull<unknown>): void {
-    this.ending ??= ending
+    if (this.ending !== undefined) return
+    this.ending = ending
+    this.onDrained?.()
     this.wake()
   }
 
