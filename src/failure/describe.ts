@@ -16,6 +16,13 @@ export interface Options {
   readonly secrets?: ReadonlyArray<string> | undefined
   /** `"model"`, the default: a 2xx must be a usable model reply. `"any"`: every 2xx and 3xx is good. */
   readonly expect?: "model" | "any" | undefined
+  /**
+   * `"model"`, the default: an error's words are read as a model provider means them. `"other"`: only its status and
+   * its signs of a rate limit count, beside your own rules.
+   *
+   * @since 0.2.0
+   */
+  readonly api?: "model" | "other" | undefined
 }
 
 const wording: Record<Failure.Reason, readonly [cause: string, advice: string]> = {

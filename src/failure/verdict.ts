@@ -5,8 +5,8 @@ import { describe, type Finding, type Options } from "./describe.js"
 import * as Failure from "./Failure.js"
 import { type Evidence, firstMatch } from "./internal/match.js"
 import { read, type Report } from "./internal/report.js"
-import { rules } from "./internal/rules.js"
-import { statedWait } from "./wait.js"
+import { httpRules, rules } from "./internal/rules.js"
+import { statedWait, waitForReset } from "./wait.js"
 
 /** A response without its body. */
 export interface Head {
@@ -67,15 +67,16 @@ const rejectedParam = (report: Report, said: string): string | undefined => {
 export const examine = (body: unknown, head: Head, options: Options, otherwise?: Failure.Reason): Finding => {
   const report = read(body)
   const awsType = header(head.headers, "x-amzn-errortype")?.split(":")[0]
+  const isModel = options.api !== "other"
   const evidence: Evidence = {
-    status: statusOf(head.status, report),
+    status: isModel || head.status < 300 ? statusOf(head.status, report) : head.status,
     codes: awsType ? [...report.codes, awsType] : report.codes,
     text: report.messages.join("\n").slice(0, 4096),
-    wait: statedWait(head.headers, report, options.now),
+    wait: statedWait(head.headers, isModel || head.status === 429 ? report : read(undefined), options.now),
     provider: options.provider,
     header: (name) => header(head.headers, name)
   }
-  const rule = firstMatch([...options.rules ?? [], ...rules], evidence)
+  const rule = firstMatch([...options.rules ?? [], ...isModel ? rules : httpRules], evidence)
   const reason = rule?.reason ?? otherwise ?? (head.status >= 200 && head.status < 300 ? "ServerError" : "Unknown")
   return {
     reason,
@@ -85,7 +86,9 @@ export const examine = (body: unknown, head: Head, options: Options, otherwise?:
     code: report.fields.get("errorcode") ?? evidence.codes[0],
     param: reason === "InvalidRequest" ? rejectedParam(report, evidence.text) : undefined,
     requestId: requestIdOf(head.headers) ?? report.fields.get("requestid"),
-    wait: isTransient(reason) ? evidence.wait : undefined
+    wait: !isTransient(reason)
+      ? undefined
+      : evidence.wait ?? (reason === "RateLimited" ? waitForReset(head.headers, options.now) : undefined)
   }
 }
 

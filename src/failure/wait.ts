@@ -76,6 +76,29 @@ const fromProse = ({ messages }: Report): number | undefined => {
   return undefined
 }
 
+const limitHeader = (read: (name: string) => string | undefined, field: string): string | undefined =>
+  read(`x-ratelimit-${field}`) ?? read(`x-rate-limit-${field}`) ?? read(`ratelimit-${field}`)
+
+/** How many requests a rate limit has left, in any of the usual spellings. */
+export const remainingOf = (read: (name: string) => string | undefined): string | undefined =>
+  limitHeader(read, "remaining")
+
+/**
+ * The time until a used-up rate limit resets. APIs state it as a date, in seconds or milliseconds since the epoch, or
+ * as the time left. A reset that has passed states no wait.
+ */
+export const waitForReset = (headers: unknown, now: number | undefined): number | undefined => {
+  const read = (name: string): string | undefined => header(headers, name)
+  if (Number(remainingOf(read)) > 0) return undefined
+  const value = limitHeader(read, "reset")
+  const number = scaled(value, 1)
+  const date = number === undefined ? instant(value) : number > 1e12 ? number : number > 1e9 ? number * 1000 : undefined
+  const wait = date === undefined
+    ? scaled(value, 1000) ?? duration(value ?? "")
+    : date - (now ?? instant(read("date")) ?? Date.now())
+  return wait !== undefined && wait > 0 ? Math.min(Math.round(wait), maxWait) : undefined
+}
+
 export const headersStateWait = (headers: unknown): boolean => fromHeaders(headers, 0) !== undefined
 
 /** Headers outrank the body. */

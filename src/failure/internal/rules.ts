@@ -1,4 +1,5 @@
 /** The built-in rules. The first match wins, so they stand in the order of how far their signal can be trusted. */
+import { remainingOf } from "../wait.js"
 import type { Evidence, Rule } from "./match.js"
 import * as Phrases from "./phrases.js"
 
@@ -9,6 +10,18 @@ const statesWait = ({ wait }: Evidence): boolean => wait !== undefined
 
 const asksMoreThanLimit = ({ text }: Evidence): boolean =>
   Number(/\brequested:? (\d{1,12})/i.exec(text)?.[1]) > Number(/\blimit:? ([1-9]\d{0,11})/i.exec(text)?.[1])
+
+const throttledAs403: Rule = {
+  reason: "RateLimited",
+  status: [403],
+  when: ({ header }) => remainingOf(header) === "0" || header("retry-after") !== undefined
+}
+
+const askedToRetry: Rule = {
+  reason: "ServerError",
+  when: ({ header, status = 0 }) =>
+    status < 500 && status !== 429 && status !== 408 && header("x-should-retry") === "true"
+}
 
 /** Codes that their providers use for one cause only, under whatever status. */
 const exactCodes: ReadonlyArray<Rule> = [
@@ -106,11 +119,7 @@ const limits: ReadonlyArray<Rule> = [
   { reason: "QuotaExhausted", status: [402] },
   { reason: "RateLimited", text: ["per min", "per second"] },
   { reason: "QuotaExhausted", text: Phrases.noQuota },
-  {
-    reason: "RateLimited",
-    status: [403],
-    when: ({ header }) => header("x-ratelimit-remaining") === "0" || header("retry-after") !== undefined
-  }
+  throttledAs403
 ]
 
 /** Wording that names a cause better than the status does. */
@@ -130,11 +139,7 @@ const wording: ReadonlyArray<Rule> = [
   { reason: "RateLimited", text: Phrases.throttled, when: not(401) },
   { reason: "Timeout", code: ["ModelTimeoutException", "timeout_error", "DEADLINE_EXCEEDED"] },
   { reason: "Timeout", status: [400], text: ["timeout while downloading", "request timed out"] },
-  {
-    reason: "ServerError",
-    when: ({ header, status = 0 }) =>
-      status < 500 && status !== 429 && status !== 408 && header("x-should-retry") === "true"
-  }
+  askedToRetry
 ]
 
 const statuses: ReadonlyArray<Rule> = [
@@ -159,3 +164,12 @@ const broadCodes: ReadonlyArray<Rule> = [
 ]
 
 export const rules: ReadonlyArray<Rule> = [...exactCodes, ...limits, ...wording, ...statuses, ...broadCodes]
+
+/** For an API that is no model's. Its words and codes are its own, but for the common ways to signal a rate limit. */
+export const httpRules: ReadonlyArray<Rule> = [
+  { reason: "RateLimited", status: [400], code: ["ThrottlingException", "Throttling", "TooManyRequestsException"] },
+  { reason: "RateLimited", status: [403], text: [...Phrases.throttled, "secondary rate limit"] },
+  throttledAs403,
+  askedToRetry,
+  ...statuses
+]

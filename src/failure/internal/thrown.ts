@@ -20,7 +20,7 @@ const causesOf = (error: unknown): ReadonlyArray<unknown> => {
 }
 
 /** The error and its causes, the outermost first. */
-const chainOf = (thrown: unknown): ReadonlyArray<unknown> => {
+export const chainOf = (thrown: unknown): ReadonlyArray<unknown> => {
   const links = new Set([thrown])
   for (const link of links) for (const cause of causesOf(link)) if (links.size < maxLinks) links.add(cause)
   return [...links]

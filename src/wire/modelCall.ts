@@ -1,0 +1,84 @@
+/** Tells a call to a model from any other request. A path alone is not enough: surveys have `/responses` too. */
+import { at } from "../util/read.js"
+
+export interface ModelCall {
+  /** The model that the body or the path names. */
+  readonly model: string | undefined
+  /** Whether the reply is in a dialect that we read, so that a 200 can be told from an answer. */
+  readonly hasDialect: boolean
+  /** Whether it starts a job that outlives the request, and whose id the caller needs at once. */
+  readonly isBackground: boolean
+  readonly body: unknown
+}
+
+interface Endpoint {
+  /** Its first group, if any, is the model. */
+  readonly path: RegExp
+  /** The body has at least one of these fields. */
+  readonly fields: ReadonlyArray<string>
+  /** Set where other APIs use the path too. The body must then name a model as well, unless the path does. */
+  readonly needsModel?: true
+  readonly hasDialect?: true
+}
+
+const endpoints: ReadonlyArray<Endpoint> = [
+  {
+    path: /(?:\/deployments\/([^/]+))?\/chat\/completions$/,
+    fields: ["messages", "model", "stream"],
+    hasDialect: true
+  },
+  { path: /(?:\/deployments\/([^/]+))?\/completions$/, fields: ["prompt"], needsModel: true, hasDialect: true },
+  { path: /\/messages$/, fields: ["messages", "max_tokens", "stream"], needsModel: true, hasDialect: true },
+  {
+    path: /\/responses$/,
+    fields: ["input", "instructions", "prompt", "previous_response_id", "conversation", "stream", "background"],
+    needsModel: true,
+    hasDialect: true
+  },
+  { path: /\/([^/]+):(?:streamG|g)enerateContent$/, fields: ["contents"], hasDialect: true },
+  { path: /\/publishers\/anthropic\/models\/([^/]+):(?:streamR|r)awPredict$/, fields: ["messages"], hasDialect: true },
+  {
+    path: /\/models\/([^/]+):(?:embedContent|batchEmbedContents|countTokens|predict|(?:streamR|r)awPredict)$/,
+    fields: ["content", "contents", "requests", "instances", "messages"]
+  },
+  {
+    path: /\/model\/([^/]+)\/(?:converse|converse-stream|invoke|invoke-with-response-stream)$/,
+    fields: ["messages", "prompt", "inputText", "texts"]
+  },
+  {
+    path:
+      /(?:\/deployments\/([^/]+))?\/(?:embeddings|embed|rerank|moderations|count_tokens|images\/generations|audio\/speech|chat|generate)$/,
+    fields: ["input", "messages", "prompt", "texts", "documents"],
+    needsModel: true
+  }
+]
+
+const endpointAt = (pathname: string): Endpoint | undefined => {
+  const bare = pathname.endsWith("/") ? pathname.slice(0, -1) : pathname
+  return endpoints.find(({ path }) => path.test(bare))
+}
+
+/** Whether some model API has this path. Use it only where the rest of the request is not known. */
+export const isModelPath = (pathname: string): boolean => endpointAt(pathname) !== undefined
+
+/** `readBody` gives the body's text, and is called only if the method and the path fit. */
+export const modelCallOf = (
+  method: string,
+  pathname: string,
+  readBody: () => string | undefined
+): ModelCall | undefined => {
+  const endpoint = method === "POST" ? endpointAt(pathname) : undefined
+  if (endpoint === undefined) return undefined
+  let body: unknown
+  try {
+    body = JSON.parse(readBody() ?? "")
+  } catch {
+    return undefined
+  }
+  // A stored prompt of the Responses API brings its own model.
+  const model = [endpoint.path.exec(pathname.replace(/\/$/, ""))?.[1], at(body, "model"), at(body, "prompt", "id")]
+    .find((name) => typeof name === "string")
+  if (endpoint.fields.every((field) => at(body, field) === undefined)) return undefined
+  if (endpoint.needsModel && model === undefined) return undefined
+  return { model, body, hasDialect: endpoint.hasDialect === true, isBackground: at(body, "background") === true }
+}
