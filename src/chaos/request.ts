@@ -1,6 +1,7 @@
 /** A request as the other side sees it. */
 import type * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as Either from "effect/Either"
+import { decoded } from "../failure/bytes.js"
 import { parseJson } from "../util/json.js"
 
 /** A request as it arrived. */
@@ -15,11 +16,9 @@ export interface Request {
   readonly at: number
 }
 
-const decoder = new TextDecoder()
-
 const bodyOf = ({ body }: HttpClientRequest.HttpClientRequest): unknown => {
   const raw = body._tag === "Uint8Array" || body._tag === "Raw" ? body.body : undefined
-  const text = raw instanceof Uint8Array ? decoder.decode(raw) : raw
+  const text = decoded(raw)
   return typeof text === "string" ? Either.getOrElse(parseJson(text), () => text) : undefined
 }
 

@@ -19,6 +19,9 @@ export type { Response } from "./internal/response.js"
 /**
  * Judges a response by its status, headers and body. `None` is a good reply.
  * A 200 fails too if it carries an error or no usable answer, unless `expect` is `"any"`.
+ *
+ * @since 0.1.0
+ * @category classifiers
  */
 export const response = (input: Response, options: Options = {}): Option.Option<Failure> =>
   classifyResponse(input, options)
@@ -26,14 +29,25 @@ export const response = (input: Response, options: Options = {}): Option.Option<
 /**
  * Judges anything thrown. A `Failure` is returned as it is, and what is not recognised is Permanent with the reason
  * `Unknown`. `phase` is `"connect"` when the request provably never left.
+ *
+ * @since 0.1.0
+ * @category classifiers
  */
 export const error = (thrown: unknown, options: Options = {}): Failure => classifyThrown(thrown, options)
 
 /**
  * Sixteen hex digits that are the same for every occurrence of one kind of error, in any process. They come from the
  * error's type, its message without numbers, ids, URLs and quoted values, and `site`: your name for the call.
+ *
+ * @since 0.1.0
+ * @category classifiers
  */
 export const fingerprint = (error: unknown, site?: string): string => fingerprintOf(error, site)
 
-/** The built-in rules for error responses, the most trusted signal first. The first match wins. */
+/**
+ * The built-in rules for error responses, the most trusted signal first. The first match wins.
+ *
+ * @since 0.1.0
+ * @category classifiers
+ */
 export const rules: ReadonlyArray<Rule> = builtIn

@@ -4,7 +4,12 @@
  */
 import * as Schema from "effect/Schema"
 
-/** Why the same request may work later. */
+/**
+ * Why the same request may work later.
+ *
+ * @since 0.1.0
+ * @category schemas
+ */
 export const TransientReason = Schema.Literal(
   "RateLimited",
   "Overloaded",
@@ -16,7 +21,12 @@ export const TransientReason = Schema.Literal(
   "Shed"
 )
 
-/** Why the same request will not work later. */
+/**
+ * Why the same request will not work later.
+ *
+ * @since 0.1.0
+ * @category schemas
+ */
 export const PermanentReason = Schema.Literal(
   "Auth",
   "Forbidden",
@@ -29,7 +39,12 @@ export const PermanentReason = Schema.Literal(
   "Unknown"
 )
 
-/** What was wrong with the model's sample. */
+/**
+ * What was wrong with the model's sample.
+ *
+ * @since 0.1.0
+ * @category schemas
+ */
 export const StochasticReason = Schema.Literal(
   "MalformedOutput",
   "BadToolCall",
@@ -38,31 +53,63 @@ export const StochasticReason = Schema.Literal(
   "FailedCheck"
 )
 
-/** The reason of any failure. No two tags share one. */
+/**
+ * The reason of any failure. No two tags share one.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Reason = Failure["reason"]
 
 /**
  * The wait that a timeout ended: for a connection, the first response bytes, further bytes, content among
  * keep-alives, one whole attempt, or the whole call.
+ *
+ * @since 0.1.0
+ * @category schemas
  */
 export const Phase = Schema.Literal("connect", "firstByte", "idle", "content", "attempt", "deadline")
 
-/** The wait that a timeout ended. */
+/**
+ * The wait that a timeout ended.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Phase = typeof Phase.Type
 
-/** Tokens billed. `inputTokens` includes the cached ones, and `outputTokens` the reasoning. */
+/**
+ * Tokens billed. `inputTokens` includes the cached ones, and `outputTokens` the reasoning.
+ *
+ * @since 0.1.0
+ * @category schemas
+ */
 export const Usage = Schema.Struct({
   inputTokens: Schema.Number,
   outputTokens: Schema.Number,
   totalTokens: Schema.Number,
   cachedInputTokens: Schema.Number,
-  reasoningTokens: Schema.Number
+  reasoningTokens: Schema.Number,
+  /** The input that was written to a cache, which costs more. Absent when there was none. */
+  cacheWriteTokens: Schema.optional(Schema.Number),
+  /** Set when some of the counts are worked out from the text, because the provider gave none. */
+  estimated: Schema.optional(Schema.Boolean)
 })
 
-/** Tokens billed. */
+/**
+ * Tokens billed.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Usage = typeof Usage.Type
 
-/** One request to one provider. A call that a breaker or a limit refused made no request, so it has no attempt. */
+/**
+ * One request to one provider. A call that a breaker or a limit refused made no request, so it has no attempt.
+ *
+ * @since 0.1.0
+ * @category schemas
+ */
 export const Attempt = Schema.Struct({
   provider: Schema.String,
   /** Counts from 1 on each provider. */
@@ -78,7 +125,12 @@ export const Attempt = Schema.Struct({
   usage: Schema.optional(Usage)
 })
 
-/** One request to one provider. */
+/**
+ * One request to one provider.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Attempt = typeof Attempt.Type
 
 const details = {
@@ -102,34 +154,69 @@ const details = {
   partial: Schema.optional(Schema.String)
 }
 
-/** The same request may work later. By default: back off, retry, then try the next provider. */
+/**
+ * The same request may work later. By default: back off, retry, then try the next provider.
+ *
+ * @since 0.1.0
+ * @category errors
+ */
 export class Transient extends Schema.TaggedError<Transient>("effect-resilience/Transient")("Transient", {
   reason: TransientReason,
   ...details
 }) {}
 
-/** The same request will not work later. By default it stops a chain; `QuotaExhausted` alone moves on. */
+/**
+ * The same request will not work later. By default it stops a chain; `QuotaExhausted` alone moves on.
+ *
+ * @since 0.1.0
+ * @category errors
+ */
 export class Permanent extends Schema.TaggedError<Permanent>("effect-resilience/Permanent")("Permanent", {
   reason: PermanentReason,
   ...details
 }) {}
 
-/** The model's sample was bad. By default: repair, sample again, then try the next provider. */
+/**
+ * The model's sample was bad. By default: repair, sample again, then try the next provider.
+ *
+ * @since 0.1.0
+ * @category errors
+ */
 export class Stochastic extends Schema.TaggedError<Stochastic>("effect-resilience/Stochastic")("Stochastic", {
   reason: StochasticReason,
   ...details
 }) {}
 
-/** Any failure of an outside call. */
+/**
+ * Any failure of an outside call.
+ *
+ * @since 0.1.0
+ * @category schemas
+ */
 export const Failure = Schema.Union(Transient, Permanent, Stochastic)
 
-/** Any failure of an outside call. */
+/**
+ * Any failure of an outside call.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Failure = Transient | Permanent | Stochastic
 
-/** The fields that every failure has beside its tag and reason. */
+/**
+ * The fields that every failure has beside its tag and reason.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Details = Schema.Struct.Type<typeof details>
 
-/** Whether a value is one of the three failures. */
+/**
+ * Whether a value is one of the three failures.
+ *
+ * @since 0.1.0
+ * @category guards
+ */
 export const isFailure = (value: unknown): value is Failure =>
   value instanceof Transient || value instanceof Permanent || value instanceof Stochastic
 
@@ -143,7 +230,12 @@ const construct = (reason: Reason, details: Details): Failure =>
     ? new Permanent({ ...details, reason }, true)
     : new Stochastic({ ...details, reason }, true)
 
-/** Makes the failure that a reason belongs to. It has no stack trace, which would show only the classifier. */
+/**
+ * Makes the failure that a reason belongs to. It has no stack trace, which would show only the classifier.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const make = (reason: Reason, details: Details): Failure => {
   const limit: unknown = Reflect.get(Error, "stackTraceLimit")
   Reflect.set(Error, "stackTraceLimit", 0)

@@ -4,7 +4,12 @@ import * as Failure from "./Failure.js"
 import type { Rule } from "./internal/match.js"
 import { scrub } from "./redact.js"
 
-/** Settings of the classifiers. */
+/**
+ * Settings of the classifiers.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** The name to put on the failure and in its message. */
   readonly provider?: string | undefined
@@ -14,6 +19,12 @@ export interface Options {
   readonly rules?: ReadonlyArray<Rule> | undefined
   /** Strings to remove from the failure, beside whatever is shaped like a key. */
   readonly secrets?: ReadonlyArray<string> | undefined
+  /**
+   * The request's body, as text, bytes or JSON. Whatever an error repeats of it is neither evidence nor a stated wait.
+   *
+   * @since 0.2.0
+   */
+  readonly request?: unknown
   /** `"model"`, the default: a 2xx must be a usable model reply. `"any"`: every 2xx and 3xx is good. */
   readonly expect?: "model" | "any" | undefined
   /**
@@ -56,7 +67,12 @@ const tidy = (value: string, limit: number, secrets: Options["secrets"]): string
   return (line.length > limit ? `${line.slice(0, limit - 1)}…` : line).replace(/\p{Cs}/gu, "")
 }
 
-/** What a classifier found. Its strings come from outside and are not yet safe to show. */
+/**
+ * What a classifier found. Its strings come from outside and are not yet safe to show.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Finding {
   readonly reason: Failure.Reason
   /** The cause in a few words, in place of the reason's usual ones. */

@@ -112,3 +112,7 @@ export const overrule = (
   })
   return rule === undefined ? finding : { ...finding, reason: rule.reason, advice: rule.advice, headline: undefined }
 }
+
+/** Describes a finding about a response that has no error body, once the user's rules have had their say. */
+export const conclude = (finding: Finding, { headers, status }: Head, options: Options): Failure.Failure =>
+  describe(overrule({ requestId: requestIdOf(headers), ...finding, status }, [], headers, options), options)

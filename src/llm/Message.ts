@@ -94,7 +94,7 @@ export type Message = typeof Message.Type
  */
 export const image = (source: string | URL | { readonly bytes: Uint8Array; readonly mediaType: string }): Image => ({
   _tag: "Image",
-  url: typeof source === "string" || source instanceof URL
+  url: typeof source === "string" || !("bytes" in source)
     ? String(source)
     : `data:${source.mediaType};base64,${Encoding.encodeBase64(source.bytes)}`
 })

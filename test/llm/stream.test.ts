@@ -230,13 +230,14 @@ describe("a stream", () => {
   const once = (body) => Effect.map(scenario([openai()], [sse(body)], read(), { retry: false }), ({ value }) => value)
 
   it.effect(
-    "needs both its finish reason and its terminal event",
+    "needs its finish reason, and then a terminal event or a clean end",
     virtually(function*() {
       const [text, stop] = [chunk({ content: "Hi" }), chunk({}, "stop")]
-      for (const body of [text + stop, `${text}data: [DONE]\n\n`, text + stop.slice(0, 20)]) {
+      for (const body of [text + stop + "data: {\"usa", `${text}data: [DONE]\n\n`, text + stop.slice(0, 20)]) {
         expect((yield* once(body)).failure.reason).toBe("Network")
       }
       expect((yield* once(`${text + stop}data: [DONE]`)).finish.text).toBe("Hi")
+      expect((yield* once(text + stop)).finish.text).toBe("Hi")
     })
   )
 

@@ -1,7 +1,12 @@
 /** What a rule is, and how one is matched against the evidence. */
 import type { Reason } from "../Failure.js"
 
-/** What a failed response or a thrown error says about itself. */
+/**
+ * What a failed response or a thrown error says about itself.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Evidence {
   /**
    * The status of the error. Where a 200, 400, 424, 500 or 502 wraps another error, this is the inner status.
@@ -19,7 +24,12 @@ export interface Evidence {
   readonly header: (name: string) => string | undefined
 }
 
-/** A rule matches when all the conditions that it has hold. A list holds when any of its entries does. */
+/**
+ * A rule matches when all the conditions that it has hold. A list holds when any of its entries does.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Rule {
   readonly reason: Reason
   readonly status?: ReadonlyArray<number> | undefined
@@ -81,7 +91,12 @@ const cached = <A>(prepare: (entry: string) => A) => {
 const phrases = cached(parts)
 const codes = cached(bare)
 
-/** The first rule that matches. */
+/**
+ * The first rule that matches.
+ *
+ * @since 0.1.0
+ * @category schemas
+ */
 export const firstMatch = (rules: ReadonlyArray<Rule>, evidence: Evidence): Rule | undefined => {
   const said = ` ${words(evidence.text)}`
   const given = new Set(evidence.codes.map(bare))

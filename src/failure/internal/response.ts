@@ -3,14 +3,23 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { parseJson } from "../../util/json.js"
 import { header, type HeadersInput, isObject } from "../../util/read.js"
-import { describe, type Finding, type Options } from "../describe.js"
+import { readReply } from "../../wire/dialects.js"
+import { errorIn } from "../../wire/errors.js"
+import { EventParser } from "../../wire/sse.js"
+import { StreamReader } from "../../wire/StreamReader.js"
+import { decoded } from "../bytes.js"
+import type { Finding, Options } from "../describe.js"
 import type { Failure } from "../Failure.js"
-import { classifyPayload } from "../payload.js"
-import { faultInReply, faultInStream } from "../reply.js"
-import { examine, judge, overrule, requestIdOf } from "../verdict.js"
+import { faultInReply, streamFailure } from "../reply.js"
+import { conclude, examine, judge } from "../verdict.js"
 import { isHtml, read } from "./report.js"
 
-/** An HTTP response that has been read. */
+/**
+ * An HTTP response that has been read.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Response {
   readonly status: number
   /** A plain record in any case, fetch's `Headers` or Effect's. */
@@ -19,41 +28,15 @@ export interface Response {
   readonly body?: unknown
 }
 
-interface Event {
-  readonly name: string | undefined
-  readonly data: unknown
-}
+/** The most that is held of a stream that is judged whole. */
+const maxHeldBytes = 64 * 1024 * 1024
 
 const jsonOrText = (text: string): unknown => Either.getOrElse(parseJson(text), () => text)
 
-const lines = (body: string): Array<string> => body.trim().split(/\r\n?|\n/)
-
-const serverSentEvents = (body: string): Array<Event> => {
-  const events: Array<Event> = []
-  let name: string | undefined
-  let data: Array<string> = []
-  for (const line of [...lines(body), ""]) {
-    if (line.startsWith("event:")) name = line.slice(6).trim()
-    else if (line.startsWith("data:")) data.push(line.slice(5).trim())
-    // llama.cpp has sent errors in a field of their own, and gateways write bare JSON into an open stream.
-    else if (line.startsWith("error:")) events.push({ name: "error", data: jsonOrText(line.slice(6)) })
-    else if (line.startsWith("{")) events.push({ name, data: jsonOrText(line) })
-    else if (line === "") {
-      if (data.length > 0 || name === "error") events.push({ name, data: jsonOrText(data.join("\n")) })
-      name = undefined
-      data = []
-    }
-  }
-  return events
-}
-
-/** The events of a body that is server-sent events or lines of JSON. */
-const eventsOf = (body: string): Array<Event> | undefined => {
-  const start = body.trimStart()
-  const isStream = /^(?:data|event|id|retry|error)?:/.test(start) ||
-    (start.startsWith("{") && start.includes("\n") && isObject(jsonOrText(start.slice(0, start.indexOf("\n")))))
-  return isStream ? serverSentEvents(body) : undefined
-}
+/** Whether a body is server-sent events or lines of JSON. */
+const isStream = (body: string): boolean =>
+  /^(?:data|event|id|retry|error)?:/.test(body) ||
+  (body.startsWith("{") && body.includes("\n") && isObject(jsonOrText(body.slice(0, body.indexOf("\n")))))
 
 /** Whether a 200 holds nothing but the fields of an error, as in `{ "detail": "Not Found" }`. */
 const isBareError = (json: unknown): boolean =>
@@ -65,57 +48,69 @@ const isBareError = (json: unknown): boolean =>
 const isMedia = (response: Response): boolean =>
   /^(?:audio|image|video)\//i.test(header(response.headers, "content-type") ?? "")
 
-const conclude = (finding: Finding, { headers, status }: Response, options: Options): Failure =>
-  describe(overrule({ requestId: requestIdOf(headers), ...finding, status }, [], headers, options), options)
-
-const inSuccess = (body: unknown, response: Response, options: Options): Option.Option<Failure> => {
-  const found = (finding: Finding | undefined) =>
-    Option.map(Option.fromNullable(finding), (finding) => conclude(finding, response, options))
-  const inStream = (events: ReadonlyArray<Event>) => {
-    for (const { data, name } of events) {
-      const failure = classifyPayload(data, response, { ...options, event: name })
-      if (Option.isSome(failure)) return failure
-    }
-    return found(faultInStream(events.map((event) => event.data)))
+const inJson = (json: unknown, response: Response, options: Options): Failure | Finding | undefined => {
+  const error = errorIn(json)
+  if (error !== undefined) return judge(error, response, options)
+  if (isBareError(json)) return examine(json, response, options, "BadGateway")
+  if (!isObject(json) || Object.keys(json).length === 0) {
+    return { reason: "BadGateway", detail: "The body is JSON, but not a model's reply" }
   }
-  const inJson = (json: unknown) =>
-    Array.isArray(json) && json.length > 0
-      ? inStream(json.map((data) => ({ name: undefined, data })))
-      : Option.orElse(
-        classifyPayload(json, response, options),
-        () => found(isBareError(json) ? examine(json, response, options, "BadGateway") : faultInReply(json))
-      )
-
-  if (typeof body !== "string") return inJson(body)
-  const parsed = parseJson(body)
-  if (Either.isRight(parsed)) return inJson(parsed.right)
-  const events = eventsOf(body)
-  if (events !== undefined) return inStream(events)
-  // Only a page is quoted: broken JSON or plain text may be the model's output.
-  return found({
-    reason: "BadGateway",
-    detail: isHtml(body)
-      ? `The body is an HTML page: ${read(body).messages.join(" ").slice(0, 2048)}`
-      : `The body ${parsed.left}`
-  })
+  const reply = readReply(json)
+  return reply && faultInReply(reply)
 }
 
+/** `events` is the text of a stream, or the list that Gemini sends when it is not asked for server-sent events. */
+const inStream = (
+  events: string | ReadonlyArray<unknown>,
+  response: Response,
+  options: Options
+): Failure | Finding | undefined => {
+  const reader = new StreamReader({ limit: maxHeldBytes, collect: true })
+  if (typeof events === "string") reader.push(events)
+  else for (const event of events) reader.pushEvent(event)
+  reader.end()
+  if (reader.fault !== undefined) return streamFailure(reader.fault, response, options)
+  const reply = reader.reply()
+  return reply && faultInReply(reply)
+}
+
+const inSuccess = (body: unknown, response: Response, options: Options): Failure | Finding | undefined => {
+  const parsed = typeof body === "string" ? parseJson(body) : Either.right(body)
+  if (Either.isRight(parsed)) {
+    const json = parsed.right
+    return Array.isArray(json) && json.length > 0 ? inStream(json, response, options) : inJson(json, response, options)
+  }
+  const text = String(body).trimStart()
+  if (isStream(text)) return inStream(text, response, options)
+  // Only a page is quoted: broken JSON or plain text may be the model's output.
+  return {
+    reason: "BadGateway",
+    detail: isHtml(text)
+      ? `The body is an HTML page: ${read(text).messages.join(" ").slice(0, 2048)}`
+      : `The body ${parsed.left}`
+  }
+}
+
+/** An error that comes as a stream is judged by its last events. */
 const errorBody = (body: unknown): unknown =>
-  typeof body !== "string"
-    ? body
-    : Either.getOrElse(parseJson(body), () => {
-      const events = eventsOf(body) ?? []
-      return events.length === 0 ? body : events.slice(-4).map((event) => event.data)
-    })
+  typeof body !== "string" ? body : Either.getOrElse(parseJson(body), () => {
+    if (!isStream(body.trimStart())) return body
+    let last: ReadonlyArray<string> = []
+    const parser = new EventParser(maxHeldBytes, (_, data) => last = [...last.slice(-3), data])
+    parser.push(body.trimStart())
+    parser.end()
+    return last.length === 0 ? body : last.map(jsonOrText)
+  })
 
 export const classifyResponse = (response: Response, options: Options): Option.Option<Failure> => {
   const { headers, status } = response
-  const body = response.body instanceof Uint8Array || response.body instanceof ArrayBuffer
-    ? new TextDecoder().decode(response.body)
-    : response.body
+  const body = decoded(response.body)
   if (!(status >= 200 && status < 400)) return Option.some(judge(errorBody(body), response, options))
   if (options.expect === "any") return Option.none()
-  if (status < 300) return body === undefined || isMedia(response) ? Option.none() : inSuccess(body, response, options)
+  if (status < 300) {
+    const found = body === undefined || isMedia(response) ? undefined : inSuccess(body, response, options)
+    return Option.fromNullable(found && ("_tag" in found ? found : conclude(found, response, options)))
+  }
   const location = header(headers, "location")?.split(/[?#]/, 1)[0]
   return Option.some(conclude(
     {

@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Option from "effect/Option"
 import * as Runtime from "effect/Runtime"
 import { at, type HeadersInput, isObject, list, text } from "../../util/read.js"
+import { isBytes } from "../bytes.js"
 import { describe, type Finding, type Options } from "../describe.js"
 import * as Failure from "../Failure.js"
 import { examine, judge, overrule } from "../verdict.js"
@@ -32,8 +33,9 @@ const messageOf = (link: unknown): string =>
 const namesOf = (link: unknown): ReadonlyArray<string> =>
   isObject(link) ? [link._tag, link.name, link.constructor?.name].flatMap((name) => text(name) ?? []) : []
 
+/** An array or an object literal, from any realm. */
 const isPlain = (value: unknown): boolean =>
-  isObject(value) && [Object.prototype, Array.prototype, null].includes(Object.getPrototypeOf(value))
+  Array.isArray(value) || (isObject(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value) === null)
 
 /** The verdict on the response that an SDK's or an HTTP client's error holds. */
 const fromResponse = (link: unknown, options: Options): Failure.Failure | undefined => {
@@ -47,7 +49,7 @@ const fromResponse = (link: unknown, options: Options): Failure.Failure | undefi
     .concat(at(link.$metadata, "httpStatusCode"))
     .find((value): value is number => typeof value === "number" && value >= 200 && value < 600)
   const body = [link.responseBody, at(response, "data"), link.body, at(response, "body"), link.error]
-    .find((value) => isPlain(value) || value instanceof Uint8Array || (text(value) && value !== "undefined"))
+    .find((value) => isPlain(value) || isBytes(value) || (text(value) && value !== "undefined"))
   // The vendors' SDKs throw an error event of a stream without a status.
   if (status === undefined) {
     return "headers" in link && body !== undefined ? judge(body, { status: 200, headers }, options) : undefined

@@ -4,6 +4,7 @@ import * as LanguageModel from "@effect/ai/LanguageModel"
 import type * as Response from "@effect/ai/Response"
 import * as Tool from "@effect/ai/Tool"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import type { Failure } from "../../failure/Failure.js"
@@ -27,7 +28,7 @@ const checking = (schema: Schema.Schema.Any) => {
   const validate = (value: unknown) => {
     const result = decode(value)
     const verdict = (done: Awaited<typeof result>) => done.issues ? done : { value }
-    return result instanceof Promise ? result.then(verdict) : verdict(result)
+    return Predicate.isPromiseLike(result) ? result.then(verdict) : verdict(result)
   }
   return {
     schema: { "~standard": { version: 1, vendor: "effect", validate } } as Llm.AnySchema,

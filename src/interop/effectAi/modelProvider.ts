@@ -60,7 +60,8 @@ const replyOf = (parts: Parts, provider: string): Effect.Effect<Reply, Failure> 
  * object or a tool call it is no bad sample, so it must be backed off from and count for the breaker.
  */
 const blame = ({ tools }: Request, provider: string) => (error: unknown): unknown =>
-  error instanceof AiError.MalformedOutput && isParseError(error.cause) && error.method !== "generateObject" &&
+  AiError.isAiError(error) && error._tag === "MalformedOutput" && isParseError(error.cause) &&
+    error.method !== "generateObject" &&
     tools.length === 0
     ? describe({ reason: "BadGateway", detail: "The response is not in the provider's format" }, { provider })
     : error

@@ -6,15 +6,18 @@ import * as Option from "effect/Option"
 import * as Classify from "../../failure/Classify.js"
 import { describe } from "../../failure/describe.js"
 import type { Failure } from "../../failure/Failure.js"
-import { classifyPayload } from "../../failure/payload.js"
-import { faultInStop } from "../../failure/reply.js"
+import { faultInStop, streamFailure } from "../../failure/reply.js"
 import { requestIdOf } from "../../failure/verdict.js"
 import { type Exchange, isBlank, maxErrorBytes, readBody, readError, tooLarge } from "../../http/exchange.js"
 import type { Try } from "../../policy/engine/AttemptContext.js"
 import { parseJson } from "../../util/json.js"
-import { type Dialect, finishReasonOf, type Reading, type Target } from "../dialects/dialect.js"
-import type { Delta, Sample, Sending } from "./backend.js"
-import { cutStream, EventReader } from "./events.js"
+import { isObject } from "../../util/read.js"
+import { errorIn } from "../../wire/errors.js"
+import type { Reply } from "../../wire/reply.js"
+import { endingOf } from "../../wire/stops.js"
+import { StreamReader } from "../../wire/StreamReader.js"
+import { type Dialect, type Target, toParts } from "../dialects/dialect.js"
+import type { Sample, Sending } from "./backend.js"
 
 export interface Reception {
   readonly sent: Exchange
@@ -38,29 +41,29 @@ const rejectBody = ({ options, sent: { response } }: Reception, body: string): E
     )
   })
 
+const finishReasons = { Stop: "stop", ToolCalls: "toolCalls", Length: "length" } as const
+
 const toSample = (
-  { attempt, options, sent: { response } }: Reception,
-  reading: Reading
+  { attempt, options, sent: { response }, target }: Reception,
+  { model, parts, stop, usage }: Reply
 ): Effect.Effect<Sample, Failure> => {
-  const { model, parts, stop, usage } = reading
   const requestId = requestIdOf(response.headers)
   const fault = faultInStop(stop)
+  const finishReason = finishReasons[endingOf(stop) as keyof typeof finishReasons] ?? "other"
   attempt.usage = usage
   return fault === undefined || fault.reason === "Truncated"
-    ? Effect.succeed({ parts, finishReason: fault ? "length" : finishReasonOf(stop), usage, model, requestId })
+    ? Effect.succeed({ parts: toParts(parts, target.origin), finishReason, usage, model, requestId })
     : Effect.fail(describe({ ...fault, status: response.status, requestId }, options))
 }
 
 const whole = (reception: Reception, start: ReadonlyArray<Uint8Array>): Effect.Effect<Sample, Failure> => {
-  const { attempt, dialect, maxBodyBytes, options, sent, target } = reception
+  const { attempt, dialect, maxBodyBytes, options, sent } = reception
   return Effect.flatMap(readBody(sent, attempt, maxBodyBytes, start), (body) => {
     if (!body.whole) return Effect.fail(tooLarge(options, sent.response.status, maxBodyBytes))
     const text = decoder.decode(body.bytes)
     const json = Either.getOrUndefined(parseJson(text))
-    const reading = Option.isNone(classifyPayload(json, sent.response, options))
-      ? dialect.decode(json, target)
-      : undefined
-    return reading === undefined ? rejectBody(reception, text) : toSample(reception, reading)
+    const reply = isObject(json) && errorIn(json) === undefined ? dialect.reader.read(json) : undefined
+    return reply === undefined ? rejectBody(reception, text) : toSample(reception, reply)
   })
 }
 
@@ -69,16 +72,10 @@ const isDocument = (bytes: Uint8Array): boolean => /^\s*[{[<]/.test(decoder.deco
 
 const streamed = (reception: Reception, deliver: NonNullable<Sending["deliver"]>): Effect.Effect<Sample, Failure> =>
   Effect.gen(function*() {
-    const { attempt, dialect, maxBodyBytes, options, sent, target } = reception
-    const { status } = sent.response
-    const collector = dialect.collect(target)
-    let fresh: Array<Delta> | undefined
-    const reader = new EventReader(sent.response, options, maxBodyBytes, (event) => {
-      const deltas = collector.done ? undefined : collector.push(event)
-      if (deltas !== undefined) (fresh ??= []).push(...deltas)
-    })
+    const { attempt, dialect, maxBodyBytes, options, sent } = reception
+    const reader = new StreamReader({ limit: maxBodyBytes, dialect: dialect.reader, collect: true })
     let [begun, answering] = [false, false]
-    while (!collector.done) {
+    while (!reader.done) {
       const bytes = yield* sent.pull
       if (bytes !== undefined && !begun && !isBlank(bytes)) {
         if (isDocument(bytes)) return yield* whole(reception, [bytes])
@@ -86,23 +83,19 @@ const streamed = (reception: Reception, deliver: NonNullable<Sending["deliver"]>
       }
       if (bytes === undefined) reader.end()
       else reader.push(bytes)
-      attempt.usage = collector.usage
+      attempt.usage = reader.usage
+      const fresh = reader.take()
       if (fresh !== undefined) {
         answering = true
         attempt.rest()
         yield* deliver(fresh)
-        fresh = undefined
         attempt.expectContent()
       }
       // Until it starts to answer, a model may be thinking in silence.
       attempt.expect(answering ? "idle" : "body")
-      if (collector.done) break
-      if (reader.failure !== undefined) return yield* reader.failure
-      if (bytes === undefined) return yield* cutStream(options, status)
-      if (collector.size > maxBodyBytes) return yield* tooLarge(options, status, maxBodyBytes)
+      if (reader.fault !== undefined) return yield* streamFailure(reader.fault, sent.response, options)
     }
-    const reading = collector.reading()
-    return yield* reading.stop === undefined ? cutStream(options, status) : toSample(reception, reading)
+    return yield* toSample(reception, reader.reply()!)
   })
 
 export const receive = (reception: Reception, deliver: Sending["deliver"]): Effect.Effect<Sample, Failure> =>
