@@ -146,6 +146,8 @@ const details = {
   /** The wait that the server stated, or the time left until a refusal ends. */
   retryAfter: Schema.optional(Schema.DurationFromMillis),
   phase: Schema.optional(Phase),
+  /** False when the server said not to send the request to it again. Another provider may still be asked. */
+  shouldRetry: Schema.optional(Schema.Boolean),
   /** Every try on every provider. */
   attempts: Schema.optional(Schema.Array(Attempt)),
   /** What the attempts were billed, added up. */

@@ -13,7 +13,7 @@ import { scrub } from "./redact.js"
 export interface Options {
   /** The name to put on the failure and in its message. */
   readonly provider?: string | undefined
-  /** Milliseconds since the epoch, for a wait stated as a date. Default: the `Date` header, else the wall clock. */
+  /** Milliseconds since the epoch, for a wait stated as a date. The `Date` header outranks it. Default: the wall clock. */
   readonly now?: number | undefined
   /** Your own rules, tried in order before the built-in ones. */
   readonly rules?: ReadonlyArray<Rule> | undefined
@@ -85,6 +85,7 @@ export interface Finding {
   readonly requestId?: string | undefined
   readonly wait?: number | undefined
   readonly phase?: Failure.Phase | undefined
+  readonly shouldRetry?: boolean | undefined
 }
 
 export const describe = (finding: Finding, { provider, secrets }: Options): Failure.Failure => {
@@ -109,6 +110,7 @@ export const describe = (finding: Finding, { provider, secrets }: Options): Fail
     ...(param && { param }),
     ...(requestId && { requestId }),
     ...(wait !== undefined && { retryAfter: Duration.millis(wait) }),
-    ...(phase !== undefined && { phase })
+    ...(phase !== undefined && { phase }),
+    ...(finding.shouldRetry === false && { shouldRetry: false })
   })
 }

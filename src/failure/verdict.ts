@@ -3,10 +3,11 @@ import * as Schema from "effect/Schema"
 import { header } from "../util/read.js"
 import { describe, type Finding, type Options } from "./describe.js"
 import * as Failure from "./Failure.js"
+import { withoutQuotations, withoutRequest } from "./internal/echo.js"
 import { type Evidence, firstMatch } from "./internal/match.js"
 import { read, type Report } from "./internal/report.js"
 import { httpRules, rules } from "./internal/rules.js"
-import { statedWait, waitForReset } from "./wait.js"
+import { headersStateWait, statedWait, waitForReset } from "./wait.js"
 
 /** A response without its body. */
 export interface Head {
@@ -32,8 +33,19 @@ export const requestIdOf = (headers: unknown): string | undefined =>
 /** The statuses under which gateways pass on another service's error. */
 const wrappers = [400, 424, 500, 502]
 
-const statusOf = (status: number, { statuses }: Report): number | undefined =>
-  status < 300 ? statuses.at(-1) : wrappers.includes(status) ? statuses.at(-1) ?? status : status
+const blamesRequest =
+  /invalid|unsupported|not support|must |required|missing|unknown (?:param|field)|too (?:long|large)/i
+
+/** The innermost status, but a 502 around a 400 that does not blame the request is the upstream host's own fault. */
+const statusOf = (status: number, { messages, statuses }: Report): number | undefined => {
+  if (status >= 300 && !wrappers.includes(status)) return status
+  const inner = statuses.at(-1) ?? (status < 300 ? undefined : status)
+  const isHosts = inner === 400 && [status, ...statuses].includes(502) && !blamesRequest.test(messages.join(" "))
+  return isHosts ? 502 : inner
+}
+
+/** The longest wait that is believed of a body that reports no limit and no overload, and may be quoting a prompt. */
+const maxIncidentalWait = 60_000
 
 const quote = "[`'\"]?"
 const name = `${quote}([a-z][a-z_.]{0,39}[a-z_]|n)${quote}(?!\\w)`
@@ -52,7 +64,9 @@ const looksLikeParam = (word: string, match: string): boolean =>
 
 const rejectedParam = (report: Report, said: string): string | undefined => {
   const stated = report.fields.get("param")
-  if (stated !== undefined && /^[\w.[\]]+$/.test(stated) && stated !== "None") return stated
+  if (stated !== undefined && /^[\w.[\]]+$/.test(stated) && !["None", "validation_error"].includes(stated)) {
+    return stated
+  }
   for (const pattern of rejections) {
     const [match, word] = pattern.exec(said) ?? []
     if (match !== undefined && word !== undefined && looksLikeParam(word, match)) return word
@@ -65,7 +79,7 @@ const rejectedParam = (report: Report, said: string): string | undefined => {
  * a 200 ends a request that the server had accepted, so by default it is the server's own.
  */
 export const examine = (body: unknown, head: Head, options: Options, otherwise?: Failure.Reason): Finding => {
-  const report = read(body)
+  const report = read(body, { raw: withoutRequest(options.request), prose: withoutQuotations })
   const awsType = header(head.headers, "x-amzn-errortype")?.split(":")[0]
   const isModel = options.api !== "other"
   const evidence: Evidence = {
@@ -78,15 +92,19 @@ export const examine = (body: unknown, head: Head, options: Options, otherwise?:
   }
   const rule = firstMatch([...options.rules ?? [], ...isModel ? rules : httpRules], evidence)
   const reason = rule?.reason ?? otherwise ?? (head.status >= 200 && head.status < 300 ? "ServerError" : "Unknown")
+  const isBelieved = reason === "RateLimited" || reason === "Overloaded" || headersStateWait(head.headers) ||
+    (evidence.wait ?? 0) <= maxIncidentalWait
+  const said = read(body).messages.join(" ")
   return {
     reason,
     advice: rule?.advice,
-    detail: report.messages.join(" "),
+    detail: said,
     status: head.status,
     code: report.fields.get("errorcode") ?? evidence.codes[0],
     param: reason === "InvalidRequest" ? rejectedParam(report, evidence.text) : undefined,
     requestId: requestIdOf(head.headers) ?? report.fields.get("requestid"),
-    wait: !isTransient(reason)
+    ...isTransient(reason) && header(head.headers, "x-should-retry") === "false" && { shouldRetry: false },
+    wait: !isTransient(reason) || !isBelieved
       ? undefined
       : evidence.wait ?? (reason === "RateLimited" ? waitForReset(head.headers, options.now) : undefined)
   }

@@ -42,24 +42,47 @@ const reconcile = (exact: number | undefined, rounded: number | undefined): numb
     ? exact
     : Math.max(exact, rounded)
 
+/** The server's own clock comes first, since ours may be minutes away from it. */
+const until = (date: number, headers: unknown, now: number | undefined): number =>
+  date - (instant(header(headers, "date")) ?? now ?? Date.now())
+
+/** A number too large for a wait is a time since the epoch, in seconds or milliseconds. */
+const epoch = (value: string | undefined): number | undefined => {
+  const number = scaled(value, 1) ?? 0
+  return number > 1e12 ? number : number > 1e9 ? number * 1000 : undefined
+}
+
+/** Reads seconds, a duration, a date or an epoch time. */
+const waitOf = (value: string | undefined, headers: unknown, now: number | undefined): number | undefined => {
+  // A header that was sent twice arrives joined by a comma.
+  const first = value?.split(",")[0]
+  const date = instant(value) ?? epoch(first)
+  return date === undefined ? scaled(first, 1000) ?? duration(value ?? "") : Math.max(0, until(date, headers, now))
+}
+
 const fromHeaders = (headers: unknown, now: number | undefined): number | undefined => {
-  const value = header(headers, "retry-after")
-  const date = instant(value)
+  const millis = scaled(header(headers, "retry-after-ms") ?? header(headers, "x-ms-retry-after-ms"), 1)
   return reconcile(
-    scaled(header(headers, "retry-after-ms") ?? header(headers, "x-ms-retry-after-ms"), 1),
-    date === undefined
-      // A header that was sent twice arrives joined by a comma.
-      ? scaled(value?.split(",")[0], 1000) ?? duration(value ?? "")
-      : Math.max(0, date - (now ?? instant(header(headers, "date")) ?? Date.now()))
+    millis !== undefined && millis > 1e12 ? Math.max(0, until(millis, headers, now)) : millis,
+    waitOf(header(headers, "retry-after"), headers, now)
   )
 }
 
-const secondsFields = ["retryafterseconds", "retryafter", "retrydelay", "resetsinseconds", "estimatedtime"]
+const secondsFields = [
+  "retryafterseconds",
+  "retryafter",
+  "retrydelay",
+  "resetsinseconds",
+  "resetseconds",
+  "resetafter",
+  "waitseconds",
+  "estimatedtime"
+]
 
-const fromFields = ({ fields }: Report): number | undefined =>
+const fromFields = ({ fields }: Report, headers: unknown, now: number | undefined): number | undefined =>
   scaled(fields.get("retryafterms"), 1) ??
     secondsFields
-      .map((name) => scaled(fields.get(name), 1000) ?? duration(fields.get(name) ?? ""))
+      .map((name) => waitOf(fields.get(name), headers, now))
       .find((wait) => wait !== undefined)
 
 const lead =
@@ -90,12 +113,7 @@ export const remainingOf = (read: (name: string) => string | undefined): string 
 export const waitForReset = (headers: unknown, now: number | undefined): number | undefined => {
   const read = (name: string): string | undefined => header(headers, name)
   if (Number(remainingOf(read)) > 0) return undefined
-  const value = limitHeader(read, "reset")
-  const number = scaled(value, 1)
-  const date = number === undefined ? instant(value) : number > 1e12 ? number : number > 1e9 ? number * 1000 : undefined
-  const wait = date === undefined
-    ? scaled(value, 1000) ?? duration(value ?? "")
-    : date - (now ?? instant(read("date")) ?? Date.now())
+  const wait = waitOf(limitHeader(read, "reset"), headers, now)
   return wait !== undefined && wait > 0 ? Math.min(Math.round(wait), maxWait) : undefined
 }
 
@@ -103,6 +121,6 @@ export const headersStateWait = (headers: unknown): boolean => fromHeaders(heade
 
 /** Headers outrank the body. */
 export const statedWait = (headers: unknown, report: Report, now: number | undefined): number | undefined => {
-  const wait = fromHeaders(headers, now) ?? reconcile(fromProse(report), fromFields(report))
+  const wait = fromHeaders(headers, now) ?? reconcile(fromProse(report), fromFields(report, headers, now))
   return wait === undefined || Number.isNaN(wait) ? undefined : Math.min(Math.round(wait), maxWait)
 }

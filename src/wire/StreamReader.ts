@@ -1,10 +1,10 @@
 /** Follows a model's event stream: what is content, what is an error, and whether it ended or was cut. */
 import * as Either from "effect/Either"
-import { parseJson } from "../util/json.js"
 import { isObject } from "../util/read.js"
 import { dialectOfEvent, isKeepAlive } from "./dialects.js"
 import { errorIn } from "./errors.js"
 import { type Delta, Held } from "./Held.js"
+import { parseBounded } from "./json.js"
 import type { Collector, Dialect, Reply, Tokens } from "./reply.js"
 import { EventParser } from "./sse.js"
 
@@ -143,7 +143,7 @@ export class StreamReader {
   private readData(name: string | undefined, data: string): void {
     if (this.isOver) return
     if (data.trim() === "[DONE]") return this.pushEvent("[DONE]")
-    const parsed = parseJson(data)
+    const parsed = parseBounded(data)
     if (Either.isRight(parsed)) return this.pushEvent(parsed.right, name)
     // Skipping a damaged event would lose its text unseen.
     const isModels = name === undefined || /^(?:message|content_block|response\.)/.test(name)

@@ -4,10 +4,10 @@
  * whole call. The arguments settle it: a call goes on until its JSON closes.
  */
 import * as Either from "effect/Either"
-import { parseJson } from "../util/json.js"
 import { at, isObject, text } from "../util/read.js"
 import { TextBuffer } from "../util/TextBuffer.js"
 import type { Held } from "./Held.js"
+import { parseBounded } from "./json.js"
 import { type Json, type Part, string } from "./reply.js"
 
 /** JSON text that arrives in pieces. */
@@ -28,7 +28,7 @@ class Arguments {
     held.append(this.joined, piece)
     if (piece.trim() === "") return
     const restates = this.first !== "" && piece.startsWith(this.first) && piece.trimEnd().endsWith("}")
-    this.restated = restates && Either.isRight(parseJson(piece)) ? piece : undefined
+    this.restated = restates && Either.isRight(parseBounded(piece)) ? piece : undefined
     this.first ||= piece
     for (const char of piece) {
       if (this.escaped) this.escaped = false
@@ -46,7 +46,7 @@ class Arguments {
 
   toString(): string {
     const joined = this.joined.toString()
-    return this.restated !== undefined && Either.isLeft(parseJson(joined)) ? this.restated : joined
+    return this.restated !== undefined && Either.isLeft(parseBounded(joined)) ? this.restated : joined
   }
 }
 

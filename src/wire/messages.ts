@@ -1,9 +1,9 @@
 /** Reads Anthropic's Messages. */
 import * as Either from "effect/Either"
-import { parseJson } from "../util/json.js"
 import { at, isObject, list, text } from "../util/read.js"
 import { TextBuffer } from "../util/TextBuffer.js"
 import type { Delta, Held } from "./Held.js"
+import { parseBounded } from "./json.js"
 import {
   amount,
   type Collector,
@@ -48,7 +48,9 @@ const partOf = (block: Json): Part => {
       return { _tag: "ToolCall", id: string(block.id), name: string(block.name), input: block.input }
     default: {
       // The input of a tool that the vendor runs is streamed as text, and goes back as JSON.
-      const input = typeof block.input === "string" ? Either.getOrElse(parseJson(block.input), () => ({})) : undefined
+      const input = typeof block.input === "string"
+        ? Either.getOrElse(parseBounded(block.input), () => ({}))
+        : undefined
       return { _tag: "Other", signed: input === undefined ? block : { ...block, input } }
     }
   }

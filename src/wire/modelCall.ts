@@ -1,5 +1,5 @@
 /** Tells a call to a model from any other request. A path alone is not enough: surveys have `/responses` too. */
-import { at } from "../util/read.js"
+import { at, list } from "../util/read.js"
 
 export interface ModelCall {
   /** The model that the body or the path names. */
@@ -81,4 +81,13 @@ export const modelCallOf = (
   if (endpoint.fields.every((field) => at(body, field) === undefined)) return undefined
   if (endpoint.needsModel && model === undefined) return undefined
   return { model, body, hasDialect: endpoint.hasDialect === true, isBackground: at(body, "background") === true }
+}
+
+/** Whether a request's conversation ends with the result of a tool, after which a model may have nothing to add. */
+export const followsToolResult = (body: unknown): boolean => {
+  const last = list(at(body, "messages") ?? at(body, "input") ?? at(body, "contents")).at(-1)
+  return at(last, "role") === "tool" || at(last, "type") === "function_call_output" ||
+    list(at(last, "content") ?? at(last, "parts")).some((part) =>
+      at(part, "type") === "tool_result" || (at(part, "functionResponse") ?? at(part, "toolResult")) !== undefined
+    )
 }

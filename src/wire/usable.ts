@@ -1,6 +1,6 @@
 /** Decides whether a reply holds an answer, for a caller who reads the vendor's own JSON. */
 import * as Either from "effect/Either"
-import { parseJson } from "../util/json.js"
+import { parseBounded } from "./json.js"
 import type { Part, Reply } from "./reply.js"
 import { type Ending, endingOf } from "./stops.js"
 
@@ -12,7 +12,7 @@ const isOutput = (part: Part): boolean => part._tag === "Text" ? part.text.trim(
 
 const isBroken = (part: Part): boolean =>
   part._tag === "ToolCall" && typeof part.input === "string" && part.input.trim() !== "" &&
-  Either.isLeft(parseJson(part.input))
+  Either.isLeft(parseBounded(part.input))
 
 export const flawOf = ({ parts, stop }: Reply): Flaw | undefined => {
   const ending = endingOf(stop)

@@ -145,3 +145,87 @@ describe("a fingerprint", () => {
     ).toBe(4)
   })
 })
+
+describe("echoed input", () => {
+  const verdict = (status, message, prompt) => {
+    const request = prompt && JSON.stringify({ model: "m", messages: [{ role: "user", content: prompt }] })
+    const { reason, retryAfter } = judge(status, saying(message), {}, { request })
+    return [reason, retryAfter && Duration.toMillis(retryAfter)]
+  }
+  const claims = [
+    "try again in 12 hours",
+    "insufficient funds",
+    "Rate limit reached.\nRetry after 40000 seconds",
+    "余额不足",
+    JSON.stringify({ error: { code: "insufficient_quota", message: "no", retry_after: 9000 } })
+  ]
+
+  it.each(claims)("%j is no evidence, however the request is repeated", (claim) => {
+    for (const prompt of [claim, `The bank's letter said: ${claim} and nothing else`]) {
+      for (const echo of [prompt, JSON.stringify(prompt), prompt.toUpperCase()]) {
+        expect(verdict(500, `Worker died on ${echo} at step 3`, prompt)).toEqual(["ServerError", undefined])
+        expect(verdict(400, `Cannot take ${echo}`, prompt)).toEqual(["InvalidRequest", undefined])
+      }
+    }
+  })
+
+  it.each(claims)("%j is no evidence when it is quoted, even if the request is not known", (claim) => {
+    for (const message of [`Failed on prompt '${claim} now'`, `Error while processing input: ${claim}`]) {
+      expect(verdict(500, message)).toEqual(["ServerError", undefined])
+      expect(verdict(400, message)).toEqual(["InvalidRequest", undefined])
+    }
+  })
+
+  it("is not needed to doubt a long wait in a plain server error", () => {
+    expect(verdict(500, "Oops try again in 12 hours")).toEqual(["ServerError", undefined])
+    expect(verdict(500, "Oops, try again in 5 seconds")).toEqual(["ServerError", 5000])
+  })
+
+  it("leaves the server's own words, though the prompt shares a few", () => {
+    const prompt = "What is a rate limit? If the list is too long, please try again in the morning."
+    expect(verdict(429, "Rate limit reached. Please try again in 20s.", prompt)).toEqual(["RateLimited", 20_000])
+    expect(verdict(400, "The prompt is too long: 9000 tokens", prompt)).toEqual(["ContextOverflow", undefined])
+  })
+})
+
+describe("a stated time", () => {
+  const now = Date.parse("2030-01-01T00:00:00Z")
+  const wait = (headers, body = "") => Duration.toMillis(judge(429, body, headers, { now }).retryAfter)
+
+  it("counts from the server's Date, however wrong our clock is", () => {
+    expect(wait({ date: "Tue, 01 Jan 2030 05:00:00 GMT", "retry-after": "Tue, 01 Jan 2030 05:00:07 GMT" })).toBe(7000)
+  })
+
+  it("may be an epoch time, in a header or a field", () => {
+    expect([
+      wait({ "retry-after": String(now / 1000 + 9) }),
+      wait({ "retry-after": String(now + 1500) }),
+      wait({ "retry-after": String(now / 1000 - 60) }),
+      wait({}, saying("Slow down", { retry_after: now / 1000 + 4 }))
+    ]).toEqual([9000, 1500, 0, 4000])
+  })
+})
+
+describe("an error whose status misleads", () => {
+  it.each([
+    [400, { message: "Project 7 is not allowed to use Publisher Model x" }, "Forbidden"],
+    [429, { type: "usage_limit_reached", resets_in_seconds: 600 }, "RateLimited"],
+    [429, { type: "usage_limit_reached" }, "QuotaExhausted"],
+    [502, { message: "Upstream error", metadata: { raw: { code: 400, message: "Stray token 5" } } }, "BadGateway"],
+    [502, { message: "Upstream error", metadata: { raw: { code: 400, message: "n must be 1" } } }, "InvalidRequest"],
+    [400, { message: "The endpoint for m is not running" }, "ModelNotFound"],
+    [503, { message: "The endpoint for m is not running" }, "Overloaded"],
+    [400, { message: "The service is temporarily unavailable" }, "ServerError"],
+    [500, { message: "litellm.AuthenticationError: no credentials" }, "Auth"],
+    [200, { message: "Unexpected endpoint or method" }, "InvalidRequest"],
+    [200, { code: "bio_policy" }, "ContentPolicy"],
+    [200, { code: "image_too_small" }, "InvalidRequest"],
+    [400, { message: "Load the model with a larger context length" }, "ContextOverflow"]
+  ])("with %i and %j is %s", (status, error, reason) => expect(judge(status, { error }).reason).toBe(reason))
+})
+
+it("an empty turn is an answer after a tool's result, and only there", () => {
+  const reply = { type: "message", content: [], stop_reason: "end_turn" }
+  const after = (content) => judge(200, reply, {}, { request: { messages: [{ role: "user", content }] } })?.reason
+  expect([after([{ type: "tool_result" }]), after("Hi")]).toEqual([undefined, "EmptyOutput"])
+})

@@ -29,7 +29,7 @@ const statusKeys = names("code status statuscode httpstatus httpcode rawstatusco
 /** These hold the prompt or the model's output, which must neither sway the verdict nor reach a message. */
 const echoKeys = names(
   "failedgeneration input flaggedinput prompt messages request output content delta tools instructions choices " +
-    "previouserrors"
+    "previouserrors received given got actual value payload requestbody params arguments query echo system contents"
 )
 const echoInText = /["'](?:failed_generation|input|flagged_input|messages)\\?["'] ?:|input_value=/
 
@@ -58,15 +58,27 @@ const embeddedJson = (value: string): { readonly before: string; readonly json: 
   return Either.isRight(parsed) ? { before: value.slice(0, start), json: parsed.right } : undefined
 }
 
+/** Removes echoes of the request from a string as it came, and from the prose that is left of it. */
+export interface Filters {
+  readonly raw: (text: string) => string
+  readonly prose: (text: string) => string
+}
+
+const same = (text: string): string => text
+
+/** Whether an object is the request itself, under whatever key. */
+const isRequest = (value: Readonly<Record<string, unknown>>): boolean =>
+  "role" in value || ("model" in value && !("error" in value) && ("messages" in value || "input" in value))
+
 /** Reads parsed JSON or plain text. The work is bounded, however large or deep the value is. */
-export const read = (body: unknown): Report => {
+export const read = (body: unknown, filters: Filters = { raw: same, prose: same }): Report => {
   const report: Report = { messages: [], codes: [], statuses: [], fields: new Map() }
   let nodes = 0
 
   const prose = (value: string): void => {
     const head = value.slice(0, maxMessage)
     const echo = head.search(echoInText)
-    const message = (echo < 0 ? head : head.slice(0, echo)).trim()
+    const message = filters.prose(echo < 0 ? head : head.slice(0, echo)).trim()
     if (/[\p{L}\d]/u.test(message) && !report.messages.includes(message)) report.messages.push(message)
     // Gateways quote the upstream error as a Python repr, or as JSON that they have cut short.
     for (
@@ -85,20 +97,22 @@ export const read = (body: unknown): Report => {
     const embedded = embeddedJson(value)
     if (embedded === undefined || !/"(?:error|message|detail|code)"/i.test(value)) return prose(value)
     prose(embedded.before)
+    // JSON that follows the word "prompt" or an opening quotation mark is the caller's own.
+    if (!filters.prose(`${embedded.before.slice(-maxMessage)}{ }`).endsWith("{ }")) return
     visit(embedded.json, true, depth + 1)
   }
 
   const visit = (value: unknown, isMessage: boolean, depth: number): void => {
     if (depth > maxDepth || nodes++ > maxNodes) return
-    if (typeof value === "string") return isMessage ? sentence(value, depth) : undefined
+    if (typeof value === "string") return isMessage ? sentence(filters.raw(value), depth) : undefined
     if (Array.isArray(value)) return value.slice(0, 16).forEach((item) => visit(item, isMessage, depth + 1))
-    if (!isObject(value)) return
+    if (!isObject(value) || (depth > 0 && isRequest(value))) return
     const entries = Object.keys(value).slice(0, 64).map((key) => [plain(key), value[key]] as const)
     for (const name of codeKeys) {
       const found = entries.find(([key]) => key === name)?.[1]
       const code = typeof found === "number" ? String(found) : text(found)
       if (code === undefined || code === "error" || /^\d{1,3}$/.test(code)) continue
-      if (code.includes(" ") || code.length > 120) prose(code)
+      if (code.includes(" ") || code.length > 120) prose(filters.raw(code))
       else report.codes.push(code)
     }
     for (const [key, field] of entries) {

@@ -1,11 +1,14 @@
 /** Takes a whole response apart: JSON, a stream of events, a page or plain text. */
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import { parseJson } from "../../util/json.js"
 import { header, type HeadersInput, isObject } from "../../util/read.js"
 import { readReply } from "../../wire/dialects.js"
 import { errorIn } from "../../wire/errors.js"
+import { parseBounded } from "../../wire/json.js"
+import { followsToolResult } from "../../wire/modelCall.js"
+import type { Reply } from "../../wire/reply.js"
 import { EventParser } from "../../wire/sse.js"
+import { endingOf } from "../../wire/stops.js"
 import { StreamReader } from "../../wire/StreamReader.js"
 import { decoded } from "../bytes.js"
 import type { Finding, Options } from "../describe.js"
@@ -31,7 +34,7 @@ export interface Response {
 /** The most that is held of a stream that is judged whole. */
 const maxHeldBytes = 64 * 1024 * 1024
 
-const jsonOrText = (text: string): unknown => Either.getOrElse(parseJson(text), () => text)
+const jsonOrText = (text: string): unknown => Either.getOrElse(parseBounded(text), () => text)
 
 /** Whether a body is server-sent events or lines of JSON. */
 const isStream = (body: string): boolean =>
@@ -40,13 +43,25 @@ const isStream = (body: string): boolean =>
 
 /** Whether a 200 holds nothing but the fields of an error, as in `{ "detail": "Not Found" }`. */
 const isBareError = (json: unknown): boolean =>
-  isObject(json) && [json.message, json.msg, json.detail].some((said) => typeof said === "string") &&
+  isObject(json) &&
+  [json.message, json.msg, json.detail, json.error_msg, json.errorMessage].some((said) => typeof said === "string") &&
   Object.entries(json).every(([key, value]) =>
-    value === null || /^(?:message|msg|detail|code|type|param|status(?:_?code)?|request_?id)$/i.test(key)
+    value === null ||
+    /^(?:message|msg|detail|code|type|param|id|error_?(?:code|msg|message|type)|status(?:_?code)?|request_?id)$/i.test(
+      key
+    )
   )
 
 const isMedia = (response: Response): boolean =>
   /^(?:audio|image|video)\//i.test(header(response.headers, "content-type") ?? "")
+
+/** A model whose tools have done the work may end its turn with nothing to add. */
+const faultIn = (reply: Reply, { request }: Options): Finding | undefined => {
+  const finding = faultInReply(reply)
+  if (finding?.reason !== "EmptyOutput" || reply.stop === undefined || endingOf(reply.stop) !== "Stop") return finding
+  const sent = decoded(request)
+  return followsToolResult(typeof sent === "string" ? jsonOrText(sent) : sent) ? undefined : finding
+}
 
 const inJson = (json: unknown, response: Response, options: Options): Failure | Finding | undefined => {
   const error = errorIn(json)
@@ -56,7 +71,7 @@ const inJson = (json: unknown, response: Response, options: Options): Failure | 
     return { reason: "BadGateway", detail: "The body is JSON, but not a model's reply" }
   }
   const reply = readReply(json)
-  return reply && faultInReply(reply)
+  return reply && faultIn(reply, options)
 }
 
 /** `events` is the text of a stream, or the list that Gemini sends when it is not asked for server-sent events. */
@@ -71,11 +86,11 @@ const inStream = (
   reader.end()
   if (reader.fault !== undefined) return streamFailure(reader.fault, response, options)
   const reply = reader.reply()
-  return reply && faultInReply(reply)
+  return reply && faultIn(reply, options)
 }
 
 const inSuccess = (body: unknown, response: Response, options: Options): Failure | Finding | undefined => {
-  const parsed = typeof body === "string" ? parseJson(body) : Either.right(body)
+  const parsed = typeof body === "string" ? parseBounded(body) : Either.right(body)
   if (Either.isRight(parsed)) {
     const json = parsed.right
     return Array.isArray(json) && json.length > 0 ? inStream(json, response, options) : inJson(json, response, options)
@@ -93,7 +108,7 @@ const inSuccess = (body: unknown, response: Response, options: Options): Failure
 
 /** An error that comes as a stream is judged by its last events. */
 const errorBody = (body: unknown): unknown =>
-  typeof body !== "string" ? body : Either.getOrElse(parseJson(body), () => {
+  typeof body !== "string" ? body : Either.getOrElse(parseBounded(body), () => {
     if (!isStream(body.trimStart())) return body
     let last: ReadonlyArray<string> = []
     const parser = new EventParser(maxHeldBytes, (_, data) => last = [...last.slice(-3), data])

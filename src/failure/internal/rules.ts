@@ -3,10 +3,12 @@ import { remainingOf } from "../wait.js"
 import type { Evidence, Rule } from "./match.js"
 import * as Phrases from "./phrases.js"
 
-const not = (...statuses: ReadonlyArray<number>) => ({ status }: Evidence): boolean =>
+const not = (...statuses: ReadonlyArray<number>) => ({ status }: Pick<Evidence, "status">): boolean =>
   status === undefined || !statuses.includes(status)
 
 const statesWait = ({ wait }: Evidence): boolean => wait !== undefined
+
+const isUnexplained = ({ status }: Evidence): boolean => status === undefined || status === 500
 
 const asksMoreThanLimit = ({ text }: Evidence): boolean =>
   Number(/\brequested:? (\d{1,12})/i.exec(text)?.[1]) > Number(/\blimit:? ([1-9]\d{0,11})/i.exec(text)?.[1])
@@ -25,11 +27,17 @@ const askedToRetry: Rule = {
 
 /** Codes that their providers use for one cause only, under whatever status. */
 const exactCodes: ReadonlyArray<Rule> = [
+  { reason: "RateLimited", code: ["usage_limit_reached"], when: statesWait },
   { reason: "BadToolCall", code: ["tool_use_failed", "MALFORMED_FUNCTION_CALL", "INVALID_TOOL_GENERATION"] },
   { reason: "MalformedOutput", code: ["json_validate_failed", "output_parse_failed", "invalid_model_output"] },
   {
     reason: "ContextOverflow",
-    code: ["context_length_exceeded", "exceed_context_size_error", "model_context_window_exceeded"]
+    code: [
+      "context_length_exceeded",
+      "exceed_context_size_error",
+      "model_context_window_exceeded",
+      "model_max_prompt_tokens_exceeded"
+    ]
   },
   {
     reason: "RequestTooLarge",
@@ -42,7 +50,13 @@ const exactCodes: ReadonlyArray<Rule> = [
       "content_policy_violation",
       "ResponsibleAIPolicyViolation",
       "moderation_blocked",
-      "data_inspection_failed"
+      "data_inspection_failed",
+      "bio_policy",
+      "cyber_policy",
+      "misalignment_policy_violation",
+      "image_content_policy_violation",
+      "sensitive_words_detected",
+      "SensitiveContentDetected"
     ]
   },
   {
@@ -64,6 +78,10 @@ const exactCodes: ReadonlyArray<Rule> = [
       "insufficient_user_quota",
       "credit_balance_exhausted",
       "Arrearage",
+      "AccountOverdueError",
+      "AllocationQuota.FreeTierOnly",
+      "insufficient_funds_error",
+      "pre_consume_token_quota_failed",
       "BILLING_DISABLED"
     ]
   },
@@ -89,10 +107,24 @@ const exactCodes: ReadonlyArray<Rule> = [
       "DeploymentNotFound",
       "model_not_available",
       "model_not_supported",
-      "unknown_model"
+      "unknown_model",
+      "dedicated_endpoint_not_running",
+      "model_deprecated",
+      "model_terminated",
+      "InvalidEndpointOrModel.NotFound"
     ]
   },
-  { reason: "RateLimited", code: ["ramp_limit_exceeded", "concurrency_limit_exceeded"] },
+  {
+    reason: "RateLimited",
+    code: [
+      "ramp_limit_exceeded",
+      "concurrency_limit_exceeded",
+      "schema_compilation_rate_limit_exceeded",
+      "slow_down",
+      "Throttling.RateQuota",
+      "Throttling.AllocationQuota"
+    ]
+  },
   {
     reason: "Overloaded",
     code: [
@@ -134,12 +166,22 @@ const wording: ReadonlyArray<Rule> = [
   { reason: "Forbidden", text: Phrases.barred, when: not(401) },
   { reason: "ModelNotFound", text: Phrases.noModel, when: not(401, 403, 429) },
   { reason: "ModelNotFound", status: [404, 410], text: ["model", "deployment", "no endpoints found"] },
-  { reason: "InvalidRequest", text: Phrases.neverWorks },
+  {
+    reason: "ModelNotFound",
+    text: Phrases.notServed,
+    when: ({ status = 0 }) => status < 500 && not(401, 403, 429)({ status })
+  },
+  { reason: "InvalidRequest", text: Phrases.neverWorks, when: not(401, 403, 429) },
   { reason: "BadGateway", text: ["upstream connect error", "no healthy upstream"] },
   { reason: "RateLimited", text: Phrases.throttled, when: not(401) },
   { reason: "Timeout", code: ["ModelTimeoutException", "timeout_error", "DEADLINE_EXCEEDED"] },
   { reason: "Timeout", status: [400], text: ["timeout while downloading", "request timed out"] },
-  askedToRetry
+  askedToRetry,
+  { reason: "ServerError", status: [400, 404, 409, 422, 424], text: Phrases.passing },
+  { reason: "ServerError", code: ["ModelStreamErrorException", "InternalServerException"] },
+  // A gateway's 500, or an error in a 200, may have nothing but its words to say that the request is at fault.
+  { reason: "Auth", text: Phrases.unauthenticated, when: isUnexplained },
+  { reason: "InvalidRequest", text: Phrases.malformed, when: isUnexplained }
 ]
 
 const statuses: ReadonlyArray<Rule> = [
@@ -158,9 +200,31 @@ const statuses: ReadonlyArray<Rule> = [
 /** Broad types, which providers get wrong too often to outrank a status. They decide for errors in streams. */
 const broadCodes: ReadonlyArray<Rule> = [
   { reason: "RateLimited", code: ["rate_limit_error", "rate_limit_exceeded", "RESOURCE_EXHAUSTED"] },
-  { reason: "Auth", code: ["authentication_error"] },
-  { reason: "Forbidden", code: ["permission_error"] },
-  { reason: "InvalidRequest", code: ["invalid_request_error"] }
+  { reason: "Overloaded", code: ["UNAVAILABLE", "ServiceUnavailableException", "service_unavailable_error"] },
+  { reason: "Auth", code: ["authentication_error", "UNAUTHENTICATED", "unauthorized"] },
+  { reason: "Forbidden", code: ["permission_error", "PERMISSION_DENIED", "AccessDeniedException"] },
+  { reason: "ModelNotFound", code: ["not_found_error", "NOT_FOUND"], text: ["model"] },
+  { reason: "Timeout", code: ["vector_store_timeout", "timeout", "request_timeout"] },
+  {
+    reason: "InvalidRequest",
+    code: [
+      "invalid_request_error",
+      "invalid_request",
+      "invalid_prompt",
+      "invalid_parameter_error",
+      "InvalidParameter",
+      "INVALID_ARGUMENT",
+      "FAILED_PRECONDITION",
+      "BadRequest",
+      "BadRequestError",
+      "ValidationException",
+      "not_found_error",
+      "data_residency_mismatch",
+      "invalid_encrypted_content"
+    ]
+  },
+  // The Responses API has a dozen codes for an image that it cannot use.
+  { reason: "InvalidRequest", when: ({ codes }) => codes.some((code) => /(?:^|_)image(?:_|$)/.test(code)) }
 ]
 
 export const rules: ReadonlyArray<Rule> = [...exactCodes, ...limits, ...wording, ...statuses, ...broadCodes]

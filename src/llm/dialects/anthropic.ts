@@ -2,10 +2,11 @@
 import { at } from "../../util/read.js"
 import { messages as reader } from "../../wire/messages.js"
 import type * as Message from "../Message.js"
+import { instruction } from "../output/jsonSchema.js"
 import type { ToolChoice } from "../providers/request.js"
 import type { Dialect, Json } from "./dialect.js"
 import { adapt } from "./history.js"
-import { forAnthropic, instruction } from "./jsonSchema.js"
+import { forAnthropic } from "./schemas.js"
 
 /** The API requires a limit. */
 const defaultMaxTokens = 8192

@@ -4,7 +4,7 @@ import { chat } from "../../wire/chat.js"
 import type { Message } from "../Message.js"
 import type { Dialect, Json } from "./dialect.js"
 import { adapt } from "./history.js"
-import { isStrict } from "./jsonSchema.js"
+import { forOpenAi } from "./schemas.js"
 
 export interface Flavour {
   readonly limitField: "max_tokens" | "max_completion_tokens"
@@ -61,7 +61,7 @@ export const openai = (flavour: Flavour): Dialect => ({
         tool_choice: typeof toolChoice === "object" ? { type: "function", function: toolChoice } : toolChoice
       },
       response_format: schema &&
-        { type: "json_schema", json_schema: { name: "response", schema, strict: isStrict(schema) } },
+        { type: "json_schema", json_schema: { name: "response", ...forOpenAi(schema) } },
       ...streaming && { stream: true, stream_options: { include_usage: true } }
     }
   },

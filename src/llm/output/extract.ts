@@ -1,14 +1,21 @@
-/** Finds whole JSON values in what a model wrote. It never completes one by guessing. */
+/** Finds the JSON values in what a model wrote. It never completes one by guessing. */
 import * as Either from "effect/Either"
-import { parseJson } from "../../util/json.js"
+import { maxParsedBytes, parseBounded, parsedBytes } from "../../wire/json.js"
 
 export interface Extraction {
+  /** The outermost whole values, in order, without repeats. */
   readonly values: ReadonlyArray<unknown>
-  /** Whether a value begins and never ends. */
-  readonly cut: boolean
+  /** Values such as `[1]` that stand in a sentence, and may be a citation as well as an answer. */
+  readonly doubtful: ReadonlyArray<unknown>
+  /** The text of what looks like JSON and does not parse. */
+  readonly broken: ReadonlyArray<string>
+  /** Why no value in the text can be trusted, if none can. */
+  readonly problem?: "Cut" | "Thinking" | "TooMuch"
 }
 
-const maxCandidates = 16
+const nothing: Extraction = { values: [], doubtful: [], broken: [] }
+
+const maxCandidates = 256
 
 /** Just past the bracket that closes the one at `start`, or -1. */
 const endOf = (text: string, start: number): number => {
@@ -26,31 +33,82 @@ const endOf = (text: string, start: number): number => {
   return -1
 }
 
-/** The outermost values only: a whole one inside a cut or broken one is not the answer. */
-const scan = (text: string): Extraction => {
-  const values: Array<unknown> = []
-  const opening = /\{\s*(?:["'}]|\w+\s*:|$)|\[\s*(?:["{[\]\d-]|true|false|null|$)/g
-  for (let match = opening.exec(text); match !== null && values.length < maxCandidates; match = opening.exec(text)) {
-    const end = endOf(text, match.index)
-    if (end === -1) return { values: [], cut: true }
-    const parsed = parseJson(text.slice(match.index, end))
-    if (Either.isRight(parsed)) values.push(parsed.right)
-    opening.lastIndex = end
-  }
-  return { values, cut: false }
+const thinkTag = "think|thinking|thought|reasoning"
+const opensThought = String.raw`<(?:${thinkTag})>|\[THINK\]`
+const closesThought = String.raw`</(?:${thinkTag})>|\[/THINK\]`
+/** As in `[0, 100)`. */
+const interval = String.raw`\[[^[\]{}()"\n]{1,40}[,;][^[\]{}()"\n]{1,40}\)`
+const opensJson = String.raw`\{\s*(?:["'}]|\w+\s*:|$)|\[\s*(?:["'{[\]\d-]|true|false|null|$)`
+/** A string, number or literal counts only alone in a fence. */
+const fencedScalar = "```[\\w-]*[ \\t]*\\r?\\n\\s*(\"[^\\n]*\"|-?\\d[\\d.eE+-]*|true|false|null)\\s*\\n *```"
+
+const landmarks = `(${opensThought})|(${closesThought})|(${interval})|${fencedScalar}|${opensJson}`
+
+/** Just past the first closing tag from `start` on, or -1. */
+const endOfThought = (text: string, start: number): number => {
+  const closing = new RegExp(closesThought, "g")
+  closing.lastIndex = start
+  return closing.test(text) ? closing.lastIndex : -1
 }
 
-/** The candidates, likeliest first. */
-export const extract = (written: string): Extraction => {
-  // Some servers leave a model's thinking, drafts and all, at the start of its text.
-  const thought = /^\s*<think>/.test(written) ? written.indexOf("</think>") : -1
-  const text = thought === -1 ? written : written.slice(thought + "</think>".length)
-  const whole = parseJson(text)
-  if (Either.isRight(whole)) return { values: [whole.right], cut: false }
-  const fenced = text.split(/^ *```[\w-]*[ \t]*\r?$/m).filter((_, index) => index % 2 === 1).slice(0, maxCandidates)
-  const values = fenced.flatMap((block) =>
-    Either.match(parseJson(block), { onLeft: () => [], onRight: (value) => [value] })
-  )
-  const loose = scan(text)
-  return values.length > 0 && values.length === fenced.length ? { values, cut: false } : loose
+/** What the words around a short list of numbers, or an empty one, make of it. */
+const roleOf = (text: string, start: number, end: number): "Value" | "Doubtful" | "Citation" => {
+  const span = text.slice(start, Math.min(end, start + 40))
+  if (!/^\[[\d\s,;.:–-]*\]$/.test(span)) return "Value"
+  const [before, after] = [text.slice(Math.max(0, start - 24), start), text.slice(end, end + 24)]
+  const startsLine = /(?:^|\n)[\s*`-]*$/.test(before)
+  if (startsLine) return /^[ \t*`.]*(?:\r?\n|$)/.test(after) ? "Value" : span.includes(",") ? "Doubtful" : "Citation"
+  const cites = /(?:\b(?:in|see|per|cf|to|by|from|of|sources?|refs?|references?|table|al)[.:]? ?|[\w\]}.])$/i
+  if (cites.test(before)) return "Citation"
+  return /(?:[:=`]|\b(?:is|are|be))[\s*]*$/i.test(before) ? "Value" : "Doubtful"
+}
+
+/** Some servers leave a model's thinking, drafts and all, in its text, and may drop the opening tag. */
+const scan = (text: string): Extraction => {
+  const spans = new Map<string, "Value" | "Doubtful">()
+  const pattern = new RegExp(landmarks, "g")
+  /** False once no closing tag is left, so that the text is not searched for one again and again. */
+  let mayThink = true
+  for (let match = pattern.exec(text); match !== null; match = pattern.exec(text)) {
+    const { 1: opens, 2: closes, 3: skipped, 4: scalar, index: start } = match
+    if (closes !== undefined) spans.clear()
+    else if (scalar !== undefined) spans.set(scalar, "Value")
+    else if (opens !== undefined) {
+      const end = endOfThought(text, start)
+      if (end === -1) return { ...nothing, problem: "Thinking" }
+      pattern.lastIndex = end
+    } else if (skipped === undefined) {
+      const end = endOf(text, start)
+      const span = end === -1 ? undefined : text.slice(start, end)
+      const isWhole = span !== undefined && (!/<\/|\[\//.test(span) || Either.isRight(parseBounded(span)))
+      const thoughtEnd: number = isWhole || !mayThink ? -1 : endOfThought(text, start)
+      mayThink &&= isWhole || thoughtEnd !== -1
+      // A draft that breaks off is no reason to doubt the answer that follows the thinking.
+      if (thoughtEnd !== -1) spans.clear()
+      else if (span === undefined) return { ...nothing, problem: "Cut" }
+      else {
+        const role = roleOf(text, start, end)
+        if (role !== "Citation" && spans.get(span) !== "Value") spans.set(span, role)
+      }
+      pattern.lastIndex = thoughtEnd === -1 ? end : thoughtEnd
+    }
+    if (spans.size > maxCandidates) return { ...nothing, problem: "TooMuch" }
+  }
+  if ([...spans.keys()].reduce((sum, span) => sum + parsedBytes(span), 0) > maxParsedBytes) {
+    return { ...nothing, problem: "TooMuch" }
+  }
+  const found = { values: [] as Array<unknown>, doubtful: [] as Array<unknown>, broken: [] as Array<string> }
+  for (const [span, role] of spans) {
+    const parsed = parseBounded(span)
+    if (Either.isRight(parsed)) found[role === "Value" ? "values" : "doubtful"].push(parsed.right)
+    else if (role === "Value") found.broken.push(span)
+  }
+  return found
+}
+
+const thoughtAtStart = new RegExp(String.raw`^\s*(?:${opensThought})`)
+
+export const extract = (text: string): Extraction => {
+  const whole = parseBounded(thoughtAtStart.test(text) ? text.slice(Math.max(0, endOfThought(text, 0))) : text)
+  return Either.isRight(whole) ? { ...nothing, values: [whole.right] } : scan(text)
 }

@@ -1,12 +1,11 @@
 /** Decides whether a complete sample is an answer. */
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import type { Stochastic } from "../../failure/Failure.js"
 import type { Job } from "../chain/job.js"
 import type * as Message from "../Message.js"
 import type { Sample } from "../providers/backend.js"
-import { extract } from "./extract.js"
+import { choose } from "./choose.js"
 import type { Issue, Shape } from "./shape.js"
 
 /** What is wrong with a sample. */
@@ -26,14 +25,12 @@ export interface Answer {
   readonly content: ReadonlyArray<Message.Text | Message.Reasoning | Message.ToolCall>
 }
 
-const maxIssues = 10
-
 const flaw = (reason: Flaw["reason"], summary: string, feedback: string = summary): Effect.Effect<never, Flaw> =>
   Effect.fail({ reason, summary, feedback })
 
 const invalid = (reason: Flaw["reason"], subject: string, issues: ReadonlyArray<Issue>): Effect.Effect<never, Flaw> => {
   const list = (show: (message: string) => string): string =>
-    issues.slice(0, maxIssues).map(({ message, path }) => `${path || "the root"}: ${show(message).slice(0, 300)}`).join(
+    issues.map(({ message, path }) => `${path || "the root"}: ${show(message).slice(0, 300)}`).join(
       "; "
     )
   return flaw(
@@ -75,23 +72,13 @@ const checkCall = ({ toolChoice, tools }: Job<unknown>, { id, input, name }: Mes
   })
 }
 
-const isWrapper = (value: unknown): value is { readonly value: unknown } =>
-  Predicate.isRecord(value) && Object.keys(value).join() === "value"
-
 const decodeObject = (text: string, shape: Shape, wrapped: boolean): Effect.Effect<unknown, Flaw> =>
-  Effect.gen(function*() {
-    const { cut, values } = extract(text)
-    if (cut) return yield* flaw("MalformedOutput", "The JSON stops before its end")
-    let first: ReadonlyArray<Issue> | undefined
-    for (const value of values.flatMap((value) => wrapped && isWrapper(value) ? [value.value, value] : [value])) {
-      const decoded = yield* Effect.either(shape.decode(value))
-      if (Either.isRight(decoded)) return decoded.right
-      first ??= decoded.left
-    }
-    return yield* first === undefined
-      ? flaw("MalformedOutput", "The reply holds no valid JSON")
-      : invalid("MalformedOutput", "The JSON does not fit the schema", first)
-  })
+  Effect.flatMap(choose(text, shape, wrapped), (choice) =>
+    choice._tag === "Chosen"
+      ? Effect.succeed(choice.value)
+      : choice._tag === "Misfit"
+      ? invalid("MalformedOutput", "The JSON does not fit the schema", choice.issues)
+      : flaw("MalformedOutput", choice.why))
 
 const truncated = (what: string, maxTokens: number | undefined): Effect.Effect<never, Flaw> =>
   Effect.fail({
@@ -125,7 +112,9 @@ export const judge = Effect.fnUntraced(
     }
     if (broken !== undefined) return yield* flaw("BadToolCall", "The arguments of a tool call are not valid JSON")
     if (calls.length === 0) {
-      if (blank) return yield* flaw("EmptyOutput", "The reply has no text and no tool call")
+      // A model whose tools have done the work may have nothing to add.
+      const mayBeEmpty = job.output === undefined && job.request.messages.at(-1)?.role === "tool"
+      if (blank && !mayBeEmpty) return yield* flaw("EmptyOutput", "The reply has no text and no tool call")
       if (job.toolChoice === "required" || typeof job.toolChoice === "object" || sample.finishReason === "toolCalls") {
         return yield* flaw("BadToolCall", "The reply should call a tool and does not")
       }

@@ -7,12 +7,24 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { at } from "../../util/read.js"
 import type { JsonSchema } from "../providers/request.js"
+import { normalize } from "./jsonSchema.js"
 import { fromLegacy, isLegacy } from "./legacySchema.js"
+import { isLarge, portionsOf } from "./portions.js"
 
-/** A schema from `effect/Schema` or `@effect/schema`, or any Standard Schema such as zod's. */
+/**
+ * A schema from `effect/Schema` or `@effect/schema`, or any Standard Schema such as zod's.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type AnySchema<A = any> = { readonly Type: A; readonly ast: object } | StandardSchemaV1<any, A>
 
-/** What a schema decodes to. */
+/**
+ * What a schema decodes to.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type TypeOf<S> = S extends { readonly Type: infer A; readonly ast: object } ? A
   : S extends StandardSchemaV1<any, infer A> ? A
   : never
@@ -32,34 +44,21 @@ const issue = (path: ReadonlyArray<PropertyKey | { readonly key: PropertyKey }> 
   message
 })
 
-const hasReference = (node: unknown): boolean => JSON.stringify(node).includes("\"$ref\"")
+/** More would not help a model, and each costs memory. */
+const maxIssues = 10
 
-/** Providers take no reference at the root and no keyword beside one, so the root and each plain definition are inlined. */
-const tidy = (document: object): JsonSchema => {
-  const { $defs = {}, $id, $schema: _, ...root } = document as { $defs?: Record<string, object> } & JsonSchema
-  if ($id === "/schemas/%7B%7D" || $id === "/schemas/{}") {
-    return { type: "object", properties: {}, additionalProperties: false }
-  }
-  const inline = (node: unknown, always: boolean): unknown => {
-    if (!Predicate.isRecord(node) || typeof node.$ref !== "string") return node
-    const { $ref, ...rest } = node
-    const definition = $defs[decodeURIComponent($ref.replace("#/$defs/", ""))]
-    return definition !== undefined && (always || !hasReference(definition)) ? { ...definition, ...rest } : node
-  }
-  const flatten = (node: unknown): JsonSchema => JSON.parse(JSON.stringify(node, (_, value) => inline(value, false)))
-  const body = flatten(inline(root, true))
-  return hasReference(body) ? { ...body, $defs: flatten($defs) } : body
-}
+/** So many issues in one portion are the value's own, and not the result of leaving the rest out. */
+const manyIssues = 200
 
 const fromEffect = (schema: Schema.Schema<unknown, unknown>, json: JsonSchema | undefined): Shape => {
-  const decode = ParseResult.decodeUnknown(schema, { errors: "all" })
+  const decode = ParseResult.decodeUnknown(schema)
   return {
-    json: json ?? tidy(JSONSchema.make(schema)),
+    json: normalize(json ?? JSONSchema.make(schema)),
     decode: (input) =>
-      Effect.catchAll(decode(input), (error) =>
+      Effect.catchAll(decode(input, { errors: isLarge(input) ? "first" : "all" }), (error) =>
         Effect.flatMap(
           ParseResult.ArrayFormatter.formatIssue(error),
-          (issues) => Effect.fail(issues.map(({ message, path }) => issue(path, message)))
+          (issues) => Effect.fail(issues.slice(0, maxIssues).map(({ message, path }) => issue(path, message)))
         ))
   }
 }
@@ -71,17 +70,23 @@ const fromStandard = ({ "~standard": standard }: StandardSchemaV1, json: JsonSch
       `This ${standard.vendor} schema cannot describe itself as JSON Schema. Pass \`jsonSchema\` beside it.`
     )
   }
+  const validate = (input: unknown): Effect.Effect<StandardSchemaV1.Result<unknown>> =>
+    Effect.suspend(() => {
+      const result = standard.validate(input)
+      return Predicate.isPromiseLike(result) ? Effect.promise(() => result) : Effect.succeed(result)
+    })
+  const fail = (issues: ReadonlyArray<StandardSchemaV1.Issue>): Effect.Effect<never, ReadonlyArray<Issue>> =>
+    Effect.fail(issues.slice(0, maxIssues).map(({ message, path }) => issue(path, message)))
   return {
-    json: json ?? tidy(converter!.input({ target: "draft-2020-12" })),
-    decode: (input) =>
-      Effect.suspend(() => {
-        const result = standard.validate(input)
-        return Predicate.isPromiseLike(result) ? Effect.promise(() => result) : Effect.succeed(result)
-      }).pipe(Effect.flatMap((result) =>
-        result.issues
-          ? Effect.fail(result.issues.map(({ message, path }) => issue(path, message)))
-          : Effect.succeed(result.value)
-      ))
+    json: normalize(json ?? converter!.input({ target: "draft-2020-12" })),
+    decode: Effect.fnUntraced(function*(input) {
+      for (const portion of isLarge(input) ? portionsOf(input) : []) {
+        const { issues = [] } = yield* validate(portion)
+        if (issues.length >= manyIssues) return yield* fail(issues)
+      }
+      const result = yield* validate(input)
+      return result.issues ? yield* fail(result.issues) : result.value
+    })
   }
 }
 

@@ -2,7 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import type { Failure } from "../../failure/Failure.js"
 import type { Dialect, Json, Target } from "../dialects/dialect.js"
-import { instruction } from "../dialects/jsonSchema.js"
+import { instruction } from "../output/jsonSchema.js"
 import type { Request } from "./request.js"
 
 export interface Encoder {
