@@ -1,7 +1,8 @@
-/** Steps a Schedule without sleeping, so that its delay can be weighed before it is kept. */
+/** Steps a Schedule without sleeping, so that its delay can be weighed before it is kept, and makes one from steps. */
 import * as Effect from "effect/Effect"
-import type * as Schedule from "effect/Schedule"
+import * as Schedule from "effect/Schedule"
 import * as ScheduleDecision from "effect/ScheduleDecision"
+import * as ScheduleInterval from "effect/ScheduleInterval"
 import * as ScheduleIntervals from "effect/ScheduleIntervals"
 
 export interface Step<Out> {
@@ -42,3 +43,23 @@ export const delaysOf = <In>(
     }
     return delays
   })
+
+/** What a Schedule made by `fromSteps` does next. It ends when `delayMillis` is undefined. */
+export interface Next<State, Out> {
+  readonly state: State
+  readonly out: Out
+  readonly delayMillis: number | undefined
+}
+
+/** A Schedule from its first state and a function that gives each next one. `now` is the time since the epoch. */
+export const fromSteps = <State, In, Out>(
+  initial: State,
+  next: (input: In, state: State, now: number) => Effect.Effect<Next<State, Out>>
+): Schedule.Schedule<Out, In> =>
+  Schedule.makeWithState(initial, (now, input: In, previous) =>
+    Effect.map(next(input, previous, now), ({ delayMillis, out, state }) => {
+      const decision = delayMillis === undefined
+        ? ScheduleDecision.done
+        : ScheduleDecision.continueWith(ScheduleInterval.after(now + delayMillis))
+      return [state, out, decision] as const
+    }))
