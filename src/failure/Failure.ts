@@ -3,6 +3,7 @@
  * Every failure has a Schema, so it can be stored and sent.
  */
 import * as Schema from "effect/Schema"
+import { isObject } from "../util/read.js"
 
 /**
  * Why the same request may work later.
@@ -214,13 +215,14 @@ export type Failure = Transient | Permanent | Stochastic
 export type Details = Schema.Struct.Type<typeof details>
 
 /**
- * Whether a value is one of the three failures.
+ * Whether a value is one of the three failures, made by this or by any other installed copy of the package.
  *
  * @since 0.1.0
  * @category guards
  */
 export const isFailure = (value: unknown): value is Failure =>
-  value instanceof Transient || value instanceof Permanent || value instanceof Stochastic
+  isObject(value) && (value._tag === "Transient" || value._tag === "Permanent" || value._tag === "Stochastic") &&
+  Reflect.get(value.constructor ?? {}, "identifier") === `effect-resilience/${value._tag}`
 
 const isTransientReason = Schema.is(TransientReason)
 const isPermanentReason = Schema.is(PermanentReason)

@@ -11,7 +11,6 @@ import * as Classify from "../failure/Classify.js"
 import { describe } from "../failure/describe.js"
 import type { Failure } from "../failure/Failure.js"
 import { judge } from "../failure/verdict.js"
-import { headersStateWait } from "../failure/wait.js"
 import type { Progress } from "../policy/engine/frame.js"
 import { at } from "../util/read.js"
 import { concat, type Pull, PulledResponse } from "./response.js"
@@ -77,15 +76,10 @@ export const answered = (
   progress: Progress,
   options: Classify.Options
 ): Exchange => {
-  const { headers, status } = response
+  const { status } = response
   progress.expect(status < 300 ? "body" : "idle")
   progress.expectContent()
-  if (status >= 400) {
-    progress.presume(
-      (now) => judge(undefined, response, { ...options, now }),
-      headersStateWait(headers)
-    )
-  }
+  progress.onHeaders(response, status < 400 ? undefined : (now) => judge(undefined, response, { ...options, now }))
   let missing = statedLength(response)
   return {
     response,
@@ -143,7 +137,7 @@ export const readBody = (
     const rest: Effect.Effect<Body, Failure> = Effect.flatMap(pull, (bytes) => {
       if (bytes !== undefined) pieces.push(bytes)
       if (bytes === undefined || (size += bytes.length) > limit) {
-        progress.rest()
+        progress.pauseTimeouts()
         return Effect.succeed({ bytes: concat(pieces), whole: size <= limit })
       }
       progress.expect("idle")

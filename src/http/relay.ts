@@ -14,10 +14,10 @@ import type * as Scope from "effect/Scope"
 import * as Classify from "../failure/Classify.js"
 import { describe } from "../failure/describe.js"
 import type { Failure } from "../failure/Failure.js"
-import type { Try } from "../policy/engine/AttemptContext.js"
+import type { Dependency } from "../policy/build.js"
+import type { AttemptContext } from "../policy/engine/AttemptContext.js"
 import { giveUp, summarize } from "../policy/engine/ending.js"
-import { chain } from "../policy/engine/fallbackLoop.js"
-import type { Guards } from "../policy/settings.js"
+import { callTarget } from "../policy/engine/protect.js"
 import { Pipe } from "../runtime/Pipe.js"
 import { type Exchange, exchange, maxErrorBytes, readBody, readError, tooLarge } from "./exchange.js"
 import { concat, type Head, headOf, PulledResponse } from "./response.js"
@@ -36,7 +36,7 @@ export interface Watcher {
 }
 
 export interface Settings {
-  readonly guards: Guards
+  readonly guards: Dependency
   readonly repeatable: (failure?: Failure) => boolean
   readonly maxBodyBytes: number
   readonly rules: Classify.Options["rules"]
@@ -74,7 +74,7 @@ const closed = (provider: string): Failure =>
 /** Passes a stream's bytes on, from its first content. */
 const forward = (
   sent: Exchange,
-  attempt: Try,
+  attempt: AttemptContext,
   { limit, options, watcher }: { limit: number; options: Classify.Options; watcher: Watcher | undefined },
   start: Effect.Effect<unknown>,
   body: Pipe<Uint8Array, Failure>
@@ -83,14 +83,14 @@ const forward = (
     const held: Array<Uint8Array> = []
     let size = 0
     const open = (): Effect.Effect<unknown> => {
-      if (!attempt.commit(true)) return Effect.interrupt
+      if (!attempt.commit({ delivered: true })) return Effect.interrupt
       return Effect.zipRight(start, body.write(held.splice(0)))
     }
     if (watcher === undefined) yield* open()
     for (let bytes = yield* sent.pull; bytes !== undefined; bytes = yield* sent.pull) {
       const verdict = watcher?.push(bytes) ?? true
       if (typeof verdict !== "boolean") return yield* verdict
-      if (verdict) attempt.rest()
+      if (verdict) attempt.pauseTimeouts()
       if (attempt.delivered) yield* body.write([bytes])
       else {
         held.push(bytes)
@@ -103,7 +103,7 @@ const forward = (
     }
     const failure = watcher?.end()
     if (failure !== undefined) return yield* failure
-    attempt.rest()
+    attempt.pauseTimeouts()
     if (!attempt.delivered) yield* open()
   })
 
@@ -124,7 +124,7 @@ export const relay = <E, R>(
     const body = new Pipe<Uint8Array, Failure>(1)
     const refusals = new WeakMap<Failure, PulledResponse>()
 
-    const run = (attempt: Try): Effect.Effect<PulledResponse | void, Failure, R | Scope.Scope> =>
+    const run = (attempt: AttemptContext): Effect.Effect<PulledResponse | void, Failure, R | Scope.Scope> =>
       Effect.gen(function*() {
         const options: Classify.Options = { provider: guards.name, rules, secrets, expect }
         // A copy, because a client keeps one abort signal for each request object.
@@ -148,11 +148,16 @@ export const relay = <E, R>(
         return yield* failure
       })
 
-    const leg = { guards, repeatable, phased: true, run: (attempt: Try) => Effect.scoped(run(attempt)) }
-    const call = chain([leg], { deadlineMillis: guards.deadlineMillis, movesOn: () => false }).pipe(
+    const target = {
+      settings: guards,
+      repeatable,
+      phased: true,
+      run: (attempt: AttemptContext) => Effect.scoped(run(attempt))
+    }
+    const call = callTarget(target).pipe(
       Effect.flatMap((result): Effect.Effect<Relayed | undefined, Failure> => {
-        if (result._tag === "Won") return Effect.succeed(result.value ? { response: result.value } : undefined)
-        const { failure } = result.chosen.miss
+        if (result._tag === "Succeeded") return Effect.succeed(result.value ? { response: result.value } : undefined)
+        const { failure } = result.chosen
         const response = refusals.get(failure)
         return response === undefined
           ? giveUp(result, Cause.fail(summarize(result)))

@@ -50,7 +50,7 @@ export const step = <A, I, RS, E, R>(
     const idempotencyKey = yield* Activity.idempotencyKey(name)
     const effect = Effect.suspend(() => Effect.isEffect(work) ? work : work({ idempotencyKey }))
     const guarded: Effect.Effect<A, unknown, R> = policy === undefined ? effect : Policy.protect(effect, policy)
-    const classify = policy?.guards.classify ?? classifier(undefined)
+    const classify = policy?.settings.classify ?? classifier(undefined)
     const activity = Activity.make({
       name,
       success: schema,

@@ -3,12 +3,13 @@ import type { HttpClient } from "@effect/platform/HttpClient"
 import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type { Redacted } from "effect/Redacted"
+import type * as ApiKey from "./ApiKey.js"
 import { openai } from "./dialects/openai.js"
 import { Provider } from "./Provider.js"
+import { credentialOf } from "./providers/apiKey.js"
 import type { Backend } from "./providers/backend.js"
 import { type FromConfig, readConfig } from "./providers/config.js"
-import { type EndpointOptions, keyOf, makeEndpoint } from "./providers/endpoint.js"
+import { type EndpointOptions, makeEndpoint } from "./providers/endpoint.js"
 
 /**
  * `baseUrl` defaults to `https://api.groq.com`.
@@ -17,7 +18,7 @@ import { type EndpointOptions, keyOf, makeEndpoint } from "./providers/endpoint.
  * @category options
  */
 export interface Options extends EndpointOptions {
-  readonly apiKey: Redacted
+  readonly apiKey: ApiKey.Source
 }
 
 const make = ({ apiKey, ...options }: Options, variable?: Backend["variable"]) =>
@@ -26,7 +27,8 @@ const make = ({ apiKey, ...options }: Options, variable?: Backend["variable"]) =
       name: "groq",
       baseUrl: "https://api.groq.com",
       path: "/openai/v1/chat/completions",
-      headers: { authorization: `Bearer ${keyOf(apiKey)}` },
+      credential: credentialOf(apiKey),
+      keyHeaders: (key) => ({ authorization: `Bearer ${key}` }),
       dialect: () => openai({ limitField: "max_completion_tokens" })
     },
     options,

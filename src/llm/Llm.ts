@@ -4,16 +4,20 @@
  */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import { dual } from "effect/Function"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Failure } from "../failure/Failure.js"
-import { explain as explainLegs } from "../policy/explain.js"
-import { asPolicy } from "../policy/handles.js"
+import { explain as explainChain } from "../policy/explain.js"
+import { asPolicy } from "../policy/handle.js"
 import type * as Policy from "../policy/Policy.js"
+import type { Failing } from "../util/types.js"
 import { call } from "./chain/call.js"
+import { beginOptions, type CallOptions } from "./chain/callOptions.js"
+import { type Health, health as healthOf } from "./chain/health.js"
 import { type Input, makeJob } from "./chain/job.js"
-import { type Chain, guardsOf, makeChain, routeOf } from "./chain/members.js"
+import { type Chain, makeChain, routeOf, settingsOf } from "./chain/members.js"
 import type { Options } from "./chain/options.js"
 import type { ObjectRequest, StreamOptions, TextRequest, Tools } from "./chain/requests.js"
 import type { ObjectResult, Part, TextResult } from "./chain/results.js"
@@ -21,6 +25,8 @@ import { stream } from "./chain/stream.js"
 import type { AnySchema, TypeOf } from "./output/shape.js"
 import type { Provider } from "./providers/service.js"
 
+export type { CallOptions, ProviderOptions } from "./chain/callOptions.js"
+export type { Health } from "./chain/health.js"
 export type { Options } from "./chain/options.js"
 export type {
   Check,
@@ -53,6 +59,8 @@ export interface Service {
   ) => Stream.Stream<Part<T>, Failure, R>
   /** Each provider's policy, in order. Its breaker can be read, watched, tripped and reset. */
   readonly policies: ReadonlyArray<Policy.Policy>
+  /** See `Llm.health`. A service of your own may leave it out. */
+  readonly health?: Effect.Effect<Array<Health>> | undefined
 }
 
 /**
@@ -92,7 +100,8 @@ export const make = <P extends AnyProvider>(
       Stream.unwrap(
         Effect.map(Effect.suspend(() => makeJob(request)), (job) => stream(chain, job, request))
       ) as Stream.Stream<any, Failure, any>,
-    policies: chain.members.map(({ guards }) => asPolicy(guards))
+    policies: chain.tiers.flat().map(({ settings }) => asPolicy(settings)),
+    health: healthOf(chain.tiers.flat())
   }))
 
 /**
@@ -152,6 +161,38 @@ export const explain = (
   options: Options = {}
 ): Effect.Effect<Policy.Explanation> =>
   Effect.flatMap(
-    Effect.forEach(providers, ({ name, ...own }) => guardsOf(name, options, own)),
-    (legs) => explainLegs(legs, routeOf(options).deadlineMillis, true)
+    Effect.forEach(providers, ({ name, ...own }) => settingsOf(name, options, own)),
+    (targets) => explainChain(targets, routeOf(options).deadlineMillis, "Http")
   )
+
+/**
+ * Makes choices for the calls inside one effect or stream, on a chain that others share. Options that are nested add
+ * up, and the inner ones win.
+ *
+ * @example
+ * Llm.withOptions(Llm.generateText({ prompt }), { tenant: "acme", providers: { openai: { model: "gpt-5-mini" } } })
+ *
+ * @since 0.2.0
+ * @category combinators
+ */
+export const withOptions: {
+  (options: CallOptions): <Self extends Stream.Stream<any, any, any>>(self: Self) => Failing<Self, never>
+  <A, E, R>(self: Effect.Effect<A, E, R>, options: CallOptions): Effect.Effect<A, E, R>
+  <A, E, R>(self: Stream.Stream<A, E, R>, options: CallOptions): Stream.Stream<A, E, R>
+} = dual(2, <A, E, R>(self: Stream.Stream<A, E, R>, options: CallOptions) =>
+  Effect.isEffect(self)
+    ? Effect.flatMap(beginOptions(options), (apply) => apply(self))
+    // Each pull has the options, and the stream's reader does not.
+    : Stream.fromPull(Effect.flatMap(beginOptions(options), (apply) => Effect.map(Stream.toPull(self), apply))))
+
+/**
+ * How each provider and each member of a pool stands, in order. It reads memory and sends nothing. Under `withOptions`
+ * it tells of that tenant's key.
+ *
+ * @since 0.2.0
+ * @category getters
+ */
+export const health: Effect.Effect<Array<Health>, never, Llm> = Effect.flatMap(
+  Llm,
+  (llm) => llm.health ?? Effect.succeed([])
+)

@@ -3,12 +3,13 @@ import type { HttpClient } from "@effect/platform/HttpClient"
 import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type { Redacted } from "effect/Redacted"
+import type * as ApiKey from "./ApiKey.js"
 import { openai } from "./dialects/openai.js"
 import { Provider } from "./Provider.js"
+import { credentialOf } from "./providers/apiKey.js"
 import type { Backend } from "./providers/backend.js"
 import { type FromConfig, readConfig } from "./providers/config.js"
-import { type EndpointOptions, keyOf, makeEndpoint } from "./providers/endpoint.js"
+import { type EndpointOptions, makeEndpoint } from "./providers/endpoint.js"
 
 /**
  * `baseUrl` defaults to `https://api.openai.com/v1`.
@@ -18,7 +19,7 @@ import { type EndpointOptions, keyOf, makeEndpoint } from "./providers/endpoint.
  */
 export interface Options extends EndpointOptions {
   /** May be left out beside a `baseUrl`. */
-  readonly apiKey?: Redacted | undefined
+  readonly apiKey?: ApiKey.Source | undefined
   /** Sends the key in this header and not as a bearer token. Azure's is `api-key`. */
   readonly keyHeader?: string | undefined
 }
@@ -42,18 +43,14 @@ const dialect = (url: URL) =>
   })
 
 const make = ({ apiKey, keyHeader, ...options }: Options, variable?: Backend["variable"]) => {
-  const key = apiKey === undefined && options.baseUrl !== undefined ? undefined : keyOf(apiKey!)
+  const isKeyless = apiKey === undefined && options.baseUrl !== undefined
   return makeEndpoint(
     {
       name: "openai",
       baseUrl: "https://api.openai.com/v1",
       path: "/chat/completions",
-      headers: key === undefined
-        ? {}
-        : keyHeader === undefined
-        ? { authorization: `Bearer ${key}` }
-        : { [keyHeader]: key },
-      key,
+      credential: isKeyless ? { _tag: "Fixed", key: undefined } : credentialOf(apiKey!),
+      keyHeaders: (key) => keyHeader === undefined ? { authorization: `Bearer ${key}` } : { [keyHeader]: key },
       dialect,
       system: systemOf
     },

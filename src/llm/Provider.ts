@@ -8,9 +8,9 @@ import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import * as Classify from "../failure/Classify.js"
 import { describe } from "../failure/describe.js"
-import { noUsage } from "../policy/engine/ending.js"
+import { noUsage } from "../failure/usage.js"
+import { guardOptions } from "../policy/options.js"
 import type * as Policy from "../policy/Policy.js"
-import { guardOptions } from "../policy/settings.js"
 import * as check from "../util/check.js"
 import { TextBuffer } from "../util/TextBuffer.js"
 import type { Backend, Sample } from "./providers/backend.js"
@@ -77,7 +77,7 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<Provider, nev
           yield* Stream.runForEach(stream!(request), (piece) => {
             if (typeof piece !== "string") return Effect.sync(() => end = piece)
             text.push(piece)
-            attempt.rest()
+            attempt.pauseTimeouts()
             return Effect.map(deliver!([{ _tag: "Text", text: piece, source: text }]), () => attempt.expect("idle"))
           })
           return end === undefined

@@ -1,27 +1,23 @@
 /**
  * Fallback tries ways to get one result in order, each under its own policy, and says which of them answered.
  */
-import * as Arr from "effect/Array"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import type { Attempt, Failure, Reason, Transient } from "../failure/Failure.js"
+import type { Attempt, Transient } from "../failure/Failure.js"
 import * as check from "../util/check.js"
+import { buildDependency } from "./build.js"
 import { rethrow } from "./engine/ending.js"
-import { chain } from "./engine/fallbackLoop.js"
-import { makeRoute } from "./engine/route.js"
-import { explain as explainLegs } from "./explain.js"
+import { fallbackLoop } from "./engine/fallbackLoop.js"
+import { type FallbackOn, makeRoute, type Route } from "./engine/route.js"
+import { explain as explainChain } from "./explain.js"
+import { settingsOf } from "./handle.js"
 import type * as Policy from "./Policy.js"
-import { makeGuards } from "./settings.js"
 
-/**
- * Which failures move on to the next provider. By default all do but the Permanent ones, and of those `QuotaExhausted`.
- * An array adds reasons to that, and a function replaces it.
- */
-export type FallbackOn = ReadonlyArray<Reason> | ((failure: Failure) => boolean)
+export type { FallbackOn }
 
 /** What holds for a whole chain. */
 export interface Options {
-  /** Limits the whole call. A provider that others follow gets half of the time left. */
+  /** Limits the whole call. A provider that others follow gets half of the time left, and is then stopped. */
   readonly deadline?: Duration.DurationInput | undefined
   readonly fallbackOn?: FallbackOn | undefined
 }
@@ -44,7 +40,7 @@ export interface Answer<out A> {
 
 type EffectOf<C extends Candidate<any, any, any>> = C["effect"]
 
-const routeOf = (options: Options) =>
+const routeOf = (options: Options): Route =>
   makeRoute(check.known("Fallback", options, ["deadline", "fallbackOn"]).deadline ?? Infinity, options.fallbackOn)
 
 /**
@@ -62,12 +58,12 @@ export const run = <C extends Candidate<any, any, any>>(
   Effect.Effect.Context<EffectOf<C>>
 > =>
   Effect.suspend(() => {
-    if (!Arr.isNonEmptyReadonlyArray(candidates)) return check.reject("candidates", "at least one", candidates)
-    const legs = Arr.map(candidates, ({ effect, policy }) => ({ guards: policy.guards, run: () => effect }))
-    return Effect.flatMap(chain<any, any, any>(legs, routeOf(options)), (result) => {
-      if (result._tag === "Lost") return rethrow(result)
-      const { attempts, index, value } = result
-      return Effect.succeed({ value, provider: legs[index]!.guards.name, attempts, degraded: index > 0 })
+    if (candidates.length === 0) return check.reject("candidates", "at least one", candidates)
+    const tiers = candidates.map(({ effect, policy }) => [{ settings: settingsOf(policy), run: () => effect }])
+    return Effect.flatMap(fallbackLoop<any, any, any>(tiers, routeOf(options)), (result) => {
+      if (result._tag === "Failed") return rethrow(result)
+      const { attempts, name, tier, value } = result
+      return Effect.succeed({ value, provider: name, attempts, degraded: tier > 0 })
     })
   })
 
@@ -77,6 +73,6 @@ export const explain = (
   options: Options = {}
 ): Effect.Effect<Policy.Explanation> =>
   Effect.flatMap(
-    Effect.forEach(policies, makeGuards),
-    (legs) => explainLegs(legs, routeOf(options).deadlineMillis, false)
+    Effect.forEach(policies, (policy) => buildDependency(policy)),
+    (targets) => explainChain(targets, routeOf(options).deadlineMillis, "Effects")
   )

@@ -2,43 +2,66 @@
  * Hedging sends a second request when the first is slow, takes the first good answer and cancels the other. Use it
  * only for calls that are safe to repeat, and expect to be billed for the loser.
  */
-import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
+import type { Pipeable } from "effect/Pipeable"
 import type { Transient } from "../failure/Failure.js"
+import * as check from "../util/check.js"
+import { makeHandle } from "../util/handle.js"
 import { makePlan } from "./engine/backoff.js"
-import { guardLeg } from "./engine/ending.js"
-import { HedgeCore } from "./engine/latency.js"
-import { only } from "./settings.js"
+import { protect as protectTarget } from "./engine/protect.js"
+import { loneSettings, type Settings, unnamed } from "./engine/settings.js"
+import { HedgeGuard, type Options } from "./guards/hedging.js"
 
-/** When to send the second request, and where. Give `delay`, `quantile` or both. */
-export interface Options {
-  /** A fixed wait. Beside `quantile`, it holds until there are 20 samples. */
-  readonly delay?: Duration.DurationInput | undefined
-  /** Wait for this quantile of the last 200 latencies, from 0.5 to 0.999. A stream's is to its first content. */
-  readonly quantile?: number | undefined
-  /** Default: the next provider if there is one, and otherwise the same. */
-  readonly to?: "same" | "next" | undefined
-}
+export type { Options }
+
+/**
+ * Marks a Hedge.
+ *
+ * @since 0.2.0
+ * @category type ids
+ */
+export const TypeId: unique symbol = Symbol.for("effect-resilience/Hedge")
+
+/**
+ * The type of `TypeId`.
+ *
+ * @since 0.2.0
+ * @category type ids
+ */
+export type TypeId = typeof TypeId
 
 /** Share one per kind of call, so that it learns their latency. */
 export interface Hedge {
+  readonly [TypeId]: TypeId
+  readonly pipe: Pipeable["pipe"]
   readonly _tag: "Hedge"
+  readonly name: string
   /** @internal */
-  readonly core: HedgeCore
+  readonly guard: HedgeGuard
+  /** @internal */
+  readonly settings: Settings
 }
 
 /** Makes a hedge that has seen no latency yet. */
 export const make = (options: Options): Effect.Effect<Hedge> =>
-  Effect.sync(() => ({ _tag: "Hedge", core: new HedgeCore(options) }))
+  Effect.sync(() => {
+    const guard = new HedgeGuard(options)
+    const name = check.text("name", options.name ?? unnamed)
+    return makeHandle(TypeId, {
+      _tag: "Hedge",
+      name,
+      guard,
+      settings: loneSettings(guard, { name, plan: makePlan({ maxAttempts: 2 }), hedging: guard })
+    })
+  })
 
 /** Runs an effect a second time if it is slow. It retries nothing, and fails only when both runs have. */
 export const protect: {
   (hedge: Hedge): <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Transient, R>
   <A, E, R>(self: Effect.Effect<A, E, R>, hedge: Hedge): Effect.Effect<A, E | Transient, R>
-} = dual(2, <A, E, R>(self: Effect.Effect<A, E, R>, { core }: Hedge) =>
-  guardLeg({
-    guards: only({ plan: makePlan({ maxAttempts: 2 }), hedge: core }),
-    run: () => self,
-    repeatable: (failure) => failure === undefined
-  }))
+} = dual(
+  2,
+  <A, E, R>(self: Effect.Effect<A, E, R>, { settings }: Hedge) =>
+    protectTarget({ settings, run: () => self, repeatable: (failure) => failure === undefined })
+)

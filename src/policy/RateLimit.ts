@@ -2,41 +2,58 @@
  * A rate limit paces requests and tokens to what a provider allows, which is cheaper than being told. The allowance
  * starts full and refills evenly, as providers' own do.
  */
-import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
+import type { Pipeable } from "effect/Pipeable"
 import type { Transient } from "../failure/Failure.js"
 import * as check from "../util/check.js"
-import { guardLeg } from "./engine/ending.js"
-import { RateLimitCore } from "./guards/rateLimit.js"
-import { only } from "./settings.js"
+import { makeHandle } from "../util/handle.js"
+import { protect as protectTarget } from "./engine/protect.js"
+import { loneSettings, type Settings, unnamed } from "./engine/settings.js"
+import { type Options, RateLimitGuard } from "./guards/rateLimit.js"
 
-/** The allowance. Give `requests`, `tokens` or both. */
-export interface Options {
-  readonly requests?: number | undefined
-  /** A model call books an estimate, and settles it against the usage that the provider reports. */
-  readonly tokens?: number | undefined
-  /** Default: 1 minute. */
-  readonly per?: Duration.DurationInput | undefined
-  /** A call that would wait longer is refused at once. Default: 60 seconds. */
-  readonly maxWait?: Duration.DurationInput | undefined
-}
+export type { Options }
+
+/**
+ * Marks a RateLimit.
+ *
+ * @since 0.2.0
+ * @category type ids
+ */
+export const TypeId: unique symbol = Symbol.for("effect-resilience/RateLimit")
+
+/**
+ * The type of `TypeId`.
+ *
+ * @since 0.2.0
+ * @category type ids
+ */
+export type TypeId = typeof TypeId
 
 /** Share one per allowance, which may span several models. */
 export interface RateLimit {
+  readonly [TypeId]: TypeId
+  readonly pipe: Pipeable["pipe"]
   readonly _tag: "RateLimit"
+  readonly name: string
   /** @internal */
-  readonly core: RateLimitCore
+  readonly guard: RateLimitGuard
+  /** @internal */
+  readonly settings: Settings
 }
+
+/** Makes a limit with its whole allowance. */
+export const make = (options: Options): Effect.Effect<RateLimit> =>
+  Effect.sync(() => {
+    const guard = new RateLimitGuard(options)
+    const name = check.text("name", options.name ?? unnamed)
+    return makeHandle(TypeId, { _tag: "RateLimit", name, guard, settings: loneSettings(guard, { name }) })
+  })
 
 /** What one call uses beside its request. */
 export interface Cost {
   readonly tokens: number
 }
-
-/** Makes a limit with its whole allowance. */
-export const make = (options: Options): Effect.Effect<RateLimit> =>
-  Effect.sync(() => ({ _tag: "RateLimit", core: new RateLimitCore(options) }))
 
 /** Runs an effect when there is room, or fails with the reason `Shed`. An interrupted wait costs nothing. */
 export const protect: {
@@ -44,12 +61,9 @@ export const protect: {
   <A, E, R>(self: Effect.Effect<A, E, R>, limit: RateLimit, cost?: Cost): Effect.Effect<A, E | Transient, R>
 } = dual(
   (args) => Effect.isEffect(args[0]),
-  <A, E, R>(self: Effect.Effect<A, E, R>, { core }: RateLimit, cost?: Cost) =>
-    Effect.suspend(() =>
-      guardLeg({
-        guards: only({ rateLimit: core }),
-        run: () => self,
-        tokens: check.integer("tokens", cost?.tokens ?? 0, 0)
-      })
-    )
+  <A, E, R>(self: Effect.Effect<A, E, R>, { settings }: RateLimit, cost?: Cost) =>
+    Effect.suspend(() => {
+      const tokens = check.integer("tokens", cost?.tokens ?? 0, 0)
+      return protectTarget({ settings, run: () => self, tokens: () => tokens })
+    })
 )

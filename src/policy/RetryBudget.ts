@@ -2,36 +2,60 @@
  * A retry budget ties retries and hedges to successes, so that an outage does not multiply the load that caused it.
  * It never refuses a first attempt, a repair, or a retry that the server asked for.
  */
-import * as Clock from "effect/Clock"
-import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
+import type { Pipeable } from "effect/Pipeable"
 import type { Transient } from "../failure/Failure.js"
+import { monotonicNow } from "../runtime/Timers.js"
+import * as check from "../util/check.js"
+import { makeHandle } from "../util/handle.js"
 import { makePlan } from "./engine/backoff.js"
-import { guard } from "./engine/ending.js"
-import { BudgetCore } from "./guards/budget.js"
-import { only } from "./settings.js"
+import { protect as protectTarget } from "./engine/protect.js"
+import { loneSettings, type Settings, unnamed } from "./engine/settings.js"
+import { BudgetGuard, type Options } from "./guards/budget.js"
 
-/** How many retries a dependency gets. */
-export interface Options {
-  /** Retries earned by each success, from 0 to 100. Default: 0.5. */
-  readonly ratio?: number | undefined
-  /** Retries allowed in each `window` with no success at all. Default: 10. */
-  readonly reserve?: number | undefined
-  /** How long savings and debts take to fade. Default: 10 seconds. */
-  readonly window?: Duration.DurationInput | undefined
-}
+export type { Options }
+
+/**
+ * Marks a RetryBudget.
+ *
+ * @since 0.2.0
+ * @category type ids
+ */
+export const TypeId: unique symbol = Symbol.for("effect-resilience/RetryBudget")
+
+/**
+ * The type of `TypeId`.
+ *
+ * @since 0.2.0
+ * @category type ids
+ */
+export type TypeId = typeof TypeId
 
 /** Share one per dependency. */
 export interface RetryBudget {
+  readonly [TypeId]: TypeId
+  readonly pipe: Pipeable["pipe"]
   readonly _tag: "RetryBudget"
+  readonly name: string
   /** @internal */
-  readonly core: BudgetCore
+  readonly guard: BudgetGuard
+  /** @internal */
+  readonly settings: Settings
 }
 
 /** Makes a budget that holds its reserve. */
 export const make = (options: Options = {}): Effect.Effect<RetryBudget> =>
-  Effect.sync(() => ({ _tag: "RetryBudget", core: new BudgetCore(options) }))
+  Effect.sync(() => {
+    const guard = new BudgetGuard(options)
+    const name = check.text("name", options.name ?? unnamed)
+    return makeHandle(TypeId, {
+      _tag: "RetryBudget",
+      name,
+      guard,
+      settings: loneSettings(guard, { name, plan: makePlan({}) })
+    })
+  })
 
 /** Retries an effect with the default backoff while the budget allows. For other delays, give it to a `Policy`. */
 export const protect: {
@@ -39,10 +63,9 @@ export const protect: {
   <A, E, R>(self: Effect.Effect<A, E, R>, budget: RetryBudget): Effect.Effect<A, E | Transient, R>
 } = dual(
   2,
-  <A, E, R>(self: Effect.Effect<A, E, R>, { core }: RetryBudget) =>
-    guard(self, only({ plan: makePlan({}), budget: core }))
+  <A, E, R>(self: Effect.Effect<A, E, R>, { settings }: RetryBudget) => protectTarget({ settings, run: () => self })
 )
 
 /** How many retries it would grant now. */
 export const available = (self: RetryBudget): Effect.Effect<number> =>
-  Effect.map(Clock.currentTimeMillis, (now) => Math.max(0, Math.floor(self.core.available(now) + 1e-9)))
+  Effect.map(monotonicNow, (now) => Math.max(0, Math.floor(self.guard.available(now) + 1e-9)))

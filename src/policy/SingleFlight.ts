@@ -7,7 +7,25 @@ import * as Fiber from "effect/Fiber"
 import { dual } from "effect/Function"
 import * as MutableHashMap from "effect/MutableHashMap"
 import * as Option from "effect/Option"
+import type { Pipeable } from "effect/Pipeable"
 import * as Runtime from "effect/Runtime"
+import { makeHandle } from "../util/handle.js"
+
+/**
+ * Marks a SingleFlight.
+ *
+ * @since 0.2.0
+ * @category type ids
+ */
+export const TypeId: unique symbol = Symbol.for("effect-resilience/SingleFlight")
+
+/**
+ * The type of `TypeId`.
+ *
+ * @since 0.2.0
+ * @category type ids
+ */
+export type TypeId = typeof TypeId
 
 interface Flight<A, E> {
   readonly fiber: Fiber.RuntimeFiber<A, E>
@@ -16,6 +34,8 @@ interface Flight<A, E> {
 
 /** The work in flight, by key. Keys are compared with `Equal`. */
 export interface SingleFlight<in out A, in out E = never> {
+  readonly [TypeId]: TypeId
+  readonly pipe: Pipeable["pipe"]
   readonly _tag: "SingleFlight"
   /** Never set: it ties a group to the types of its work. */
   readonly _types?: (result: Effect.Effect<A, E>) => Effect.Effect<A, E>
@@ -25,7 +45,9 @@ export interface SingleFlight<in out A, in out E = never> {
 
 /** Makes a group with nothing in flight. */
 export const make = <A, E = never>(): Effect.Effect<SingleFlight<A, E>> =>
-  Effect.sync(() => ({ _tag: "SingleFlight", flights: MutableHashMap.empty() }))
+  Effect.sync(() =>
+    makeHandle(TypeId, { _tag: "SingleFlight", flights: MutableHashMap.empty<unknown, Flight<A, E>>() })
+  )
 
 /**
  * Runs an effect, or joins the one in flight under `key`. The work has the first caller's services and deadline, and
@@ -43,7 +65,7 @@ export const protect: {
     if (Option.getOrUndefined(MutableHashMap.get(flights, key)) === flight) MutableHashMap.remove(flights, key)
   }
   // Looking up and starting must be one step, or two callers could both start.
-  const board = Effect.map(Effect.runtime<R>(), (runtime) => {
+  const join = Effect.map(Effect.runtime<R>(), (runtime) => {
     let flight = Option.getOrUndefined(MutableHashMap.get(flights, key))
     if (flight === undefined) {
       const started = flight = {
@@ -56,7 +78,7 @@ export const protect: {
     flight.callers++
     return flight
   })
-  return Effect.acquireUseRelease(board, (flight) => Effect.flatten(flight.fiber.await), (flight) => {
+  return Effect.acquireUseRelease(join, (flight) => Effect.flatten(flight.fiber.await), (flight) => {
     if (--flight.callers > 0) return Effect.void
     forget(flight)
     return Fiber.interrupt(flight.fiber)

@@ -4,12 +4,34 @@ import * as Effect from "effect/Effect"
 import { Transient } from "../failure/Failure.js"
 import { delaysOf } from "../runtime/schedule.js"
 import { count, roughly, seconds } from "../util/words.js"
+import type { Dependency } from "./build.js"
 import { delayMillis, type Plan } from "./engine/backoff.js"
-import { share } from "./engine/fallbackLoop.js"
-import { longTimeoutMillis } from "./engine/retryLoop.js"
+import { longTimeoutMillis } from "./engine/retryDecision.js"
+import { shareOf } from "./engine/route.js"
 import { attemptLimit } from "./engine/timeouts.js"
-import type * as Policy from "./Policy.js"
-import type { Guards } from "./settings.js"
+
+/** What settings come to at worst. */
+export interface Explanation {
+  /** Infinity if nothing ends the retries. */
+  readonly maxRequests: number
+  /**
+   * When every attempt is silent until its limit. Stated waits, patience, queues that a provider's load causes
+   * and a body that trickles can add up to the deadline.
+   */
+  readonly maxDuration: Duration.Duration
+  /** Settings that cannot work, or that cost more than they seem to. */
+  readonly warnings: ReadonlyArray<string>
+}
+
+/** What the targets run. HTTP calls have phase timeouts too. */
+type Work = "Effects" | "Http"
+
+/** A target's place in its chain. */
+interface Place {
+  readonly work: Work
+  readonly isLast: boolean
+  readonly allowedMillis: number
+}
 
 /** A Schedule that runs this long is taken to have no end. */
 const horizon = 1000
@@ -31,20 +53,14 @@ interface Part {
 }
 
 /** A silent provider costs its attempt limit, or over HTTP its first-byte limit if that is shorter. */
-const silenceMillis = ({ limits }: Guards<never>, number: number, phased: boolean): number =>
-  Math.min(attemptLimit(limits, number), phased ? limits.firstByte : Infinity)
+const silenceMillis = ({ timeouts }: Dependency<never>, number: number, work: Work): number =>
+  Math.min(attemptLimit(timeouts, number), work === "Http" ? timeouts.firstByte : Infinity)
 
-const explainLeg = (
-  guards: Guards<never>,
-  phased: boolean,
-  isLast: boolean,
-  allowedMillis: number
-): Effect.Effect<Part> =>
-  Effect.map(longestDelays(guards.plan), (delays) => {
-    const { bulkhead, hedge, limits, name, plan, rateLimit } = guards
+const explainTarget = (target: Dependency<never>, { allowedMillis, isLast, work }: Place): Effect.Effect<Part> =>
+  Effect.map(longestDelays(target.plan), (delays) => {
+    const { hedging: hedge, maxQueueMillis: queueMillis, name, plan, timeouts } = target
     const endless = delays.length === horizon && plan.maxAttempts > horizon + 1
-    const queueMillis = (bulkhead?.maxQueue ? bulkhead.maxWaitMillis : 0) + (rateLimit?.maxWaitMillis ?? 0)
-    const first = silenceMillis(guards, 1, phased)
+    const first = silenceMillis(target, 1, work)
 
     let quick = 1
     for (let waited = 0; quick <= delays.length; quick++) {
@@ -54,7 +70,7 @@ const explainLeg = (
     }
     let [silent, silence, waits] = [0, 0, 0]
     while (silent <= delays.length) {
-      const limit = silenceMillis(guards, ++silent, phased)
+      const limit = silenceMillis(target, ++silent, work)
       silence += limit
       waits += queueMillis + (delays[silent - 2] ?? 0)
       if (!isLast && limit > longTimeoutMillis) break
@@ -73,7 +89,7 @@ const explainLeg = (
         roughly(allowedMillis)
       }. One that hangs is not retried.`,
       silent > 1 && !endless && silence < Infinity && silence > 10 * 60_000 && first < allowedMillis &&
-      `${name}: ${count(silent, "attempt")} of ${seconds(first)}${limits.attempts.length > 1 ? " and up" : ""} are ${
+      `${name}: ${count(silent, "attempt")} of ${seconds(first)}${timeouts.attempts.length > 1 ? " and up" : ""} are ${
         roughly(silence)
       }${silence > allowedMillis ? `, of which the deadline allows ${roughly(allowedMillis)}` : ""}.`,
       !endless && quick <= delays.length &&
@@ -91,23 +107,23 @@ const explainLeg = (
   })
 
 export const explain = (
-  legs: ReadonlyArray<Guards<never>>,
+  targets: ReadonlyArray<Dependency<never>>,
   deadlineMillis: number,
-  phased: boolean
-): Effect.Effect<Policy.Explanation> =>
+  work: Work
+): Effect.Effect<Explanation> =>
   Effect.gen(function*() {
     let [maxRequests, millis] = [0, 0]
     const warnings: Array<string> = []
-    for (const [index, guards] of legs.entries()) {
-      const isLast = index === legs.length - 1
-      const allowed = (left: number): number => Math.min(guards.deadlineMillis, share(left, isLast))
+    for (const [index, target] of targets.entries()) {
+      const isLast = index === targets.length - 1
+      const allowed = (left: number): number => Math.min(target.deadlineMillis, isLast ? left : shareOf(left))
       const left = deadlineMillis === Infinity ? Infinity : deadlineMillis - millis
-      const worst = yield* explainLeg(guards, phased, isLast, allowed(left))
+      const worst = yield* explainTarget(target, { work, isLast, allowedMillis: allowed(left) })
       // The most requests are sent when the providers before this one fail at once.
-      maxRequests += (yield* explainLeg(guards, phased, isLast, allowed(deadlineMillis))).requests
+      maxRequests += (yield* explainTarget(target, { work, isLast, allowedMillis: allowed(deadlineMillis) })).requests
       if (index > 0 && allowed(left) < 1000) {
         warnings.push(
-          `${guards.name}: the deadline may leave it only ${seconds(allowed(left))}, so in effect it is never reached.`
+          `${target.name}: the deadline may leave it only ${seconds(allowed(left))}, so in effect it is never reached.`
         )
       }
       warnings.push(...worst.warnings)

@@ -9,9 +9,10 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as PubSub from "effect/PubSub"
 import * as Stream from "effect/Stream"
-import { currentListeners, enlist } from "../policy/engine/ambient.js"
 import type { Event } from "../policy/Events.js"
-import { noticeOf } from "../policy/guards/cooldown.js"
+import { currentListeners } from "../policy/events/listeners.js"
+import { holdMillis } from "../policy/guards/cooldown.js"
+import { register } from "../runtime/fiberLocal.js"
 import * as check from "../util/check.js"
 
 /** The names of policies or providers that must all be up. An inner list needs only one of its members. */
@@ -52,11 +53,13 @@ export class Degradation extends Context.Tag("effect-resilience/Degradation")<De
 
 /** How long an event says that its provider is down for: 0 if it is up, and undefined if it says nothing. */
 const downFor = (event: Event): number | undefined => {
+  // One key's throttling, or one tenant's empty quota, leaves the provider up for the others.
   if (event._tag === "BreakerChanged") {
+    if (event.partition !== undefined) return undefined
     return event.state === "Closed" ? 0 : event.delay && Duration.toMillis(event.delay)
   }
-  return event._tag === "Attempted" && event.failure?.reason === "QuotaExhausted"
-    ? noticeOf(event.failure, 0)?.until
+  return event._tag === "Attempted" && event.failure?.reason === "QuotaExhausted" && event.tenant === undefined
+    ? holdMillis(event.failure)
     : undefined
 }
 
@@ -99,7 +102,7 @@ const make = (options: Options) =>
         )
       })
 
-    yield* enlist(currentListeners, (event: Event) => {
+    yield* register(currentListeners, (event: Event) => {
       const { provider } = event
       const recovered = event._tag === "Attempted" && event.outcome === "Success" &&
         event.startedAt >= (outages.get(provider) ?? Infinity)

@@ -8,8 +8,9 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
-import { currentListeners, enlist } from "../policy/engine/ambient.js"
 import type { Event } from "../policy/Events.js"
+import { currentListeners } from "../policy/events/listeners.js"
+import { register } from "../runtime/fiberLocal.js"
 import { makeLock } from "../runtime/lock.js"
 import * as Records from "../store/records.js"
 import { Store, type StoreError } from "../store/Store.js"
@@ -92,7 +93,7 @@ export const layer = (options: Options): Layer.Layer<ErrorBudget, never, Store> 
         (error) => Effect.logWarning(`Error budgets are counted in memory for now. ${error.message}`)
       )
 
-      yield* enlist(
+      yield* register(
         currentListeners,
         (event: Event) =>
           event._tag === "Attempted" &&

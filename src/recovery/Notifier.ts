@@ -8,7 +8,8 @@ import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import * as Classify from "../failure/Classify.js"
-import { currentGates, currentListeners } from "../policy/engine/ambient.js"
+import { currentGuards } from "../policy/engine/ambient.js"
+import { currentListeners } from "../policy/events/listeners.js"
 import * as Policy from "../policy/Policy.js"
 
 /** Something that a person should know of. One condition is one incident, however many processes see it. */
@@ -92,7 +93,7 @@ export const layerWebhook = (
     // An emergency must not hold back the news of itself.
     return layer((incident) =>
       Effect.zipRight(log(incident), Policy.protect(post(incident), policy)).pipe(
-        Effect.locally(currentGates, []),
+        Effect.locally(currentGuards, []),
         Effect.locally(currentListeners, [])
       )
     )

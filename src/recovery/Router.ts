@@ -9,8 +9,10 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Classify from "../failure/Classify.js"
 import type { Failure } from "../failure/Failure.js"
-import { currentAdvisors, currentListeners, enlist, type Spent } from "../policy/engine/ambient.js"
+import { currentGuards } from "../policy/engine/ambient.js"
 import type { Attempted, Event } from "../policy/Events.js"
+import { currentListeners } from "../policy/events/listeners.js"
+import { register } from "../runtime/fiberLocal.js"
 import { digest } from "../store/records.js"
 import * as check from "../util/check.js"
 import { ErrorBudget } from "./ErrorBudget.js"
@@ -19,6 +21,7 @@ import type { Progress } from "./letters/letters.js"
 import { decide, type Situation } from "./router/decision.js"
 import { makeEmergency } from "./router/emergency.js"
 import { Experience } from "./router/Experience.js"
+import { extraAttemptsGuard } from "./router/extraAttempts.js"
 import { type Report, reportOf } from "./router/report.js"
 import { Router, type Service } from "./router/routing.js"
 import { Current, CurrentStep, placeOf } from "./runs/context.js"
@@ -116,7 +119,7 @@ const make = (options: Options) =>
         experience.failed(event.callId, kind, strategy, now)
       })
 
-    yield* enlist(currentListeners, (event: Event) => {
+    yield* register(currentListeners, (event: Event) => {
       if (event._tag !== "Attempted") return Effect.void
       if (event.outcome === "Success") {
         return Effect.map(Clock.currentTimeMillis, (now) => experience.succeeded(event.callId, now))
@@ -128,13 +131,7 @@ const make = (options: Options) =>
       check.known("learn", learn, ["threshold", "extraAttempts"])
       const threshold = check.between("learn.threshold", learn.threshold ?? 0.7, 0.01, 1)
       const extraAttempts = check.integer("learn.extraAttempts", learn.extraAttempts ?? 2)
-      yield* enlist(currentAdvisors, ({ canFallBack, extra, failure }: Spent) => {
-        const strategy = decide(failure._tag, {
-          canFallBack,
-          learned: { threshold, odds: experience.odds(Classify.fingerprint(failure)) }
-        })
-        return extra < extraAttempts && (strategy === "retry_with_backoff" || strategy === "repair_and_retry")
-      })
+      yield* register(currentGuards, extraAttemptsGuard(experience, { threshold, extraAttempts }))
     }
 
     return {

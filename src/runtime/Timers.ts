@@ -2,39 +2,37 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import type * as Fiber from "effect/Fiber"
-import * as FiberId from "effect/FiberId"
 import type { Scheduler } from "effect/Scheduler"
+import { alarmOf, type Cancel, isLive, monotonicMillis } from "./clock.js"
+import { interruptNow, type RunningFiber, withFiber } from "./fiber.js"
 
-export type Cancel = () => void
+export type { Cancel }
 
 /** A longer timer overflows, in the platform and in `Clock`. */
 const maxTimerMillis = 2 ** 31 - 1
 
-/** A clock can offer its timers under this key of its `sleep`. On any other clock an alarm costs a fiber. */
-export const AlarmId = Symbol("effect-resilience/Alarm")
-
-type Alarm = (millis: number, ring: () => void) => Cancel
-
-const liveSleep = Clock.make().sleep
-
-const liveAlarm: Alarm = (millis, ring) => {
-  const timer = setTimeout(ring, Math.ceil(millis))
-  return () => clearTimeout(timer)
-}
-
-/** A fiber's `Clock`, for code that sets and clears alarms between effects. */
+/** A fiber's `Clock`, for code that reads the time and sets alarms between effects. */
 export class Timers {
   private readonly clock: Clock.Clock
   private readonly scheduler: Scheduler
 
-  constructor(fiber: Fiber.RuntimeFiber<unknown, unknown>) {
+  constructor(fiber: RunningFiber) {
     this.clock = Context.get(fiber.currentDefaultServices, Clock.Clock)
     this.scheduler = fiber.currentScheduler
   }
 
+  /** Milliseconds on a clock that never steps. Use it for lengths of time, and never store it. */
   now(): number {
+    return monotonicMillis(this.clock)
+  }
+
+  /** Milliseconds since the epoch. Use it for dates. It steps when the machine's clock is set. */
+  wallNow(): number {
     return this.clock.unsafeCurrentTimeMillis()
+  }
+
+  nanos(): bigint {
+    return this.clock.unsafeCurrentTimeNanos()
   }
 
   alarm(millis: number, ring: () => void): Cancel {
@@ -42,7 +40,7 @@ export class Timers {
       let cancel = this.alarm(maxTimerMillis, () => cancel = this.alarm(millis - maxTimerMillis, ring))
       return () => cancel()
     }
-    const own: Alarm | undefined = this.clock.sleep === liveSleep ? liveAlarm : Reflect.get(this.clock.sleep, AlarmId)
+    const own = alarmOf(this.clock)
     if (own !== undefined) return own(millis, ring)
     let set = true
     const sleeper = Effect.runFork(
@@ -51,14 +49,39 @@ export class Timers {
     )
     return () => {
       set = false
-      sleeper.unsafeInterruptAsFork(FiberId.none)
+      interruptNow(sleeper)
     }
   }
 
-  /** Sleeps for `millis` at least, unless woken. Yields whether it was woken. */
+  /**
+   * Rings after `millis`, counted from when the event loop has next read its sockets. Timers run before that, so after
+   * a blocked loop they would not see what arrived meanwhile. A virtual clock has no sockets, and rings at once.
+   */
+  afterInput(millis: number, ring: () => void): Cancel {
+    if (!isLive(this.clock)) {
+      ring()
+      return () => {}
+    }
+    let cancel: Cancel
+    // A timer that is set from a timer can run in the same turn of Node's loop, and an immediate cannot.
+    if (typeof setImmediate === "function") {
+      const turn = setImmediate(() => cancel = this.alarm(millis, ring))
+      cancel = () => clearImmediate(turn)
+    } else cancel = this.alarm(millis, ring)
+    return () => cancel()
+  }
+
+  /** Sleeps for `millis` at least, unless woken. Yields whether it was woken. `onWake` may wake it at once. */
   sleep(millis: number, onWake?: (wake: () => void) => Cancel): Effect.Effect<boolean> {
     return millis <= 0 ? Effect.as(Effect.yieldNow(), false) : Effect.async((resume) => {
       const until = this.now() + millis
+      let unsubscribe: Cancel = () => {}
+      let ended = false
+      const clear = (): void => {
+        ended = true
+        cancel?.()
+        unsubscribe()
+      }
       const end = (woken: boolean): void => {
         clear()
         resume(Effect.succeed(woken))
@@ -69,16 +92,16 @@ export class Timers {
         if (left >= 1 && left <= 2) cancel = this.alarm(left, ring)
         else end(false)
       }
-      let cancel = this.alarm(millis, ring)
-      const unsubscribe = onWake?.(() => end(true))
-      const clear = (): void => {
-        cancel()
-        unsubscribe?.()
-      }
+      let cancel = millis === Infinity ? undefined : this.alarm(millis, ring)
+      if (onWake !== undefined) unsubscribe = onWake(() => end(true))
+      if (ended) unsubscribe()
       return Effect.sync(clear)
     })
   }
 }
 
 export const withTimers = <A, E, R>(use: (timers: Timers) => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.withFiberRuntime<A, E, R>((fiber) => use(new Timers(fiber)))
+  withFiber((fiber) => use(new Timers(fiber)))
+
+/** `Timers.now` as an effect. */
+export const monotonicNow: Effect.Effect<number> = withTimers((timers) => Effect.succeed(timers.now()))

@@ -2,48 +2,35 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as FiberId from "effect/FiberId"
-import * as FiberRef from "effect/FiberRef"
-import type { Phase } from "../failure/Failure.js"
-import { currentFrame } from "../policy/engine/frame.js"
+import * as Option from "effect/Option"
+import { interruptNow, type Restore, type RunningFiber } from "./fiber.js"
+import { changedFiberRefs } from "./fiberLocal.js"
 import type { Cancel, Timers } from "./Timers.js"
 
-/** A limit that is running. */
-export interface Wait {
-  readonly phase: Phase
-  readonly millis: number
+export type { Restore }
+
+/** A time limit that is running. */
+export interface Limit {
+  /** When it runs out, by `Timers.now`. */
   readonly at: number
+  /** Whether it waits for input, which is then read before the limit fires. */
+  readonly awaitsInput?: boolean | undefined
 }
 
-export type Restore = <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
-
-/** The waits that can run at the same time. */
-type Slot = "whole" | "wire" | "content"
-
-const sooner = (a: Wait | undefined, b: Wait | undefined): Wait | undefined =>
-  a === undefined || (b !== undefined && b.at < a.at) ? b : a
-
-/** Whether a fiber set any FiberRef of the caller's. Inheriting nothing would cost a fifth of an attempt. */
-const hasBequest = (fiber: Fiber.RuntimeFiber<unknown, unknown>): boolean => {
-  for (const [ref, [[setBy]]] of fiber.getFiberRefs().locals) {
-    if (setBy === fiber.id() && ref !== currentFrame && ref !== FiberRef.currentRuntimeFlags) return true
-  }
-  return false
-}
+/** The most time that a limit is given back after the event loop was blocked. */
+const maxGraceMillis = 1000
 
 /**
- * Runs one effect in a fiber of its own and interrupts it when any of its waits runs out. It keeps a single alarm, set
+ * Runs one effect in a fiber of its own and interrupts it when any of its limits runs out. It keeps a single alarm, set
  * again only if it rings too soon, so a stream that renews its limits on every chunk pays for no timer.
  *
  * The fiber is a daemon, because a child hears of its parent's interruption even while the parent is uninterruptible.
  */
-export class Watchdog {
-  /** The wait that ran out, if one did. */
-  stopped: Wait | undefined
-  private whole: Wait | undefined
-  private wire: Wait | undefined
-  private content: Wait | undefined
-  private child: Fiber.RuntimeFiber<unknown, unknown> | undefined
+export class Watchdog<L extends Limit> {
+  /** The limit that ran out, if one did. */
+  expired: L | undefined
+  private readonly limits: Array<L | undefined> = []
+  private child: RunningFiber | undefined
   private alarmAt = Infinity
   private cancelAlarm: Cancel | undefined
   private readonly timers: Timers
@@ -52,9 +39,10 @@ export class Watchdog {
     this.timers = timers
   }
 
-  set(slot: Slot, wait: Wait | undefined): void {
-    this[slot] = wait
-    if (wait !== undefined && wait.at < this.alarmAt) this.arm()
+  /** Replaces the limit in a slot. Slots count from 0, and of two limits that end together the higher slot's fires. */
+  set(slot: number, limit: L | undefined): void {
+    this.limits[slot] = limit
+    if (limit !== undefined && limit.at < this.alarmAt) this.arm()
   }
 
   /**
@@ -64,7 +52,7 @@ export class Watchdog {
   run<A, E, R>(
     effect: Effect.Effect<A, E, R>,
     restore: Restore,
-    inherit: boolean = true
+    { inherit }: { readonly inherit: boolean }
   ): Effect.Effect<Exit.Exit<A, E>, never, R> {
     return Effect.flatMap(Effect.forkDaemon(Effect.interruptible(effect)), (child) => {
       this.child = child
@@ -77,7 +65,7 @@ export class Watchdog {
       return Effect.matchCauseEffect(restore(ended), {
         onSuccess: (exit): Effect.Effect<Exit.Exit<A, E>> => {
           this.release()
-          return inherit && Exit.isSuccess(exit) && hasBequest(child)
+          return inherit && Exit.isSuccess(exit) && changedFiberRefs(child)
             ? Effect.as(child.inheritAll, exit)
             : Effect.succeed(exit)
         },
@@ -91,12 +79,13 @@ export class Watchdog {
 
   /** Whether a cause is this watchdog's doing. A defect in a finalizer is not. */
   caused(cause: Cause.Cause<unknown>): boolean {
-    return this.stopped !== undefined && Cause.isInterrupted(cause) && !Cause.isDie(cause)
+    return this.expired !== undefined && Cause.isInterrupted(cause) && !Cause.isDie(cause)
   }
 
-  private stop(why: Wait): void {
-    this.stopped ??= why
-    this.child?.unsafeInterruptAsFork(FiberId.none)
+  /** Stops the effect now, as if this limit had run out. */
+  expire(limit: L): void {
+    this.expired ??= limit
+    if (this.child !== undefined) interruptNow(this.child)
   }
 
   private release(): void {
@@ -104,20 +93,45 @@ export class Watchdog {
     this.child = undefined
   }
 
-  private next(): Wait | undefined {
-    return sooner(sooner(this.wire, this.content), this.whole)
+  private next(): L | undefined {
+    let soonest: L | undefined
+    for (const limit of this.limits) if (limit !== undefined && limit.at <= (soonest?.at ?? Infinity)) soonest = limit
+    return soonest
   }
 
   private arm(): void {
     if (this.child === undefined) return
     this.cancelAlarm?.()
     this.alarmAt = this.next()?.at ?? Infinity
-    this.cancelAlarm = this.alarmAt === Infinity ?
-      undefined :
-      this.timers.alarm(this.alarmAt - this.timers.now(), () => {
-        const wait = this.next()
-        if (wait !== undefined && wait.at - this.timers.now() < 0.001) this.stop(wait)
-        else this.arm()
-      })
+    this.cancelAlarm = this.alarmAt === Infinity
+      ? undefined
+      : this.timers.alarm(this.alarmAt - this.timers.now(), () => this.ring())
+  }
+
+  private ring(): void {
+    const limit = this.next()
+    const lateMillis = limit === undefined ? -Infinity : this.timers.now() - limit.at
+    if (limit === undefined || lateMillis <= -0.001) return this.arm()
+    if (!limit.awaitsInput) return this.expire(limit)
+    this.cancelAlarm = this.timers.afterInput(
+      Math.min(lateMillis, maxGraceMillis),
+      () => this.limits.includes(limit) ? this.expire(limit) : this.arm()
+    )
   }
 }
+
+/** Runs an effect until `at`, by `Timers.now`, and yields None if it had to be stopped. */
+export const runUntil = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
+  timers: Timers,
+  at: number
+): Effect.Effect<Option.Option<A>, E, R> =>
+  Effect.uninterruptibleMask((restore) => {
+    const watchdog = new Watchdog<Limit>(timers)
+    watchdog.set(0, { at })
+    return Effect.flatMap(
+      watchdog.run(effect, restore, { inherit: true }),
+      (exit): Effect.Effect<Option.Option<A>, E> =>
+        Exit.isFailure(exit) && watchdog.caused(exit.cause) ? Effect.succeedNone : Exit.map(exit, Option.some)
+    )
+  })

@@ -1,6 +1,6 @@
 /** A fiber's span and log level, read without a further step of the fiber. */
 import * as Context from "effect/Context"
-import * as Effect from "effect/Effect"
+import type * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import type * as LogLevel from "effect/LogLevel"
 import * as Tracer from "effect/Tracer"

@@ -56,10 +56,13 @@ export const fromSteps = <State, In, Out>(
   initial: State,
   next: (input: In, state: State, now: number) => Effect.Effect<Next<State, Out>>
 ): Schedule.Schedule<Out, In> =>
-  Schedule.makeWithState(initial, (now, input: In, previous) =>
-    Effect.map(next(input, previous, now), ({ delayMillis, out, state }) => {
-      const decision = delayMillis === undefined
-        ? ScheduleDecision.done
-        : ScheduleDecision.continueWith(ScheduleInterval.after(now + delayMillis))
-      return [state, out, decision] as const
-    }))
+  Schedule.makeWithState(
+    initial,
+    (now, input: In, previous) =>
+      Effect.map(next(input, previous, now), ({ delayMillis, out, state }) => {
+        const decision = delayMillis === undefined
+          ? ScheduleDecision.done
+          : ScheduleDecision.continueWith(ScheduleInterval.after(now + delayMillis))
+        return [state, out, decision] as const
+      })
+  )

@@ -53,3 +53,6 @@ export const known = <A extends object>(path: string, options: A, names: Readonl
   if (stray === undefined) return options
   throw new RangeError(`${path} has no option ${JSON.stringify(stray)}; it takes ${names.join(", ")}`)
 }
+
+export const optionalFunction = <F>(option: string, value: F): F =>
+  value === undefined || typeof value === "function" ? value : reject(option, "a function", value)

@@ -8,7 +8,5 @@ const prototype: Pipeable = {
 }
 
 /** Gives `fields` a TypeId and `pipe`. */
-export const makeHandle = <const Id extends symbol, const A extends object>(
-  id: Id,
-  fields: A
-): A & Pipeable & { readonly [K in Id]: Id } => Object.assign(Object.create(prototype), { [id]: id }, fields)
+export const makeHandle = <H extends Pipeable>(id: symbol, fields: NoInfer<Omit<H, symbol | "pipe">>): H =>
+  Object.assign(Object.create(prototype), { [id]: id }, fields)

@@ -209,7 +209,7 @@ describe("Policy", () => {
             running: 0,
             queued: 0
           }])
-          expect([budget.core.inFlight, breaker.core.inFlight, breaker.core.watchers.size]).toEqual([0, 0, 0])
+          expect([budget.guard.inFlight, breaker.guard.inFlight, breaker.guard.watchers.size]).toEqual([0, 0, 0])
         }
       ),
       { seed: 1, numRuns: 400 }

@@ -146,7 +146,7 @@ describe("a chain", () => {
   it.effect(
     "skips a provider whose quota or breaker says so",
     virtually(function*() {
-      for (const [fault, most] of [[Fault.error("QuotaExhausted"), 1], [Fault.status(503), 17]]) {
+      for (const [fault, most] of [[Fault.error("QuotaExhausted"), 1], [Fault.status(503), 9]]) {
         const { hosts, value } = yield* scenario(
           [anthropic(), groq()],
           { anthropic: [fault] },

@@ -2,15 +2,14 @@
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import { currentServices } from "effect/DefaultServices"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
-import * as FiberId from "effect/FiberId"
 import * as FiberRef from "effect/FiberRef"
 import * as FiberRefs from "effect/FiberRefs"
 import * as Runtime from "effect/Runtime"
 import * as Scheduler from "effect/Scheduler"
-import { AlarmId, type Cancel } from "../../runtime/Timers.js"
+import { type Cancel, virtualClock } from "../../runtime/clock.js"
+import { interruptNow } from "../../runtime/fiber.js"
 import { Preemption } from "./Preemption.js"
 import { hang } from "./source.js"
 
@@ -80,17 +79,11 @@ export class Loop {
       if (fiber !== last) this.track(last = fiber)
       return this.preemption.shouldYield(fiber)
     })
-    const nanos = (): bigint => BigInt(Math.round(this.now * 1000)) * 1000n
-    this.clock = {
-      [Clock.ClockTypeId]: Clock.ClockTypeId,
-      unsafeCurrentTimeMillis: () => this.now,
-      unsafeCurrentTimeNanos: nanos,
-      currentTimeMillis: Effect.sync(() => this.now),
-      currentTimeNanos: Effect.sync(nanos),
-      sleep: Object.assign((duration: Duration.Duration) => this.sleep(Duration.toMillis(duration)), {
-        [AlarmId]: (millis: number, ring: () => void) => this.alarm(millis, ring)
-      })
-    }
+    this.clock = virtualClock({
+      now: () => this.now,
+      alarm: (millis, ring) => this.alarm(millis, ring),
+      sleep: (millis) => this.sleep(millis)
+    })
   }
 
   get idle(): boolean {
@@ -139,7 +132,7 @@ export class Loop {
 
   /** Interrupts what is still running. Effect would keep such a fiber for good, with any real timer that it holds. */
   reap(): void {
-    for (const fiber of this.fibers) fiber.unsafeInterruptAsFork(FiberId.none)
+    for (const fiber of this.fibers) interruptNow(fiber)
     const maxSteps = this.steps + 10_000 + 100 * this.fibers.size
     for (
       this.drain(maxSteps);

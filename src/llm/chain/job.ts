@@ -4,6 +4,7 @@ import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
 import { Permanent } from "../../failure/Failure.js"
 import * as check from "../../util/check.js"
+import { at, text } from "../../util/read.js"
 import { Message } from "../Message.js"
 import { type Shape, shapeOf } from "../output/shape.js"
 import type { JsonSchema, Request, ToolChoice } from "../providers/request.js"
@@ -89,14 +90,14 @@ const make = <R>(input: Input<R>): Job<R> => {
   return { request, tools: shapes, toolChoice, output, check: input.check as Job<R>["check"] }
 }
 
+/** The failure of a request that no provider could take, from the error that its check threw. */
+export const invalidRequest = (error: unknown): Permanent =>
+  new Permanent({
+    reason: "InvalidRequest",
+    message: `Invalid request: ${text(at(error, "message")) ?? String(error)}`,
+    attempts: []
+  })
+
 /** A request that no provider could take fails here, before any is asked. */
 export const makeJob = <R>(input: Input<R>): Either.Either<Job<R>, Permanent> =>
-  Either.try({
-    try: () => make(input),
-    catch: (error) =>
-      new Permanent({
-        reason: "InvalidRequest",
-        message: `Invalid request: ${error instanceof Error ? error.message : String(error)}`,
-        attempts: []
-      })
-  })
+  Either.try({ try: () => make(input), catch: invalidRequest })

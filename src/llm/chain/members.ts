@@ -1,28 +1,28 @@
 /** Builds a chain's providers, each with its own guards. */
-import * as Arr from "effect/Array"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import type * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
+import { buildDependency, type Dependency, type Role } from "../../policy/build.js"
 import { toOptions } from "../../policy/engine/backoff.js"
-import type { Route } from "../../policy/engine/fallbackLoop.js"
-import { makeRoute } from "../../policy/engine/route.js"
+import { makeRoute, type Route } from "../../policy/engine/route.js"
 import { toPhases } from "../../policy/engine/timeouts.js"
+import { guardOptions } from "../../policy/options.js"
 import type * as Policy from "../../policy/Policy.js"
-import { guardOptions, type Guards, makeGuards } from "../../policy/settings.js"
 import * as check from "../../util/check.js"
-import { Provider, type Service } from "../providers/service.js"
+import { buildProviders } from "../providers/build.js"
+import type { Provider, Service } from "../providers/service.js"
+import { type Account, partitionId } from "./Access.js"
 import type { Options } from "./options.js"
 import { makeTrace, type Trace } from "./tracing.js"
 
-export interface Member {
+export interface Member extends Account {
   readonly provider: Service
-  readonly guards: Guards
   readonly trace: Trace
 }
 
 export interface Chain {
-  readonly members: Arr.NonEmptyReadonlyArray<Member>
+  /** Each tier is one provider, or the members of a pool. */
+  readonly tiers: ReadonlyArray<ReadonlyArray<Member>>
   readonly route: Route
   readonly options: Options
 }
@@ -40,26 +40,31 @@ const mergeRetry = (shared: Policy.Guarding["retry"], own: Policy.Guarding["retr
 }
 
 /** A provider's options override the chain's. `retry` and `timeout` do so field by field. */
-export const guardsOf = (name: string, options: Options, own: Policy.Guarding): Effect.Effect<Guards> =>
+export const settingsOf = (
+  name: string,
+  options: Policy.Guarding,
+  own: Policy.Guarding,
+  role: Omit<Role, "kind"> = {}
+): Effect.Effect<Dependency> =>
   Effect.suspend(() => {
-    const { breaker = {}, budget = {}, bulkhead, hedge, hold, rateLimit, retry, timeout } = options
-    return makeGuards({
-      name,
-      breaker,
-      budget,
-      bulkhead,
-      hedge,
-      hold,
-      rateLimit,
-      ...defined(own),
-      retry: mergeRetry(retry, own.retry),
-      timeout: { ...toPhases(timeout), ...defined(toPhases(own.timeout)) }
-    })
+    const { adaptive, breaker, budget, bulkhead, hedge, hold, patience, rateLimit, retry, timeout } = options
+    const shared = { adaptive, breaker, budget, bulkhead, hedge, hold, patience, rateLimit }
+    return buildDependency(
+      {
+        name,
+        ...shared,
+        ...defined(own),
+        retry: mergeRetry(retry, own.retry),
+        timeout: { ...toPhases(timeout), ...defined(toPhases(own.timeout)) }
+      },
+      { ...role, kind: "Provider" }
+    )
   })
 
 export const routeOf = (options: Options): Route => {
   check.known("Llm", options, ["fallbackOn", "correct", "exposeContent", ...guardOptions])
-  return makeRoute(options.deadline ?? "30 minutes", options.fallbackOn)
+  // A request to a model changes nothing, so a slow one may run on beside the next provider's.
+  return { ...makeRoute(options.deadline ?? "30 minutes", options.fallbackOn), overlaps: true }
 }
 
 /** The second "openai" in a chain is "openai-2". */
@@ -75,31 +80,30 @@ const uniqueNames = (names: ReadonlyArray<string>): Array<string> => {
   })
 }
 
-const isLayers = (value: unknown): boolean => Array.isArray(value) && value.every(Layer.isLayer)
+const makeMember = (name: string, provider: Service, options: Options): Effect.Effect<Member> => {
+  const { backend: { credential, guarding, variable }, model } = provider
+  const partition = credential?._tag === "Fixed" ? partitionId(credential.key, model) : undefined
+  return Effect.map(settingsOf(name, options, guarding, { partition, variable }), (settings) => ({
+    provider,
+    settings,
+    model,
+    credential,
+    lastUsed: new Map(),
+    recentKeys: new Map(),
+    trace: makeTrace(name, provider)
+  }))
+}
 
 export const makeChain = Effect.fnUntraced(function*<E, R>(
   layers: ReadonlyArray<Layer.Layer<Provider, E, R>>,
   options: Options
 ): Effect.fn.Return<Chain, E, R | Scope.Scope> {
   const route = routeOf(options)
-  if (!isLayers(layers)) {
-    throw new TypeError("providers must be an array of Layers, such as [Groq.layerConfig({ model })]")
-  }
-  // One at a time, since Layers that are merged would keep only one Provider.
-  const providers = yield* Effect.forEach(layers, (layer) => Effect.map(Layer.build(layer), Context.get(Provider)))
-  if (providers.some(({ backend }) => backend === undefined)) {
-    throw new TypeError("A provider of your own must be made with Provider.layer({ name, generate })")
-  }
-  const names = uniqueNames(providers.map(({ name }) => name))
-  const members = yield* Effect.forEach(providers, (provider, index) => {
-    const name = names[index]!
-    return Effect.map(guardsOf(name, options, provider.backend.guarding), (guards): Member => ({
-      provider,
-      guards: { ...guards, variable: provider.backend.variable },
-      trace: makeTrace(name, provider)
-    }))
-  })
-  return Arr.isNonEmptyReadonlyArray(members)
-    ? { members, route, options }
-    : check.reject("providers", "at least one", [])
+  const providers = yield* buildProviders("providers", layers)
+  const names = uniqueNames(providers.flat().map(({ name }) => name))
+  const tiers = yield* Effect.forEach(
+    providers,
+    Effect.forEach((provider) => makeMember(names.shift()!, provider, options))
+  )
+  return { tiers, route, options }
 })

@@ -5,14 +5,15 @@ import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { Failure } from "../../failure/Failure.js"
-import type { Try } from "../../policy/engine/AttemptContext.js"
+import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
 import { Pipe } from "../../runtime/Pipe.js"
 import type { Delta } from "../providers/backend.js"
-import { call, type Outlet } from "./call.js"
+import { call } from "./call.js"
 import type { Job } from "./job.js"
 import type { Chain } from "./members.js"
 import type { StreamOptions } from "./requests.js"
 import type * as Results from "./results.js"
+import type { Outlet } from "./target.js"
 
 type Part = Results.Part<any>
 type Piece = Delta | Extract<Part, { readonly _tag: "Restart" }>
@@ -31,7 +32,7 @@ const makeOutlet = (parts: Pipe<Part, Failure>, { reasoning, restart }: StreamOp
     }))
   return {
     partial: () => shown && Array.from(shown, ([source, length]) => source.toString().slice(0, length)).join(""),
-    open: (attempt: Try, provider: string) => {
+    open: (attempt: AttemptContext, provider: string) => {
       // Blank text is held back, so that a reply of nothing else can still be retried.
       const held: Array<Piece> = []
       return (deltas: ReadonlyArray<Delta>) => {
@@ -39,7 +40,7 @@ const makeOutlet = (parts: Pipe<Part, Failure>, { reasoning, restart }: StreamOp
         if (attempt.committedAt !== undefined) return pass(wanted)
         for (const delta of wanted) held.push(delta)
         if (wanted.every(({ text }) => text.trim() === "")) return Effect.void
-        if (!attempt.commit(!restart)) return Effect.interrupt
+        if (!attempt.commit({ delivered: !restart })) return Effect.interrupt
         if (shown !== undefined) held.unshift({ _tag: "Restart", provider })
         shown = new Map()
         return pass(held.splice(0))

@@ -8,8 +8,9 @@ import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import type { Phase } from "../../failure/Failure.js"
 import { toPhases } from "../../policy/engine/timeouts.js"
+import { headerValue } from "./apiKey.js"
 import type { Backend } from "./backend.js"
-import { type EndpointOptions, keyOf, urlOf } from "./endpoint.js"
+import { type EndpointOptions, urlOf } from "./endpoint.js"
 
 /** The options of `layer`, with Config supplying the key, and the model and base URL if they are left out. */
 export type FromConfig<Options> = Omit<Options, "model" | "apiKey"> & {
@@ -66,7 +67,7 @@ export const readConfig = <Options extends EndpointOptions>(
 ): Effect.Effect<[Options & { readonly apiKey: Redacted.Redacted }, Backend["variable"]], ConfigError.ConfigError> =>
   Effect.gen(function*() {
     const given = options as Partial<EndpointOptions>
-    const apiKey = yield* required(`${prefix}_API_KEY`, (value) => Redacted.make(keyOf(Redacted.make(value))))
+    const apiKey = yield* required(`${prefix}_API_KEY`, (value) => Redacted.make(headerValue("apiKey", value)))
     const model = given.model ?? (yield* required(`${prefix}_MODEL`, String))
     const baseUrl = given.baseUrl ?? (yield* optional(`${prefix}_BASE_URL`, (value) => urlOf("It", value, "").href))
     const timeout = { ...toPhases(given.timeout) }

@@ -9,11 +9,12 @@ import type * as Classify from "../../failure/Classify.js"
 import { defaultMaxBodyBytes } from "../../http/exchange.js"
 import { lineTo } from "../../http/line.js"
 import { secretsOf } from "../../http/secrets.js"
+import { guardOptions } from "../../policy/options.js"
 import type * as Policy from "../../policy/Policy.js"
-import { guardOptions } from "../../policy/settings.js"
 import * as check from "../../util/check.js"
 import type { Dialect } from "../dialects/dialect.js"
-import type { Backend } from "./backend.js"
+import { type Credential, headerValue } from "./apiKey.js"
+import type { Backend, Overrides } from "./backend.js"
 import { type Encoder, payloadOf, rejectedField } from "./payload.js"
 import { receive } from "./receive.js"
 import type { Service } from "./service.js"
@@ -56,24 +57,12 @@ export interface Vendor {
   readonly name: string
   readonly baseUrl: string
   readonly path: string
-  readonly headers: Readonly<Record<string, string>>
-  /** Given where the header's name may not show that it is one. */
-  readonly key?: string | undefined
+  readonly headers?: Readonly<Record<string, string>> | undefined
+  readonly credential: Credential
+  readonly keyHeaders: (key: string) => Readonly<Record<string, string>>
   readonly dialect: (url: URL) => Dialect
   readonly system?: (url: URL) => string
 }
-
-/** No message here quotes the value, which is a secret. */
-const headerValue = (option: string, value: string | Redacted.Redacted): string => {
-  const plain = Redacted.isRedacted(value) ? Redacted.value(value) : value
-  if (typeof plain !== "string" || plain.trim() === "") throw new RangeError(`${option} is missing or blank`)
-  if (/[^\x20-\x7e]/.test(plain.trim())) {
-    throw new RangeError(`${option} holds a line break or a character that no header can carry`)
-  }
-  return plain.trim()
-}
-
-export const keyOf = (apiKey: Redacted.Redacted): string => headerValue("apiKey", apiKey)
 
 /** A query, such as Azure's `api-version`, stays at the end. */
 export const urlOf = (option: string, baseUrl: string, path: string): URL => {
@@ -112,37 +101,57 @@ export const makeEndpoint = (
     const own = Object.entries(headers).map(([header, value]) =>
       [header, headerValue(`The header ${header}`, value)] as const
     )
-    const template = HttpClientRequest.post(url.href, {
-      headers: Headers.merge(Headers.fromInput(vendor.headers), Headers.fromInput(own))
-    })
-    const secrets = [
-      vendor.key ?? "",
-      ...secretsOf(template),
+    const { credential } = vendor
+    const fixedKey = credential._tag === "Fixed" ? credential.key : undefined
+    const templateFor = (key: string | undefined, extra?: Overrides["headers"]): HttpClientRequest.HttpClientRequest =>
+      HttpClientRequest.post(url.href, {
+        headers: [vendor.headers, key === undefined ? undefined : vendor.keyHeaders(key), own, extra]
+          .map((some) => Headers.fromInput(some)).reduce((all, some) => Headers.merge(all, some))
+      })
+    const usual = templateFor(fixedKey)
+    const ownSecrets = [
+      fixedKey ?? "",
+      ...secretsOf(usual),
       ...Object.values(headers).flatMap((value) => typeof value === "string" ? [] : [Redacted.value(value)])
     ]
     const line = lineTo(url, transport)
     const dialect = vendor.dialect(url)
-    const target = { model: check.text("model", model), origin: `${name} ${url.host} ${model}` }
     const limit = check.integer("maxBodyBytes", maxBodyBytes ?? defaultMaxBodyBytes)
-    const encoder: Encoder = {
+    const encoderOf = (chosen: string, extra: Encoder["extra"]): Encoder => ({
       dialect,
-      target,
-      extra: body,
+      target: { model: chosen, origin: `${name} ${url.host} ${chosen}` },
+      extra,
       maxTokens:
-        [maxTokens, body.max_completion_tokens, body.max_tokens].flatMap((value) =>
+        [maxTokens, extra.max_completion_tokens, extra.max_tokens].flatMap((value) =>
           value === undefined ? [] : [check.integer("maxTokens", value as number)]
         )[0],
       nativeSchema: check.oneOf("structuredOutput", structuredOutput ?? "native", ["native", "prompt"]) === "native"
-    }
+    })
+    const encoder = encoderOf(check.text("model", model), body)
+    const encoderFor = (overrides: Overrides): Encoder =>
+      overrides.model === undefined && overrides.body === undefined
+        ? encoder
+        : encoderOf(overrides.model ?? model, { ...body, ...overrides.body })
 
-    const send: Backend["send"] = ({ attempt, deliver, name: provider, rejected, request }) => {
-      const json = JSON.stringify(payloadOf(encoder, request, deliver !== undefined, rejected))
-      const classifying = { provider, rules, secrets }
+    const send: Backend["send"] = (sending) => {
+      const { attempt, deliver, key, name: provider, overrides, rejected, request } = sending
+      const chosen = encoderFor(overrides)
+      const json = JSON.stringify(payloadOf(chosen, request, deliver !== undefined, rejected))
+      const template = key === undefined && overrides.headers === undefined
+        ? usual
+        : templateFor(key ?? fixedKey, overrides.headers)
+      const secrets = sending.secrets.length === 0 ? ownSecrets : [...ownSecrets, ...sending.secrets]
+      const options = { provider, rules, secrets }
       return line(
         HttpClientRequest.setBody(template, HttpBody.text(json, "application/json")),
         attempt,
-        classifying,
-        (sent) => receive({ sent, attempt, dialect, target, options: classifying, maxBodyBytes: limit }, deliver)
+        options,
+        (sent) => {
+          if (sent.response.status >= 400) {
+            attempt.expectErrorBody()
+          }
+          return receive({ sent, attempt, dialect, target: chosen.target, options, maxBodyBytes: limit }, deliver)
+        }
       )
     }
     const backend: Backend = {
@@ -151,8 +160,10 @@ export const makeEndpoint = (
       guarding,
       maxTokens: encoder.maxTokens,
       variable,
+      credential,
       send,
-      rejects: (failure, request, streaming) => rejectedField(encoder, failure, request, streaming)
+      rejects: (failure, { overrides, request }, streaming) =>
+        rejectedField(encoderFor(overrides), failure, request, streaming)
     }
     return { name: check.text("name", name), model, backend }
   })

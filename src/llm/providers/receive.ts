@@ -9,7 +9,7 @@ import type { Failure } from "../../failure/Failure.js"
 import { faultInStop, streamFailure } from "../../failure/reply.js"
 import { requestIdOf } from "../../failure/verdict.js"
 import { type Exchange, isBlank, maxErrorBytes, readBody, readError, tooLarge } from "../../http/exchange.js"
-import type { Try } from "../../policy/engine/AttemptContext.js"
+import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
 import { parseJson } from "../../util/json.js"
 import { isObject } from "../../util/read.js"
 import { errorIn } from "../../wire/errors.js"
@@ -21,7 +21,7 @@ import type { Sample, Sending } from "./backend.js"
 
 export interface Reception {
   readonly sent: Exchange
-  readonly attempt: Try
+  readonly attempt: AttemptContext
   readonly dialect: Dialect
   readonly target: Target
   readonly options: Classify.Options
@@ -87,7 +87,7 @@ const streamed = (reception: Reception, deliver: NonNullable<Sending["deliver"]>
       const fresh = reader.take()
       if (fresh !== undefined) {
         answering = true
-        attempt.rest()
+        attempt.pauseTimeouts()
         yield* deliver(fresh)
         attempt.expectContent()
       }

@@ -13,6 +13,12 @@ export interface Service {
   readonly model: string
   /** @internal */
   readonly backend: Backend
+  /**
+   * Set for a pool.
+   *
+   * @internal
+   */
+  readonly members?: ReadonlyArray<Service> | undefined
 }
 
 /**

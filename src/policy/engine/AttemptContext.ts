@@ -1,18 +1,49 @@
 import * as Cause from "effect/Cause"
-import * as Exit from "effect/Exit"
+import type * as Exit from "effect/Exit"
 import type { Failure, Phase, Usage } from "../../failure/Failure.js"
-import { Watchdog } from "../../runtime/Watchdog.js"
+import { headersStateWait } from "../../failure/wait.js"
+import type { Timers } from "../../runtime/Timers.js"
+import { type Limit, Watchdog } from "../../runtime/Watchdog.js"
 import { at } from "../../util/read.js"
-import type { Turn } from "./call.js"
 import { type Deadline, type Frame, type Progress, shorten } from "./frame.js"
-import { attemptLimit } from "./timeouts.js"
+import type { Permit, ResponseHead } from "./guard.js"
+import { attemptLimit, type Timeouts } from "./timeouts.js"
 
-const maxRemembered = 16
+/** A timeout that is running. */
+export interface PhaseLimit extends Limit {
+  readonly phase: Phase
+  readonly millis: number
+  /** Whether it began when the response's headers came. */
+  readonly sinceHeaders?: boolean | undefined
+}
 
-type Ending = (exit: Exit.Exit<unknown, unknown>) => void
+/** The timeouts that can run at the same time. */
+const slots = { whole: 0, content: 1, wire: 2, errorBody: 3 } as const
+
+/** How long the whole body of an error may take, with a fallback waiting and without. */
+const errorBodyMillis = { withAlternative: 1000, alone: 5000 } as const
+
+const maxExhausted = 16
+
+type Finalizer = (exit: Exit.Exit<unknown, unknown>) => void
+
+export interface AttemptOptions {
+  readonly number: number
+  readonly startedAt: number
+  readonly timers: Timers
+  readonly timeouts: Timeouts
+  /** The target's deadline, and the whole call's. */
+  readonly deadline: Deadline
+  readonly callDeadline: Deadline
+  readonly hasAlternative: boolean
+  readonly previous: Failure | undefined
+  readonly permits: ReadonlyArray<Permit>
+  /** Hears a stream's first content. False means that another attempt got there first. */
+  readonly onContent: (now: number) => boolean
+}
 
 /** One attempt, as the code inside it sees it. */
-export class Try implements Frame, Progress {
+export class AttemptContext implements Frame, Progress {
   deadline: Deadline
   /** What the attempt was billed. The code inside sets it as soon as it knows. */
   usage: Usage | undefined
@@ -20,76 +51,100 @@ export class Try implements Frame, Progress {
   committedAt: number | undefined
   /** Whether that content cannot be taken back. */
   delivered = false
-  /** Judges the error whose body is being read. */
-  presumed: ((now: number) => Failure) | undefined
+  /** The code inside sets it when its failure says nothing about the target. */
+  excused = false
+  hasHeaders = false
+  /** Classifies the error whose body is being read. */
+  classifyFromHeaders: ((now: number) => Failure) | undefined
   readonly number: number
+  /** By `Timers.now`. */
   readonly startedAt: number
   /** Why the attempt before this one failed. */
   readonly previous: Failure | undefined
-  readonly watchdog: Watchdog
-  private readonly turn: Turn<unknown, any, unknown>
-  private readonly onCommit: (() => boolean) | undefined
+  readonly watchdog: Watchdog<PhaseLimit>
+  private readonly options: AttemptOptions
+  private pausedAt: number | undefined
+  private pausedBefore = 0
   private exhausted: Array<unknown> | undefined
-  private endings: Array<Ending> | undefined
+  private finalizers: Array<Finalizer> | undefined
 
-  constructor(turn: Turn<unknown, any, unknown>, now: number, onCommit: (() => boolean) | undefined) {
-    this.turn = turn
-    this.onCommit = onCommit
-    this.number = ++turn.made
-    this.startedAt = now
-    this.previous = turn.last?.failure
-    this.watchdog = new Watchdog(turn.call.timers)
-    this.deadline = this.bound(turn.deadline)
+  constructor(options: AttemptOptions) {
+    this.options = options
+    this.number = options.number
+    this.startedAt = options.startedAt
+    this.previous = options.previous
+    this.watchdog = new Watchdog(options.timers)
+    this.deadline = this.bound(options.deadline)
   }
 
   get connectMillis(): number {
-    return this.turn.leg.guards.limits.connect
+    return this.options.timeouts.connect
   }
 
   expect(phase: "connect" | "firstByte" | "idle" | "body"): void {
-    this.start("wire", phase === "body" ? this.turn.leg.guards.limits.afterHeaders : phase)
+    const own = phase === "body" ? this.options.timeouts.afterHeaders : phase
+    this.start(slots.wire, own, this.options.timeouts[own])
   }
 
   expectContent(): void {
-    this.start("content", "content")
+    this.start(slots.content, "content", this.options.timeouts.content)
   }
 
-  rest(): void {
-    this.watchdog.set("wire", undefined)
-    this.watchdog.set("content", undefined)
+  /** Limits the body of an error as a whole. Its status is known, so a body that stalls is not worth a long wait. */
+  expectErrorBody(): void {
+    const { hasAlternative, timers } = this.options
+    const millis = errorBodyMillis[hasAlternative ? "withAlternative" : "alone"]
+    const at = timers.now() + millis
+    this.watchdog.set(slots.errorBody, { phase: "idle", millis, at, awaitsInput: true, sinceHeaders: true })
   }
 
-  presume(judge: (now: number) => Failure, statesWait: boolean): void {
-    this.presumed = judge
-    const { call: { timers }, leg: { guards: { hold } } } = this.turn
-    if (!statesWait || hold === undefined) return
-    const now = timers.now()
-    const settle = hold.presume(judge(now), now)
-    this.onEnd((exit) => settle(Exit.isInterrupted(exit)))
+  pauseTimeouts(): void {
+    this.pausedAt ??= this.options.timers.now()
+    this.watchdog.set(slots.wire, undefined)
+    this.watchdog.set(slots.content, undefined)
+  }
+
+  /** The time spent waiting for our own side, such as a slow reader. */
+  pausedMillis(now: number): number {
+    return this.pausedBefore + now - (this.pausedAt ?? now)
+  }
+
+  onHeaders(
+    { headers, status }: Pick<ResponseHead, "status" | "headers">,
+    classifyFromHeaders?: (now: number) => Failure
+  ): void {
+    const { permits, timers } = this.options
+    this.hasHeaders = true
+    this.classifyFromHeaders = classifyFromHeaders
+    const [now, wallNow] = [timers.now(), timers.wallNow()]
+    const provisional = classifyFromHeaders && headersStateWait(headers) ? classifyFromHeaders(wallNow) : undefined
+    const head: ResponseHead = { status, headers, provisional, wallNow }
+    for (const permit of permits) permit.onHeaders?.(head, now)
   }
 
   /**
-   * Marks the first content of a stream. Its hedge loses, and the time kept for other providers goes to this one.
-   * Returns false if the hedge got there first, and then nothing may be delivered.
+   * Marks the first content of a stream. Any attempt beside it loses, and the time kept for other targets goes to this
+   * one. Returns false if another attempt got there first, and then nothing may be delivered.
    */
-  commit(delivered: boolean): boolean {
-    if (this.onCommit?.() === false) return false
-    this.committedAt = this.turn.call.timers.now()
+  commit({ delivered }: { readonly delivered: boolean }): boolean {
+    const now = this.options.timers.now()
+    if (!this.options.onContent(now)) return false
+    this.committedAt = now
     this.delivered = delivered
-    this.deadline = this.bound(this.turn.call.deadline)
+    this.deadline = this.bound(this.options.callDeadline)
     return true
   }
 
-  onEnd(ending: Ending): void {
-    ;(this.endings ??= []).push(ending)
+  onEnd(finalizer: Finalizer): void {
+    ;(this.finalizers ??= []).push(finalizer)
   }
 
   end(exit: Exit.Exit<unknown, unknown>): void {
-    for (const ending of this.endings ?? []) ending(exit)
+    for (const finalizer of this.finalizers ?? []) finalizer(exit)
   }
 
   exhaust(error: unknown): void {
-    this.exhausted = [...this.exhausted?.slice(1 - maxRemembered) ?? [], Cause.originalError(error)]
+    this.exhausted = [...this.exhausted?.slice(1 - maxExhausted) ?? [], Cause.originalError(error)]
   }
 
   /** Whether a policy further in gave up on this error, or on an error or a response that it wraps. */
@@ -101,17 +156,17 @@ export class Try implements Frame, Progress {
   }
 
   private bound(outer: Deadline): Deadline {
-    const deadline = shorten(outer, this.startedAt, attemptLimit(this.turn.leg.guards.limits, this.number))
-    this.watchdog.set("whole", {
-      phase: deadline === outer ? "deadline" : "attempt",
-      millis: deadline.millis,
-      at: deadline.at
-    })
+    const deadline = shorten(outer, this.startedAt, attemptLimit(this.options.timeouts, this.number))
+    const isOwn = deadline !== outer
+    const { at, millis } = deadline
+    this.watchdog.set(slots.whole, { phase: isOwn ? "attempt" : "deadline", millis, at, awaitsInput: isOwn })
     return deadline
   }
 
-  private start(slot: "wire" | "content", phase: Exclude<Phase, "attempt" | "deadline">): void {
-    const millis = this.turn.leg.guards.limits[phase]
-    this.watchdog.set(slot, { phase, millis, at: this.turn.call.timers.now() + millis })
+  private start(slot: number, phase: Phase, millis: number): void {
+    const now = this.options.timers.now()
+    this.pausedBefore = this.pausedMillis(now)
+    this.pausedAt = undefined
+    this.watchdog.set(slot, { phase, millis, at: now + millis, awaitsInput: true })
   }
 }

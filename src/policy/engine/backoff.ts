@@ -1,13 +1,12 @@
-/** Turns the `retry` option into a Schedule of delays and the bounds around it. */
+/** Turns the `retry` option into a plan, and decides from that plan whether and when to try again. */
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 import * as Schedule from "effect/Schedule"
-import * as ScheduleDecision from "effect/ScheduleDecision"
-import * as ScheduleInterval from "effect/ScheduleInterval"
 import type { Failure } from "../../failure/Failure.js"
+import { fromSteps, type Step, step } from "../../runtime/schedule.js"
 import * as check from "../../util/check.js"
-import type * as Retry from "../Retry.js"
+import type * as Retry from "../retryOptions.js"
 
 export interface Curve {
   readonly baseMillis: number
@@ -48,18 +47,28 @@ export const delayMillis = (curve: Curve, retry: number, previousMillis: number,
   }
 }
 
-export const continueAt = (millis: number): ScheduleDecision.ScheduleDecision =>
-  ScheduleDecision.continueWith(ScheduleInterval.after(millis))
+/** A Schedule's delays are not known ahead, so a call under one is taken to retry for this long. */
+const scheduledTotalMillis = 1000
+
+/** The time that the retries of a call take in all, before jitter, once it has made this many attempts. */
+export const nominalTotalMillis = ({ curve, maxAttempts }: Plan, attemptsMade: number): number => {
+  if (curve === undefined) return scheduledTotalMillis
+  let total = 0
+  for (let retry = attemptsMade; retry < Math.min(maxAttempts - 1, attemptsMade + 32); retry++) {
+    total += nominalMillis(curve, retry)
+  }
+  return total
+}
 
 const backoff = (curve: Curve): Schedule.Schedule<number, Failure> =>
-  Schedule.makeWithState({ retry: 0, previous: 0 }, (now, failure: Failure, state) =>
+  fromSteps({ retry: 0, previous: 0 }, (failure: Failure, state) =>
     // A bad sample says nothing of the provider's load, so there is nothing to wait for.
     failure._tag === "Stochastic"
-      ? Effect.succeed([state, 0, continueAt(now)] as const)
+      ? Effect.succeed({ state, out: 0, delayMillis: 0 })
       : Effect.map(Random.next, (chance) => {
         const delay = Math.floor(delayMillis(curve, state.retry, state.previous, chance))
         const jitter = Math.abs(Math.floor(nominalMillis(curve, state.retry)) - delay)
-        return [{ retry: state.retry + 1, previous: delay }, jitter, continueAt(now + delay)] as const
+        return { state: { retry: state.retry + 1, previous: delay }, out: jitter, delayMillis: delay }
       }))
 
 export const toOptions = (input: Retry.Input | undefined): Retry.Options =>
@@ -97,18 +106,31 @@ export const makePlan = (input: Retry.Input | undefined): Plan => {
 export const statedMillis = (failure: Failure): number | undefined =>
   (failure.retryAfter && Duration.toMillis(failure.retryAfter)) || undefined
 
-/** How long to wait before trying again, or undefined when that wait must not be slept. */
-export const waitMillis = (
-  plan: Plan,
-  failure: Failure,
-  backoffMillis: number,
-  leftMillis: number
-): number | undefined => {
-  const stated = statedMillis(failure)
-  if (stated !== undefined && stated > plan.maxRetryAfterMillis) return undefined
-  const wait = stated ?? backoffMillis
-  return wait < leftMillis ? wait : undefined
-}
-
 /** Whether a failure shows that it was already retried where it came from. */
 export const wasRetried = (failure: Failure): boolean => (failure.attempts?.length ?? 0) > 1
+
+export interface PlannedRetry {
+  readonly step: Step<number>
+  readonly waitMillis: number
+  /** How far chance moved the wait. */
+  readonly jitterMillis: number
+}
+
+/**
+ * When to try again after a failure, or undefined if that is not worth it or the wait must not be slept. The caller
+ * counts the attempts. `now` is the time since the epoch, which a Schedule may need.
+ */
+export const planRetry = (
+  plan: Plan,
+  failure: Failure,
+  { leftMillis, now, previous }: { previous: Step<number> | undefined; leftMillis: number; now: number }
+): Effect.Effect<PlannedRetry | undefined> =>
+  failure._tag === "Permanent" || wasRetried(failure)
+    ? Effect.succeed(undefined)
+    : Effect.map(step(plan.delays, now, failure, previous), (next) => {
+      const stated = statedMillis(failure)
+      if (next === undefined || (stated ?? 0) > plan.maxRetryAfterMillis) return undefined
+      const waitMillis = stated ?? next.delayMillis
+      const jitterMillis = stated === undefined ? next.out : 0
+      return waitMillis < leftMillis ? { step: next, waitMillis, jitterMillis } : undefined
+    })

@@ -1,8 +1,9 @@
 /** The words for a limit that ran out. */
 import type * as Duration from "effect/Duration"
-import type { Phase } from "../../failure/Failure.js"
+import { type Failure, make, type Phase } from "../../failure/Failure.js"
 import * as check from "../../util/check.js"
 import { seconds } from "../../util/words.js"
+import type { Settings } from "./settings.js"
 
 interface Expiry {
   readonly phase: Phase
@@ -31,3 +32,16 @@ export const timeoutMessage = ({ limit, phase, provider, variable }: Expiry): st
   const setting = variable === undefined ? "" : ` or ${variable}`
   return `Timed out: ${missing} ${provider} ${within}. ${advice} the \`${option}\` option${setting}.`
 }
+
+export const timedOut = ({ name, variable }: Settings<never>, phase: Phase, millis: number): Failure =>
+  make("Timeout", {
+    provider: name,
+    phase,
+    message: timeoutMessage({ phase, limit: millis, provider: name, variable: variable?.(phase) })
+  })
+
+export const keyTimedOut = ({ name }: Settings<never>): Failure =>
+  make("Timeout", {
+    provider: name,
+    message: `No request sent to ${name}: its key was not ready in time. Check the source that \`apiKey\` reads.`
+  })

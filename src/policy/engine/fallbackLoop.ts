@@ -1,110 +1,141 @@
-/** The fallback loop: a call's way through its providers. */
+/** The fallback loop: a call's way through its tiers. */
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import type { Attempt, Failure } from "../../failure/Failure.js"
+import { withFiber } from "../../runtime/fiber.js"
+import { readLocal } from "../../runtime/fiberLocal.js"
 import { Timers } from "../../runtime/Timers.js"
-import { emit } from "../events/telemetry.js"
-import { currentAdvisors } from "./ambient.js"
-import { type Call, type Leg, type Miss, Turn } from "./call.js"
-import { currentFrame, shorten } from "./frame.js"
-import { movesOn, persist, recover } from "./retryLoop.js"
+import { currentGuards, currentTenant } from "./ambient.js"
+import { timedOut } from "./expiry.js"
+import { currentFrame, type Deadline, shorten } from "./frame.js"
+import { Race } from "./Race.js"
+import { retryLoop } from "./retryLoop.js"
+import type { Route } from "./route.js"
+import { type Position, Selector } from "./Selector.js"
+import type { Call, Failed, Succeeded, Target } from "./target.js"
 
-export interface Route {
-  readonly deadlineMillis: number
-  readonly movesOn: (failure: Failure) => boolean
-}
-
-export interface Won<A> {
-  readonly _tag: "Won"
-  readonly value: A
-  readonly index: number
+export interface CallSucceeded<A> extends Succeeded<A> {
   readonly attempts: ReadonlyArray<Attempt>
 }
 
-/** How a provider's turn ended. */
-export interface Ending<E> {
-  readonly turn: Turn<unknown, E, unknown>
-  readonly miss: Miss<E>
-}
-
-export interface Lost<E> {
-  readonly _tag: "Lost"
+export interface CallFailed<E> {
+  readonly _tag: "Failed"
   readonly call: Call
-  readonly endings: ReadonlyArray<Ending<E>>
+  /** How the call left each target that it came to, in order. */
+  readonly endings: ReadonlyArray<Failed<E>>
   /** The ending that the call fails with. */
-  readonly chosen: Ending<E>
+  readonly chosen: Failed<E>
 }
 
-/** A provider that others follow gets half of the time left. */
-export const share = (leftMillis: number, isLast: boolean): number => isLast ? leftMillis : leftMillis / 2
+export type CallResult<A, E> = CallSucceeded<A> | CallFailed<E>
 
-const begin = <A, E, R>(turn: Turn<A, E, R>): void => {
-  const { deadline, timers } = turn.call
-  const now = timers.now()
-  const own = turn.next === undefined ? deadline : { ...deadline, at: now + share(deadline.at - now, false) }
-  turn.deadline = shorten(own, now, turn.leg.guards.deadlineMillis)
+type Run<A, R> = Effect.Effect<Succeeded<A> | undefined, never, R>
+
+/** Moves on to the next tier, and says so. */
+const fallBack = <A, E, R>(selector: Selector<A, E, R>, from: Position, to: Position): Run<A, R> => {
+  const targets = selector.tiers[from.tier]!
+  const left = targets.findLast(({ ending, last }) => ending ?? last) ?? targets[0]!
+  const failure: Failure = (left.running > 0 ? undefined : left.ending ?? left.last)?.failure ??
+    timedOut(left.settings, "deadline", left.share.millis)
+  const next = selector.candidates(to)[0] ?? selector.tiers[to.tier]![0]!
+  return Effect.flatMap(
+    left.emit({ _tag: "FellBack", provider: left.settings.name, to: next.settings.name, failure }),
+    () => follow(selector, to)
+  )
 }
 
-/** If any provider may work later then so may the call, unless part of an answer is out. */
-const lost = <E>(call: Call, endings: ReadonlyArray<Ending<E>>, last: Ending<E>): Lost<E> => ({
-  _tag: "Lost",
-  call,
-  endings,
-  chosen: last.miss.delivered ? last : endings.findLast(({ miss }) => miss.failure._tag === "Transient") ?? last
-})
+/** Goes on from a tier that gave no answer. */
+const moveOn = <A, E, R>(selector: Selector<A, E, R>, position: Position): Run<A, R> =>
+  selector.hasNext(position.tier)
+    ? fallBack(selector, position, { ...position, tier: position.tier + 1 })
+    : Effect.succeed(undefined)
 
-const follow = <A, E, R>(
-  turn: Turn<A, E, R>,
-  before: ReadonlyArray<Ending<E>>
-): Effect.Effect<Won<A> | Lost<E>, never, R> => {
-  begin(turn)
-  // A hedge may have started this provider's turn already.
-  return Effect.flatMap(turn.last === undefined ? persist(turn) : recover(turn, turn.last), (outcome) => {
-    const { call, next } = turn
-    if (outcome._tag === "Hit") {
-      return Effect.succeed<Won<A>>({
-        _tag: "Won",
-        value: outcome.value,
-        index: outcome.index,
-        attempts: call.attempts
-      })
-    }
-    const ending = { turn, miss: outcome }
-    const endings = [...before, ending]
-    if (next === undefined || !movesOn(turn, outcome)) return Effect.succeed(lost(call, endings, ending))
-    const [provider, to] = [turn.leg.guards.name, next.leg.guards.name]
-    return Effect.flatMap(
-      emit({ _tag: "FellBack", provider, to, failure: outcome.failure }),
-      () => follow(next, endings)
-    )
+/** Works on a tier, and starts the later ones beside it once it has used its share or must wait past it. */
+const overlap = <A, E, R>(selector: Selector<A, E, R>, position: Position, share: Deadline): Run<A, R> => {
+  const { timers } = selector.call
+  const race = new Race(position.lane)
+  const next = position.tier + 1
+  let isStalled = false
+  let wake: (() => void) | undefined
+  const onWait = (until: number): void => {
+    if (until < share.at) return
+    isStalled = true
+    wake?.()
+  }
+  const judge = (index: 0 | 1, run: Run<A, R>, failureEndsRace: () => boolean): Run<A, R> =>
+    Effect.flatMap(Effect.exit(run), (exit) => {
+      if (Exit.isFailure(exit) || exit.value !== undefined || failureEndsRace()) race.win(index)
+      return exit
+    })
+
+  const own = Effect.suspend(() => retryLoop(selector, { ...position, lane: race.lane(0, { onWait }) }))
+  const shareUsed = timers.sleep(share.at - timers.now(), (end) => {
+    if (isStalled) end()
+    wake = end
+    return () => wake = undefined
   })
+  const later = Effect.flatMap(shareUsed, () => {
+    if (!selector.hasNext(position.tier)) return Effect.succeed(undefined)
+    race.rival = "Fallback"
+    return fallBack(selector, position, { tier: next, floor: next, lane: race.lane(1) })
+  })
+  const both = race.run(
+    judge(0, own, () => race.rival === undefined || !selector.hasNext(position.tier)),
+    judge(1, later, () => false)
+  )
+  return Effect.flatMap(both, (answer) =>
+    answer !== undefined
+      ? Effect.succeed(answer)
+      : race.rival === undefined
+      ? moveOn(selector, position)
+      : retryLoop(selector, { ...position, tier: selector.tiers.length - 1 }))
 }
+
+const follow = <A, E, R>(selector: Selector<A, E, R>, position: Position): Run<A, R> => {
+  const share = selector.begin(position.tier)
+  if (!selector.hasNext(position.tier)) return retryLoop(selector, position)
+  if (selector.route.overlaps && share.at < Infinity) return overlap(selector, position, share)
+  return Effect.flatMap(
+    retryLoop(selector, position),
+    (answer) => answer === undefined ? moveOn(selector, position) : Effect.succeed(answer)
+  )
+}
+
+/** If any target may work later then so may the call, unless part of an answer is out or a guard has ended it. */
+const failure = <A, E, R>({ call, tiers }: Selector<A, E, R>): CallFailed<E> => {
+  const endings = tiers.flat().flatMap(({ ending }) => ending ?? [])
+  const chosen = endings.find(({ delivered, rejection }) => delivered || rejection === "Final") ??
+    endings.findLast(({ failure }) => failure._tag === "Transient") ?? endings.at(-1)!
+  return { _tag: "Failed", call, endings, chosen }
+}
+
+const start: Position = { tier: 0, floor: 0, lane: undefined }
 
 let calls = 0
 
-/** Runs one call. Only a defect or an interruption fails it. */
-export const chain = <A, E, R>(
-  legs: readonly [Leg<A, E, R>, ...Array<Leg<A, E, R>>],
+/** Runs one call. Give at least one tier, each with at least one target. Only a defect or an interruption fails it. */
+export const fallbackLoop = <A, E, R>(
+  tiers: ReadonlyArray<ReadonlyArray<Target<A, E, R>>>,
   route: Route
-): Effect.Effect<Won<A> | Lost<E>, never, R> =>
-  Effect.withFiberRuntime<Won<A> | Lost<E>, never, R>((fiber) => {
+): Effect.Effect<CallResult<A, E>, never, R> =>
+  withFiber((fiber) => {
     const timers = new Timers(fiber)
-    const outer = fiber.getFiberRef(currentFrame)
+    const outer = readLocal(fiber, currentFrame)
     const startedAt = timers.now()
-    const deadline = shorten(outer.deadline, startedAt, route.deadlineMillis)
-    const advisors = fiber.getFiberRef(currentAdvisors)
     const call: Call = {
       id: ++calls,
-      advisors,
+      tenant: readLocal(fiber, currentTenant),
+      ambientGuards: readLocal(fiber, currentGuards),
       timers,
       outer,
-      deadline,
+      deadline: shorten(outer.deadline, startedAt, route.deadlineMillis),
       startedAt,
       attempts: [],
-      movesOn: route.movesOn
+      outageAt: -Infinity
     }
-    const first = legs.reduceRight<Turn<A, E, R> | undefined>(
-      (next, leg, index) => new Turn(call, leg, index, next),
-      undefined
-    )
-    return follow(first!, [])
+    const selector = new Selector(call, tiers, route)
+    return Effect.map(follow(selector, start), (answer): CallResult<A, E> =>
+      answer === undefined
+        ? failure(selector)
+        : { _tag: "Succeeded", value: answer.value, name: answer.name, tier: answer.tier, attempts: call.attempts })
   })

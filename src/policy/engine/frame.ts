@@ -1,13 +1,18 @@
 /** What guarded code inherits from the guards around it. */
-import * as FiberRef from "effect/FiberRef"
-import { globalValue } from "effect/GlobalValue"
 import type { Failure, Phase } from "../../failure/Failure.js"
+import { fiberLocal } from "../../runtime/fiberLocal.js"
+import type { ResponseHead } from "./guard.js"
 
 export interface Deadline {
-  /** When it passes, by `Clock`. */
+  /** When it passes, by `Timers.now`. */
   readonly at: number
   /** The duration that the user configured, for messages. */
   readonly millis: number
+  /**
+   * Set by `Deadline.within`. A call that ends itself at this deadline says so here, and is then given the time to
+   * report its own failure, which has its attempts. It calls the function that it gets when it ends.
+   */
+  readonly takeOver?: (() => (failure: Failure | undefined) => void) | undefined
 }
 
 /** How an HTTP call reports its progress, so that each wait gets its own limit. */
@@ -19,11 +24,11 @@ export interface Progress {
   /** Starts the wait for the next piece of content. */
   expectContent(): void
   /** Ends both waits, while the reader and not the server is the slow one. */
-  rest(): void
-  /** Takes the way to judge an error by its status and headers, which say enough if its body never ends. */
-  presume(judge: (now: number) => Failure, statesWait: boolean): void
+  pauseTimeouts(): void
+  /** Reports a response's headers. An error comes with a way to classify it, in case its body never ends. */
+  onHeaders(head: Pick<ResponseHead, "status" | "headers">, classifyFromHeaders?: (now: number) => Failure): void
   /** Takes what to do when the attempt is over, however it ends. It costs far less than a finalizer. */
-  onEnd(ending: () => void): void
+  onEnd(finalizer: () => void): void
 }
 
 export interface Frame {
@@ -32,12 +37,10 @@ export interface Frame {
   exhaust(error: unknown): void
 }
 
-const root: Frame = { deadline: { at: Infinity, millis: Infinity }, exhaust: () => {} }
-
-export const currentFrame: FiberRef.FiberRef<Frame> = globalValue(
-  "effect-resilience/currentFrame",
-  () => FiberRef.unsafeMake(root, { join: (parent) => parent })
-)
+export const currentFrame = fiberLocal<Frame>("currentFrame", {
+  deadline: { at: Infinity, millis: Infinity },
+  exhaust: () => {}
+})
 
 /** An inner deadline can only shorten an outer one. */
 export const shorten = (outer: Deadline, now: number, millis: number): Deadline =>

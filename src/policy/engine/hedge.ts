@@ -2,76 +2,73 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Fiber from "effect/Fiber"
-import * as FiberId from "effect/FiberId"
-import { emit } from "../events/telemetry.js"
+import { openNow } from "../../runtime/fiber.js"
+import type { Candidates } from "./admit.js"
 import { attempt } from "./attempt.js"
-import type { Outcome, Turn } from "./call.js"
+import { GuardRequest } from "./GuardRequest.js"
+import { Race } from "./Race.js"
 import { report } from "./report.js"
+import type { Selector } from "./Selector.js"
+import type { AttemptResult, TargetState } from "./target.js"
 
-const hasAttemptsLeft = <A, E, R>(turn: Turn<A, E, R>): boolean =>
-  turn.made < turn.leg.guards.plan.maxAttempts && turn.last?.failure._tag !== "Permanent" &&
-  turn.leg.guards.breaker?.refusesFor(turn.call.timers.now()) === undefined
+const isHedged = <A, E, R>({ settings, target }: TargetState<A, E, R>): boolean =>
+  settings.hedging?.delayMillis !== undefined && target.repeatable?.() !== false
 
-/** A provider's first request is no extra load on it, so only later ones draw on its budget. */
-const mayHedge = <A, E, R>(target: Turn<A, E, R>): boolean =>
-  hasAttemptsLeft(target) && (target.made === 0 || target.withdraw())
+/** A target's first request is no extra load on it, so only later ones need its guards' leave. */
+const mayTakeHedge = <A, E, R>(target: TargetState<A, E, R>): boolean => {
+  const request = new GuardRequest(target, "Hedge")
+  const now = target.call.timers.now()
+  return request.attemptsLeft > 0 && target.last?.failure._tag !== "Permanent" &&
+    request.unavailability(now) === undefined && (target.attemptsMade === 0 || request.allowExtra(now) === "Allowed")
+}
 
 const race = <A, E, R>(
-  turn: Turn<A, E, R>,
-  target: Turn<A, E, R>,
-  millis: number
-): Effect.Effect<Outcome<A, E>, never, R> =>
-  Effect.gen(function*() {
-    const sent = yield* Effect.makeLatch()
-    const fibers: Array<Fiber.RuntimeFiber<Outcome<A, E> | undefined>> = []
+  selector: Selector<A, E, R>,
+  { lane: outer, targets }: Candidates<A, E, R>
+): Effect.Effect<AttemptResult<A, E>, never, R> =>
+  Effect.flatMap(Effect.makeLatch(), (sent) => {
+    const lanes = new Race(outer)
     const running = [true, false]
-    const before = turn.last
-    let winner: number | undefined
-
-    const win = (lane: number): boolean => {
-      if (winner !== undefined) return winner === lane
-      winner = lane
-      fibers[1 - lane]?.unsafeInterruptAsFork(FiberId.none)
-      return true
+    let first: TargetState<A, E, R> | undefined
+    const onSend = (chosen: object): void => {
+      first = targets.find((target) => target === chosen)
+      openNow(sent)
     }
-    const run = (lane: number, own: Turn<A, E, R>) =>
-      attempt(own, { sent: () => sent.unsafeOpen(), win: () => win(lane) }).pipe(
-        Effect.onExit((exit) => {
-          running[lane] = false
-          const miss = Exit.isSuccess(exit) && exit.value._tag === "Miss" ? exit.value : undefined
-          // A failure leaves the other lane running. The one that is left to decide on is reported with its decision.
-          if (miss !== undefined && winner !== lane && (running[1 - lane] || own !== turn)) return report(own, miss)
-          return Effect.sync(() => own === turn || miss === undefined ? win(lane) : undefined)
-        })
-      )
-    const backup = Effect.gen(function*() {
+
+    const run = (index: 0 | 1, candidates: Candidates<A, E, R>): Effect.Effect<AttemptResult<A, E>, never, R> =>
+      Effect.flatMap(Effect.exit(attempt(candidates)), (exit) => {
+        running[index] = false
+        const failed = Exit.isSuccess(exit) && exit.value._tag === "Failed" ? exit.value : undefined
+        if (failed === undefined || lanes.winner === index) return (lanes.win(index), exit)
+        // A failure leaves the other lane running. The retry loop reports the last to fail, with its decision.
+        const isLast = !running[1 - index] && (index === 0 || (failed.target === first && failed.attempt !== undefined))
+        return isLast ? (lanes.win(index), exit) : Effect.as(report(failed), failed)
+      })
+
+    const hedge = Effect.gen(function*() {
       yield* sent.await
-      yield* turn.call.timers.sleep(millis)
-      if (!mayHedge(target)) return undefined
+      const from = first!
+      if (!isHedged(from)) return undefined
+      const { delayMillis = 0, to: where } = from.settings.hedging!
+      yield* from.call.timers.sleep(delayMillis)
+      const target = selector.hedgeTargets(from, where).find(mayTakeHedge)
+      if (target === undefined) return undefined
+      selector.startDeadline(target)
       running[1] = true
-      const [provider, to] = [turn.leg.guards.name, target.leg.guards.name]
-      yield* emit({ _tag: "Hedged", provider, to, after: Duration.millis(millis) })
-      return yield* run(1, target)
+      lanes.rival = target === from ? "HedgeHere" : "HedgeElsewhere"
+      const [provider, to] = [from.settings.name, target.settings.name]
+      yield* from.emit({ _tag: "Hedged", provider, to, after: Duration.millis(delayMillis) })
+      return yield* run(1, { targets: [target], purpose: "Hedge", lane: lanes.lane(1) })
     })
 
-    const start = (lane: number, effect: typeof backup) =>
-      Effect.map(Effect.forkDaemon(Effect.interruptible(effect)), (fiber) => fibers[lane] = fiber)
-    const exits = yield* Effect.acquireUseRelease(
-      // The backup starts first, so that it is there to be cancelled however soon the first attempt ends.
-      Effect.zipRight(start(1, backup), start(0, run(0, turn))),
-      () => Effect.forEach(fibers, Fiber.await),
-      () => Fiber.interruptAll(fibers)
-    )
-    const outcome = yield* exits[winner ?? 0]!
-    // A hedge that was refused says less than the request that failed beside it. An earlier one is dealt with already.
-    return outcome?._tag === "Hit" || outcome?.attempt !== undefined || turn.last === before ? outcome! : turn.last!
+    const original = run(0, { targets, purpose: "Attempt", lane: lanes.lane(0, { onSend }) })
+    // The second lane yields undefined only when it sends nothing, and then it cannot have won.
+    return lanes.run<AttemptResult<A, E> | undefined, R>(original, hedge) as typeof original
   })
 
-/** One attempt, hedged if the policy says so. */
-export const hedged = <A, E, R>(turn: Turn<A, E, R>): Effect.Effect<Outcome<A, E>, never, R> => {
-  const { guards: { hedge }, repeatable } = turn.leg
-  if (hedge?.delayMillis === undefined || repeatable?.() === false) return attempt(turn)
-  const target = hedge.to === "same" ? turn : hedge.to === "next" ? turn.next : turn.next ?? turn
-  return target === undefined ? attempt(turn) : race(turn, target, hedge.delayMillis)
-}
+/** One attempt, hedged if its target's policy says so. */
+export const hedgedAttempt = <A, E, R>(
+  selector: Selector<A, E, R>,
+  candidates: Candidates<A, E, R>
+): Effect.Effect<AttemptResult<A, E>, never, R> =>
+  candidates.targets.some(isHedged) ? race(selector, candidates) : attempt(candidates)

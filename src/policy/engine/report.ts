@@ -1,21 +1,28 @@
+/** The events for attempts that have ended. */
 import * as Effect from "effect/Effect"
-import type { Attempted } from "../Events.js"
-import { emit } from "../events/telemetry.js"
-import { attempted } from "./attempt.js"
-import type { Miss, Turn } from "./call.js"
+import type { Attempt } from "../../failure/Failure.js"
+import type { Attempted } from "../events/types.js"
+import type { Failed, TargetState } from "./target.js"
+
+export const attempted = <A, E, R>({ call, settings }: TargetState<A, E, R>, attempt: Attempt): Attempted => ({
+  _tag: "Attempted",
+  ...attempt,
+  callId: call.id,
+  maxAttempts: settings.plan.maxAttempts,
+  next: "Nothing"
+})
 
 /** Sends the event for a failure, once, with what was decided about it. */
-export const report = <A, E, R>(
-  turn: Turn<A, E, R>,
-  miss: Miss<E>,
+export const report = <E>(
+  failed: Failed<E>,
   decision?: Pick<Attempted, "next" | "delay" | "jitter">
 ): Effect.Effect<void> => {
-  if (miss.reported) return Effect.void
-  miss.reported = true
-  const { attempt, failure } = miss
-  return emit(
+  if (failed.reported) return Effect.void
+  failed.reported = true
+  const { attempt, failure, target } = failed
+  return target.emit(
     attempt === undefined
-      ? { _tag: "Refused", provider: turn.leg.guards.name, failure }
-      : Object.assign(attempted(turn, attempt), { failure }, decision)
+      ? { _tag: "Refused", provider: target.settings.name, failure }
+      : Object.assign(attempted(target, attempt), { failure }, decision)
   )
 }

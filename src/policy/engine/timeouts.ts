@@ -7,7 +7,7 @@ import { delaysOf } from "../../runtime/schedule.js"
 import * as check from "../../util/check.js"
 import type * as Timeout from "../Timeout.js"
 
-export interface Limits {
+export interface Timeouts {
   readonly connect: number
   readonly firstByte: number
   /**
@@ -19,6 +19,15 @@ export interface Limits {
   readonly content: number
   /** By attempt. The last one repeats. */
   readonly attempts: ReadonlyArray<number>
+}
+
+export const noTimeouts: Timeouts = {
+  connect: Infinity,
+  firstByte: Infinity,
+  afterHeaders: "firstByte",
+  idle: Infinity,
+  content: Infinity,
+  attempts: [Infinity]
 }
 
 const maxScheduledLimits = 32
@@ -41,10 +50,10 @@ const perAttempt = (input: Timeout.PerAttempt): Effect.Effect<ReadonlyArray<numb
     )
     : Effect.sync(() => [check.limit("timeout", input as Duration.DurationInput)])
 
-export const makeLimits = Effect.fnUntraced(function*(input: Timeout.Input | undefined): Effect.fn.Return<Limits> {
+export const makeTimeouts = Effect.fnUntraced(function*(input: Timeout.Input | undefined): Effect.fn.Return<Timeouts> {
   const phases = check.known("timeout", toPhases(input), ["connect", "firstByte", "idle", "content", "attempt"])
-  const patience = phases.attempt === undefined ? "10 minutes" : Infinity
-  const firstByte = check.limit("timeout.firstByte", phases.firstByte ?? patience)
+  const firstByteByDefault = phases.attempt === undefined ? "10 minutes" : Infinity
+  const firstByte = check.limit("timeout.firstByte", phases.firstByte ?? firstByteByDefault)
   const idle = check.limit("timeout.idle", phases.idle ?? "2 minutes")
   return {
     connect: check.limit("timeout.connect", phases.connect ?? "10 seconds"),
@@ -56,5 +65,5 @@ export const makeLimits = Effect.fnUntraced(function*(input: Timeout.Input | und
   }
 })
 
-export const attemptLimit = ({ attempts }: Limits, number: number): number =>
+export const attemptLimit = ({ attempts }: Timeouts, number: number): number =>
   attempts[Math.min(number, attempts.length) - 1] ?? Infinity

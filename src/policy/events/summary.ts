@@ -1,13 +1,16 @@
 /** Events in words. */
 import * as Duration from "effect/Duration"
 import { roughly, seconds } from "../../util/words.js"
-import type { Event, Waiting } from "../Events.js"
+import type { Event, Queued, Waiting } from "./types.js"
 
-const waits: Record<Waiting["why"], string> = {
+const waits: Record<(Waiting | Queued)["why"], string> = {
   Backoff: "to back off",
   RetryAfter: "as it asked",
   Held: "as it asked another call",
-  RateLimit: "for the rate limit"
+  RateLimit: "for the rate limit",
+  Outage: "for it to come back",
+  Capacity: "for a free slot",
+  Quota: "for room in its quota"
 }
 
 export const summary = (event: Event): string => {
@@ -22,6 +25,8 @@ export const summary = (event: Event): string => {
     }
     case "Waiting":
       return `waiting ${seconds(Duration.toMillis(event.delay))} ${waits[event.why]}`
+    case "Queued":
+      return `waiting ${waits[event.why]}`
     case "TimedOut":
       return `the ${event.phase} limit of ${seconds(Duration.toMillis(event.limit))} ran out`
     case "Refused":

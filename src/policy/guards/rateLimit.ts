@@ -1,12 +1,26 @@
-/**
- * Token buckets that are booked ahead. Effect's `RateLimiter` cannot say how long a wait would be, bound its queue or
- * take a refund, and a chain needs all three to choose between waiting and moving on.
- */
+/** The rate limit as a guard: token buckets behind a queue. */
+import type * as Duration from "effect/Duration"
 import * as check from "../../util/check.js"
-import type * as RateLimit from "../RateLimit.js"
+import { roughly } from "../../util/words.js"
+import type { Guard, Permit, Rejected, Request } from "../engine/guard.js"
+import { notSent, refused } from "../engine/rejection.js"
+import { Pacer } from "./Pacer.js"
+
+/** The allowance. Give `requests`, `tokens` or both. */
+export interface Options {
+  readonly requests?: number | undefined
+  /** A model call books an estimate, and settles it against the usage that the provider reports. */
+  readonly tokens?: number | undefined
+  /** Default: 1 minute. */
+  readonly per?: Duration.DurationInput | undefined
+  /** A call that would wait longer is refused at once. Default: 60 seconds. */
+  readonly maxWait?: Duration.DurationInput | undefined
+  /** The dependency, as messages and events name it when the limit is used on its own. */
+  readonly name?: string | undefined
+}
 
 class Bucket {
-  readonly size: number
+  private readonly size: number
   private readonly perMillis: number
   private level: number
   private filledAt = 0
@@ -24,8 +38,8 @@ class Bucket {
   }
 
   /** A request larger than the bucket waits for a full one, and leaves a debt. */
-  waitMillis(amount: number, now: number): number {
-    return Math.max(0, Math.ceil((Math.min(amount, this.size) - this.levelAt(now)) / this.perMillis - 1e-6))
+  waitMillis(own: number, ahead: number, now: number): number {
+    return Math.max(0, Math.ceil((ahead + Math.min(own, this.size) - this.levelAt(now)) / this.perMillis - 1e-6))
   }
 
   private levelAt(now: number): number {
@@ -33,13 +47,25 @@ class Bucket {
   }
 }
 
-export class RateLimitCore {
+const shed = (request: Request, millis: number): Rejected =>
+  refused(() => {
+    const why = `the rate limit has no room for ${roughly(millis)}. Send less, or raise \`rateLimit.maxWait\`.`
+    return notSent(request, "Shed", why, millis)
+  })
+
+export class RateLimitGuard implements Guard {
   readonly maxWaitMillis: number
   private readonly requests: Bucket | undefined
   private readonly tokens: Bucket | undefined
+  /** `maxWait` bounds the queue. */
+  private readonly pacer = new Pacer(Infinity, (own, ahead, now) =>
+    Math.max(
+      this.requests?.waitMillis(own.requests, ahead.requests, now) ?? 0,
+      this.tokens?.waitMillis(own.tokens, ahead.tokens, now) ?? 0
+    ))
 
-  constructor(options: RateLimit.Options) {
-    const { requests, tokens } = check.known("rateLimit", options, ["requests", "tokens", "per", "maxWait"])
+  constructor(options: Options) {
+    const { requests, tokens } = check.known("rateLimit", options, ["requests", "tokens", "per", "maxWait", "name"])
     if (requests === undefined && tokens === undefined) check.reject("rateLimit", "given requests or tokens", options)
     const per = check.limit("rateLimit.per", check.delay("rateLimit.per", options.per ?? "1 minute"))
     this.requests = requests === undefined ? undefined : new Bucket(check.integer("rateLimit.requests", requests), per)
@@ -47,12 +73,34 @@ export class RateLimitCore {
     this.maxWaitMillis = check.delay("rateLimit.maxWait", options.maxWait ?? "60 seconds")
   }
 
-  waitMillis(tokens: number, now: number): number {
-    return Math.max(this.requests?.waitMillis(1, now) ?? 0, this.tokens?.waitMillis(tokens, now) ?? 0)
-  }
-
-  take(requests: number, tokens: number, now: number): void {
-    this.requests?.take(requests, now)
-    this.tokens?.take(tokens, now)
+  acquire(request: Request, since: number): Permit {
+    const { pacer } = this
+    const tokens = this.tokens === undefined ? 0 : request.tokens
+    const millis = pacer.estimateMillis(request, tokens, since)
+    const expectedAt = since + millis
+    if (millis > this.maxWaitMillis || expectedAt >= request.deadlineAt) {
+      return { poll: () => shed(request, millis), release: () => {} }
+    }
+    const place = pacer.join(request, tokens, since)
+    // Timers ring late, and each request waits for the one before, so a wait may run a little past its estimate.
+    const giveUpAt = Math.min(request.deadlineAt, since + 2 * this.maxWaitMillis)
+    return {
+      poll: (now) => {
+        const until = Math.min(giveUpAt, pacer.poll(place, now))
+        if (place.state === "Granted") return undefined
+        return now < giveUpAt
+          ? { _tag: "Wait", until, why: "RateLimit", expectedAt }
+          : shed(request, pacer.estimateMillis(request, tokens, now))
+      },
+      onSend: (now) => {
+        this.requests?.take(1, now)
+        this.tokens?.take(tokens, now)
+        return void pacer.leave(place, now)
+      },
+      release: (outcome, now) => {
+        if (outcome._tag !== "Unsent" && outcome.usage) this.tokens?.take(outcome.usage.totalTokens - tokens, now)
+        pacer.leave(place, now)
+      }
+    }
   }
 }

@@ -4,11 +4,15 @@ import * as Effect from "effect/Effect"
 import * as FiberHandle from "effect/FiberHandle"
 import * as Option from "effect/Option"
 import type { Scope } from "effect/Scope"
-import { currentGates, enlist } from "../../policy/engine/ambient.js"
+import { currentGuards } from "../../policy/engine/ambient.js"
+import type { Guard } from "../../policy/engine/guard.js"
+import { register } from "../../runtime/fiberLocal.js"
+import { monotonicNow } from "../../runtime/Timers.js"
 import { digest } from "../../store/records.js"
 import { roughly } from "../../util/words.js"
 import { Degradation } from "../Degradation.js"
 import { type Incident, Notifier } from "../Notifier.js"
+import { EmergencyGate } from "./EmergencyGate.js"
 
 export interface Emergency {
   readonly isOn: Effect.Effect<boolean>
@@ -30,14 +34,15 @@ const degrade = (millis: number | undefined): Effect.Effect<void> =>
 export const makeEmergency = (millis: number): Effect.Effect<Emergency, never, Scope> =>
   Effect.gen(function*() {
     const timer = yield* FiberHandle.make()
-    let until = -Infinity
-    yield* enlist(currentGates, () => ({ until, reason: "CircuitOpen" as const }))
-    const isOn = Effect.map(Clock.currentTimeMillis, (now) => now < until)
+    const gate = new EmergencyGate()
+    yield* register<Guard>(currentGuards, gate)
+    const isOn = Effect.map(monotonicNow, (now) => now < gate.until)
     const declare = (why: string): Effect.Effect<void> =>
       Effect.gen(function*() {
         const openedAt = yield* Clock.currentTimeMillis
-        if (openedAt < until) return
-        until = openedAt + millis
+        const now = yield* monotonicNow
+        if (now < gate.until) return
+        gate.until = now + millis
         const message = `${why} Every guarded call is refused for ${roughly(millis)}.`
         const incident: Incident = {
           id: digest(why, String(openedAt)).slice(0, 16),
@@ -51,12 +56,12 @@ export const makeEmergency = (millis: number): Effect.Effect<Emergency, never, S
         yield* degrade(millis)
         yield* notify(incident)
         const over = Effect.suspend(() => {
-          until = -Infinity
+          gate.until = -Infinity
           return Effect.zipRight(degrade(undefined), notify({ ...incident, status: "Resolved" }))
         })
         yield* FiberHandle.run(
           timer,
-          Effect.ensuring(Effect.interruptible(Effect.sleep(until - (yield* Clock.currentTimeMillis))), over).pipe(
+          Effect.ensuring(Effect.interruptible(Effect.sleep(gate.until - (yield* monotonicNow))), over).pipe(
             Effect.uninterruptible
           )
         )

@@ -7,7 +7,7 @@ import * as ParseResult from "effect/ParseResult"
 import type * as Schema from "effect/Schema"
 import type { Failure, Transient } from "../../failure/Failure.js"
 import { classifier } from "../../policy/engine/classifier.js"
-import { guardLeg } from "../../policy/engine/ending.js"
+import { protect } from "../../policy/engine/protect.js"
 import { digest } from "../../store/records.js"
 import type { StoreError } from "../../store/Store.js"
 import * as check from "../../util/check.js"
@@ -86,8 +86,8 @@ export const step = <A, I, E, R, RS>(
       release()
       return Effect.isEffect(work) ? work : work({ idempotencyKey: digest("step", runId, name).slice(0, 32) })
     }
-    const guarded: Effect.Effect<A, E | Transient, R> = policy === undefined ? Effect.suspend(run) : guardLeg({
-      guards: policy.guards,
+    const guarded: Effect.Effect<A, E | Transient, R> = policy === undefined ? Effect.suspend(run) : protect({
+      settings: policy.settings,
       run,
       repeatable: (failure) => repeatable || (failure !== undefined && hadNoEffect(failure))
     })
@@ -103,7 +103,7 @@ export const step = <A, I, E, R, RS>(
         const error = Cause.originalError(Cause.squash(cause))
         const failure = Cause.isDie(cause)
           ? undefined
-          : (policy?.guards.classify ?? classifier(undefined))(error as E, now)
+          : (policy?.settings.classify ?? classifier(undefined))(error as E, now)
         const known = repeatable || (failure !== undefined && hadNoEffect(failure))
         const diagnosis = failure?.reason === "Unknown" || failure === undefined
           ? diagnoseCause(cause, now, place)

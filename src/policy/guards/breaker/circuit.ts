@@ -8,9 +8,14 @@
 export interface Settings {
   /** Undefined lets the streak grow when the provider has been flaky. */
   readonly streak: number | undefined
+  /** The shortest that such a streak can be. */
+  readonly leastStreak: number
+  /** Whether it stays closed while a request that is older than the failures may still be answered. */
+  readonly awaitsOlder: boolean
   readonly failureRate: number
   readonly minimumRequests: number
   readonly breakMillis: number
+  readonly breakFactor: number
   readonly maxBreakMillis: number
   readonly probes: number
   readonly successes: number
@@ -51,6 +56,8 @@ export interface HalfOpen {
   readonly _tag: "HalfOpen"
   readonly successes: number
   readonly breaks: number
+  /** When the break ends, or ended. A call with nowhere else to go may probe before then. */
+  readonly until: number
 }
 
 export type Circuit = Closed | Open | HalfOpen
@@ -65,16 +72,20 @@ const bucket = (since: number): Bucket => ({ since, results: 0, failures: 0 })
 
 export const closed: Closed = { _tag: "Closed", streak: undefined, current: bucket(0), previous: bucket(0) }
 
-export const open = (settings: Settings, breaks: number, now: number): Open => ({
+/** The length of a break that follows this many others. */
+export const breakMillis = (settings: Settings, breaks: number): number =>
+  Math.min(settings.maxBreakMillis, settings.breakMillis * settings.breakFactor ** breaks)
+
+const open = (settings: Settings, breaks: number, now: number): Open => ({
   _tag: "Open",
-  until: now + Math.min(settings.maxBreakMillis, settings.breakMillis * 2 ** breaks),
+  until: now + breakMillis(settings, breaks),
   breaks: breaks + 1
 })
 
-/** At least 5, and long enough that chance alone gives it to one call in a million at the recent failure rate. */
-const neededStreak = ({ current, previous }: Closed): number => {
+/** Long enough that chance alone gives it to one call in a million at the recent failure rate. */
+const neededStreak = (settings: Settings, { current, previous }: Closed): number => {
   const rate = (current.failures + previous.failures) / Math.max(1, current.results + previous.results)
-  return Math.max(5, Math.ceil(Math.log(1e-6) / Math.log(Math.min(0.5, rate))))
+  return Math.max(settings.leastStreak, Math.ceil(Math.log(1e-6) / Math.log(Math.min(0.5, rate))))
 }
 
 /** The window grows with the requests in flight, or they would outweigh it. */
@@ -104,7 +115,7 @@ const count = (settings: Settings, circuit: Closed, result: Result, place: numbe
     ended: 0,
     from: place,
     to: place,
-    needed: settings.streak ?? neededStreak(circuit)
+    needed: settings.streak ?? neededStreak(settings, circuit)
   })
   return {
     _tag: "Closed",
@@ -123,29 +134,45 @@ const isRate = (settings: Settings, { current, previous }: Closed, inFlight: num
     (current.failures + previous.failures) / (results + inFlight) >= settings.failureRate
 }
 
-/** The state after a request ends. `place` is its position in sending order, and `inFlight` counts the others. */
-export const record = (
-  settings: Settings,
-  circuit: Circuit,
-  { inFlight, now, place, result }: { result: Result; place: number; inFlight: number; now: number }
-): Circuit => {
+/** A request that has ended. */
+export interface Ended {
+  readonly result: Result
+  /** Its position in sending order. */
+  readonly place: number
+  /** The other requests in flight, and the position of the oldest of them that has shown no content. */
+  readonly inFlight: number
+  readonly oldestPlace: number
+  readonly now: number
+}
+
+/** The state after a request ends. */
+export const record = (settings: Settings, circuit: Circuit, ended: Ended): Circuit => {
+  const { inFlight, now, oldestPlace, place, result } = ended
   switch (circuit._tag) {
     case "Open":
       return circuit
     case "HalfOpen":
       if (result === "Ignored") return circuit
-      if (result !== "Success") return open(settings, circuit.breaks, now)
+      if (result !== "Success") {
+        // An early probe does not lengthen the break.
+        const { breaks, until } = circuit
+        return until > now ? { _tag: "Open", until, breaks } : open(settings, breaks, now)
+      }
       return circuit.successes + 1 >= settings.successes ? closed : { ...circuit, successes: circuit.successes + 1 }
     case "Closed": {
       const next = count(settings, roll(circuit, inFlight, now), result, place)
-      // One call's own failures never open it under that call: see `conclude`.
+      // A call finishes its retries before its own failures can open the breaker: see `conclude`.
       const alone = next.streak?.calls === 1 && next.current.results + next.previous.results === 1
-      const trips = result === "Failure" && !alone && (isStreak(next) || isRate(settings, next, inFlight))
+      // A provider that is merely full refuses new requests while it works on older ones.
+      const mayBeFull = settings.awaitsOlder && oldestPlace < place
+      const trips = result === "Failure" && !alone && !mayBeFull && (isStreak(next) || isRate(settings, next, inFlight))
       return trips ? open(settings, 0, now) : next
     }
   }
 }
 
 /** The state after a call gives up, when its failures can no longer cost it an attempt. */
-export const conclude = (settings: Settings, circuit: Circuit, now: number): Circuit =>
-  circuit._tag === "Closed" && isStreak(circuit) ? open(settings, 0, now) : circuit
+export const conclude = (settings: Settings, circuit: Circuit, oldestPlace: number, now: number): Circuit =>
+  circuit._tag === "Closed" && isStreak(circuit) && !(settings.awaitsOlder && oldestPlace < circuit.streak!.to)
+    ? open(settings, 0, now)
+    : circuit

@@ -1,0 +1,34 @@
+/** How busy a target is and how fast it answers. It only measures: `balance.ts` chooses, and `blame.ts` judges. */
+export class Load {
+  inFlight = 0
+  /** A moving average of the time to an answer, or to a stream's first content. Undefined until there is one. */
+  latencyMillis: number | undefined
+  /** How long the last request had run when it was overtaken, if none has been answered since. */
+  overtakenMillis = 0
+  /** How many calls have come to its pool since it was last chosen. */
+  passedOver = 0
+  /** How many idle connections there may be: the most requests that were in flight together, less those found dead. */
+  idleConnections = 0
+  /** Requests in a row that a caller's deadline ended before they were answered. */
+  silences = 0
+
+  onSend(): void {
+    this.inFlight++
+    this.passedOver = 0
+  }
+
+  onAnswer(millis: number): void {
+    this.latencyMillis = this.latencyMillis === undefined ? millis : 0.7 * this.latencyMillis + 0.3 * millis
+    this.idleConnections = Math.max(this.idleConnections, this.inFlight)
+    this.silences = this.overtakenMillis = 0
+  }
+
+  /** A request that was overtaken would have taken at least this long. */
+  onOvertaken(millis: number): void {
+    this.overtakenMillis = millis
+  }
+
+  onEnd(): void {
+    this.inFlight--
+  }
+}

@@ -1,0 +1,101 @@
+/**
+ * Learns how many requests a provider can take at once. Only refusals lower the limit. Latency never does, since a
+ * model's follows the length of its answer.
+ */
+import { FailureRate, type Sent } from "./FailureRate.js"
+
+export interface Refusal {
+  /** Whether it was a 429, which is seldom chance. */
+  readonly isThrottle: boolean
+  readonly statedMillis: number | undefined
+  readonly tookMillis: number
+}
+
+/** The limit is forgotten after this long without a wall or a call that had to wait. */
+const memoryMillis = 30_000
+
+const firstPauseMillis = 200
+const maxPauseMillis = 10_000
+
+/** A probe that draws a stated wait holds every caller, so it is worth trying far less often. */
+const statedPauseMillis = (statedMillis: number, walls: number, limit: number): number =>
+  statedMillis + Math.min(60_000, statedMillis * Math.min(8, limit) * 4 ** (walls - 1))
+
+export class Capacity {
+  limit = Infinity
+  inFlight = 0
+  /** The limit at the last wall. A request beyond it is a probe. */
+  proven = Infinity
+  /** When the limit may next be raised. */
+  growsAt = Infinity
+  private step = 1
+  /** Refusals that chance can explain. Each request adds a little, each refusal takes one, and an overdraft is a wall. */
+  private balance = 2
+  /** Walls in a row at about the same limit. */
+  private walls = 0
+  /** How many requests had been sent at the last wall. Refusals of those belong to the same burst. */
+  private sentAtWall = 0
+  private sent = 0
+  private refusalMillis = 0
+  private neededAt = -Infinity
+  private readonly chance = new FailureRate()
+
+  onSend(): Sent {
+    const { rate } = this.chance
+    this.balance = Math.min(2 + rate * (20 + this.inFlight), this.balance + rate + 0.15)
+    return { place: this.sent++, level: ++this.inFlight }
+  }
+
+  onAnswer(sent: Sent): void {
+    this.inFlight--
+    this.chance.onAnswer(sent)
+  }
+
+  /** The request ended in a way that says nothing about capacity. */
+  onOther(): void {
+    this.inFlight--
+  }
+
+  onRefusal(sent: Sent, { isThrottle, statedMillis, tookMillis }: Refusal, now: number): void {
+    this.inFlight--
+    this.chance.onRefusal(sent, isThrottle)
+    this.refusalMillis = this.refusalMillis === 0 ? tookMillis : 0.7 * this.refusalMillis + 0.3 * tookMillis
+    if (--this.balance >= 0 && (statedMillis === undefined || this.chance.rate > 0.02)) return
+    this.balance = Math.max(0, this.balance)
+    const limit = Math.max(1, Math.min(this.limit, this.inFlight))
+    if (sent.place >= this.sentAtWall) {
+      this.walls = Math.abs(limit - this.proven) <= 1 + limit / 4 ? this.walls + 1 : 1
+      this.sentAtWall = this.sent
+    }
+    // With nothing else in flight the provider is down or throttling, not full, so the limit grows as soon as it may.
+    if (this.inFlight === 0) this.walls = 0
+    this.limit = this.proven = limit
+    this.step = 1
+    this.neededAt = now
+    this.growsAt = now + this.pauseMillis(statedMillis)
+  }
+
+  /** Raises the limit if it is time to. Call it when a request finds no room. */
+  grow(now: number): void {
+    this.neededAt = now
+    if (now < this.growsAt) return
+    this.limit += this.step
+    this.step *= 2
+    // The refusals of one step must be back before the next.
+    this.growsAt = now + Math.min(2000, Math.max(50, 2 * this.refusalMillis))
+  }
+
+  /** Call it only while no request waits. */
+  forgetIfUnneeded(now: number): void {
+    if (this.limit === Infinity || now < Math.max(this.neededAt + memoryMillis, this.growsAt)) return
+    this.limit = this.proven = this.growsAt = Infinity
+    this.walls = this.refusalMillis = 0
+  }
+
+  private pauseMillis(statedMillis: number | undefined): number {
+    if (this.walls === 0) return statedMillis ?? firstPauseMillis
+    return statedMillis === undefined
+      ? Math.min(maxPauseMillis, firstPauseMillis * 2 ** (this.walls - 1))
+      : statedPauseMillis(statedMillis, this.walls, this.limit)
+  }
+}

@@ -1,0 +1,124 @@
+/** The learned concurrency limit as a guard. A call with a fallback goes there when the provider is full. Others queue. */
+import type { Failure } from "../../../failure/Failure.js"
+import { count, roughly } from "../../../util/words.js"
+import { statedMillis } from "../../engine/backoff.js"
+import type { Condition, Guard, Outcome, Permit, Rejected, Request, Wait } from "../../engine/guard.js"
+import { notSent, unavailable } from "../../engine/rejection.js"
+import { FairQueue, type Waiter } from "../FairQueue.js"
+import { Capacity } from "./Capacity.js"
+import type { Sent } from "./FailureRate.js"
+import type { QueueBounds } from "./options.js"
+import { QueueOrder } from "./QueueOrder.js"
+
+/** Whether a failure is how a provider that is full answers. A 500 is a bug, in the server or set off by the request. */
+export const isRefusal = ({ phase, reason, status }: Failure): boolean =>
+  reason === "RateLimited" || reason === "Overloaded" || (reason === "Timeout" && phase !== "deadline") ||
+  ((reason === "ServerError" || reason === "BadGateway") && status !== undefined && status > 500)
+
+export class ConcurrencyLimit implements Guard {
+  readonly capacity = new Capacity()
+  readonly queue: FairQueue<Waiter>
+  private readonly order = new QueueOrder()
+  /** Slots given out, to requests in flight and to those that a later guard holds up. */
+  private granted = 0
+  private readonly bounds: QueueBounds
+  private readonly owns: (failure: Failure, request: Request, now: number) => boolean
+
+  /** `owns` says whether a refusal is this limit's to learn from. */
+  constructor(bounds: QueueBounds, owns: ConcurrencyLimit["owns"]) {
+    this.bounds = bounds
+    this.owns = owns
+    this.queue = new FairQueue(bounds.maxQueue)
+  }
+
+  acquire(request: Request, since: number): Permit {
+    const waiter: Waiter = { request, order: request.callId, state: "Idle" }
+    let sent: Sent | undefined
+    let sentAt = since
+    return {
+      poll: (now) => this.poll(waiter, since, now),
+      onSend: (now) => {
+        sent = this.capacity.onSend()
+        sentAt = now
+        return undefined
+      },
+      release: (outcome, now) => {
+        if (sent !== undefined) this.learn(sent, request, outcome, now - sentAt, now)
+        else if (outcome._tag === "Unsent" && outcome.abandoned && waiter.state === "Queued") {
+          this.order.onAbandon(now - request.callStartedAt, now)
+        }
+        if (waiter.state === "Granted") this.granted--
+        this.queue.remove(waiter)
+        this.advance(now)
+      }
+    }
+  }
+
+  condition(): Condition | undefined {
+    return this.queue.size > 0 || this.granted >= this.capacity.limit ? { state: "Throttled" } : undefined
+  }
+
+  private poll(waiter: Waiter, since: number, now: number): Rejected | Wait | undefined {
+    const { bounds, capacity, queue } = this
+    const { request } = waiter
+    if (waiter.state === "Granted") {
+      if (capacity.inFlight < capacity.limit) return undefined
+      // The limit has fallen since.
+      this.granted--
+      waiter.state = "Idle"
+    }
+    if (waiter.state === "Idle") {
+      if (queue.size === 0) capacity.forgetIfUnneeded(now)
+      if (queue.size === 0 && this.granted >= capacity.limit) capacity.grow(now)
+      if (queue.size === 0 && this.granted < capacity.limit) {
+        this.granted++
+        waiter.state = "Granted"
+        return undefined
+      }
+      if (!request.isPatient) return this.shed(request, "it is full")
+      queue.add(waiter)
+      this.order.onJoin(queue.size, now)
+    }
+    this.advance(now)
+    return this.verdictOn(waiter, Math.min(since + bounds.maxWaitMillis, request.deadlineAt), since, now)
+  }
+
+  private verdictOn(waiter: Waiter, giveUpAt: number, since: number, now: number): Rejected | Wait | undefined {
+    const { request, state } = waiter
+    if (state === "Granted") return undefined
+    if (state === "Evicted") return this.shed(request, `${count(this.bounds.maxQueue, "call")} wait already`)
+    if (now >= giveUpAt) return this.shed(request, `no slot came free within ${roughly(now - since)}`)
+    const until = this.queue.keepsTime(waiter) ? Math.min(giveUpAt, this.capacity.growsAt) : giveUpAt
+    return { _tag: "Wait", until, why: "Capacity" }
+  }
+
+  private advance(now: number): void {
+    const { capacity, queue } = this
+    while (queue.size > 0) {
+      if (this.granted >= capacity.limit) capacity.grow(now)
+      if (this.granted >= capacity.limit) return
+      queue.grant(this.order.pick(queue.turn, ++this.granted > capacity.proven ? "Probe" : "Slot", now))
+    }
+  }
+
+  private learn(sent: Sent, request: Request, outcome: Outcome, tookMillis: number, now: number): void {
+    const { capacity } = this
+    if (outcome._tag === "Succeeded") {
+      this.order.onAnswer(tookMillis)
+      return capacity.onAnswer(sent)
+    }
+    const failure = outcome._tag === "Failed" && !outcome.excused ? outcome.failure : undefined
+    if (failure === undefined || !isRefusal(failure) || !this.owns(failure, request, now)) return capacity.onOther()
+    const { growsAt } = capacity
+    const isThrottle = failure.reason === "RateLimited"
+    capacity.onRefusal(sent, { isThrottle, statedMillis: statedMillis(failure), tookMillis }, now)
+    if (capacity.growsAt < growsAt) this.queue.wakeTimekeeper()
+  }
+
+  private shed(request: Request, why: string): Rejected {
+    const calls = count(this.capacity.limit, "call")
+    return unavailable(() =>
+      notSent(request, "Shed", `it takes about ${calls} at once, and ${why}. Send less, or add a provider.`)
+    )
+  }
+}

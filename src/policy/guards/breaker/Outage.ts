@@ -1,0 +1,93 @@
+import type { Failure } from "../../../failure/Failure.js"
+import { keepRecent } from "../../../util/recent.js"
+import type { Request } from "../../engine/guard.js"
+
+/** The pause after a failed probe doubles from the first to the longest, while calls wait for the outage to end. */
+const firstPauseMillis = 200
+const longestPauseMillis = 2000
+/** Once the patience is over a call waits about 1.4 s, so probes must come more often than that. */
+const latePauseMillis = 1000
+
+/** A probe that outlasts the failures before it is a good sign, and is joined no sooner or later than this. */
+const joinMillis = { least: 250, most: 2000 } as const
+
+const maxCallers = 1000
+
+/** Tenants, and keys with no tenant, take turns to probe. */
+export const callerOf = ({ partition, tenant }: Request): string => `${tenant} ${partition}`
+
+export interface FailedRequest {
+  readonly caller: string
+  readonly failure: Failure
+  readonly tookMillis: number
+}
+
+/** One outage, from the breaker's opening to its closing: the calls that wait for it to end, and which of them probes. */
+export class Outage {
+  /** The waiting call that is to send the next probe. */
+  carrier: Request | undefined
+  /** The last failure. Undefined for a breaker that was tripped by hand. */
+  cause: Failure | undefined
+  startedAt: number
+  private failedAt: number
+  private failureMillis = 0
+  private failedProbes = -1
+  private readonly failuresByCaller = new Map<string, number>()
+  /** The attempts that each waiting call has left. */
+  private readonly waiting = new Map<Request, number>()
+  private attemptsLeft = 0
+
+  constructor(now: number) {
+    this.startedAt = this.failedAt = now
+  }
+
+  onFailure({ caller, failure, tookMillis }: FailedRequest, now: number): void {
+    // After minutes with no request, nothing shows that this is still the same outage.
+    if (now - tookMillis - this.failedAt > 5 * 60_000) this.startedAt = now
+    this.cause = failure
+    this.failedAt = now
+    this.failureMillis = tookMillis
+    this.failedProbes++
+    keepRecent(this.failuresByCaller, caller, (this.failuresByCaller.get(caller) ?? 0) + 1, maxCallers)
+  }
+
+  join(request: Request): void {
+    if (this.waiting.has(request)) return
+    const left = Math.min(100, Math.max(1, request.attemptsLeft))
+    this.waiting.set(request, left)
+    this.attemptsLeft += left
+  }
+
+  leave(request: Request): void {
+    this.attemptsLeft -= this.waiting.get(request) ?? 0
+    this.waiting.delete(request)
+    if (this.carrier === request) this.carrier = undefined
+  }
+
+  /**
+   * When a waiting call would have a probe sent, before the break is over. A probe costs its call an attempt, so when
+   * the waiting calls have few left, those are spread over the time until `lastChanceAt`.
+   */
+  earlyProbeAt(request: Request, lastChanceAt: number): number {
+    const isLate = lastChanceAt - this.failedAt < 2 * longestPauseMillis
+    const pause = Math.min(isLate ? latePauseMillis : longestPauseMillis, firstPauseMillis * 2 ** this.failedProbes)
+    const spread = request.attemptsMade === 0 ? 0 : (lastChanceAt - this.failedAt) / this.attemptsLeft ** 3
+    return this.failedAt + Math.floor(Math.max(pause, spread))
+  }
+
+  /** How long after the first probe one more may be sent. After quick failures their number doubles each time. */
+  joinAfterMillis(probesOut: number): number {
+    const millis = Math.max(joinMillis.least, 2 * this.failureMillis)
+    return millis <= joinMillis.most ? millis * Math.ceil(Math.log2(probesOut + 1)) : joinMillis.most * probesOut
+  }
+
+  /** Picks the call that is least likely to fail for reasons of its own, and can best afford to. */
+  chooseCarrier(): Request | undefined {
+    let least = Infinity
+    for (const request of this.waiting.keys()) {
+      const rank = (this.failuresByCaller.get(callerOf(request)) ?? 0) * 1000 + request.attemptsMade
+      if (rank < least) [least, this.carrier] = [rank, request]
+    }
+    return this.carrier
+  }
+}
