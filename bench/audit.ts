@@ -5,12 +5,11 @@ import { interleave, table, target, timed } from "./support/measure.js"
 
 const cwd = process.env.AUDIT_PATH ?? "src"
 const source = (name: string) => import(new URL(`../dist/audit/source/${name}.js`, import.meta.url).href)
-const { readProject }: typeof import("../src/audit/source/files.js") = await source("files")
+const { listProject }: typeof import("../src/audit/source/files.js") = await source("files")
 const { load }: typeof import("../src/audit/source/load.js") = await source("load")
 
-const listing = readProject(["."], cwd)
 const millis = await interleave(3, {
-  parse: () => timed(() => load(listing)),
+  parse: () => timed(() => load(listProject(["."], cwd))),
   audit: () => timed(() => Effect.runPromise(Audit.run(["."], { cwd })))
 })
 table("An audit", ["Work", "ms"], [["Parsing into the audit's tree", millis.parse], ["The whole audit", millis.audit]])

@@ -2,23 +2,18 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as check from "../util/check.js"
-import { analyse } from "./analysis/facts.js"
-import { describeCall } from "./formats/describe.js"
 import { html } from "./formats/html.js"
 import { markdown } from "./formats/markdown.js"
 import { sarif } from "./formats/sarif.js"
 import { terminal } from "./formats/terminal.js"
 import { json } from "./formats/text.js"
-import { findingsOf, planOf } from "./gate/rank.js"
+import { inspect } from "./gate/inspect.js"
 import type { Report } from "./Report.js"
-import { notChecked } from "./rules/index.js"
-import { readProject } from "./source/files.js"
-import { load } from "./source/load.js"
 
-export type { Call, Finding, Impact, Journey, Mode, Outcome, Priority, Report, Step } from "./Report.js"
+export type { Call, Finding, Impact, Journey, Mode, Outcome, Priority, Reach, Report, Step } from "./Report.js"
 
 /**
- * A path is missing, or holds too many files.
+ * A path is missing or holds too many files, or the settings or the baseline cannot be used.
  *
  * @since 0.1.0
  * @category errors
@@ -36,6 +31,10 @@ export interface Options {
   readonly cwd?: string | undefined
   /** The fingerprints of findings that are known already. */
   readonly baseline?: ReadonlyArray<string> | undefined
+  /** A file that `--write-baseline` wrote. Unlike fingerprints, it holds through renames, and tells what has been fixed. */
+  readonly baselineFile?: string | undefined
+  /** The settings file. Default: the nearest `resilience-audit.json` at or above the first path. */
+  readonly config?: string | undefined
 }
 
 /**
@@ -45,29 +44,15 @@ export interface Options {
  * @category auditing
  */
 export const run = (paths: ReadonlyArray<string>, options: Options = {}): Effect.Effect<Report, AuditError> =>
-  Effect.gen(function*() {
-    check.known("Audit", options, ["cwd", "baseline"])
-    const listing = yield* Effect.try({
-      try: () => readProject(paths, options.cwd ?? process.cwd()),
-      catch: (error) => new AuditError({ message: (error as Error).message })
-    })
-    const { modules, settings, skipped } = yield* Effect.promise(() => load(listing))
-    const project = analyse(modules, settings)
-    const all = findingsOf(project)
-    const known = new Set(options.baseline)
-    const findings = all.findings.filter(({ fingerprint }) => !known.has(fingerprint))
-    return {
-      files: modules.length,
-      calls: project.calls.map((facts) => describeCall(project, facts)).sort((a, b) =>
-        a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1
-      ),
-      findings,
-      plan: planOf(findings),
-      suppressed: { inline: all.inline, baseline: all.findings.length - findings.length },
-      skipped,
-      notChecked
-    }
-  })
+  Effect.suspend(() => {
+    const { baseline = [], baselineFile, config, cwd = process.cwd() } = check.known("Audit", options, [
+      "cwd",
+      "baseline",
+      "baselineFile",
+      "config"
+    ])
+    return inspect(paths, { cwd, settingsFile: config, baselineFile, fingerprints: baseline })
+  }).pipe(Effect.mapBoth({ onSuccess: ({ report }) => report, onFailure: (error) => new AuditError(error) }))
 
 /**
  * The ways to write a report.

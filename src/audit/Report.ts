@@ -18,7 +18,17 @@ export interface Outcome {
   readonly result: "guarded" | "handled" | "retried" | "unknown" | "swallowed" | "wrong data" | "hang" | "crash"
   /** The handler or the entry point, as `file:line`. */
   readonly at: string | null
+  /** What a crash ends. A framework that answers with its own 500 ends only the request. */
+  readonly ends?: "process" | "request" | "task"
 }
+
+/**
+ * How code is reached: from a route, from a worker or a timer, or only from a script that somebody runs by hand.
+ *
+ * @since 0.2.0
+ * @category models
+ */
+export type Reach = "route" | "worker" | "unknown" | "script"
 
 /**
  * Where a failure takes an open-autonomy service. What cannot be told is null.
@@ -105,8 +115,11 @@ export interface Finding {
   readonly rootCause: string
   /** The line, with its secrets masked. */
   readonly source: string
-  /** Stays the same when the code moves, so that a baseline can hold it. */
+  /** Stays the same when the code moves within its file. */
   readonly fingerprint: string
+  readonly reach?: Reach
+  /** The route or the worker that reaches it, as `file:line`. */
+  readonly entry?: string | null
 }
 
 /**
@@ -122,6 +135,7 @@ export interface Step {
   readonly rules: ReadonlyArray<string>
   readonly fix: string
   readonly places: ReadonlyArray<string>
+  readonly reach?: Reach
 }
 
 /**
@@ -133,12 +147,19 @@ export interface Step {
 export interface Report {
   readonly files: number
   readonly calls: ReadonlyArray<Call>
-  /** The most urgent first. */
+  /** By priority and then by reach, with those that only a script reaches last. */
   readonly findings: ReadonlyArray<Finding>
   readonly plan: ReadonlyArray<Step>
-  /** Findings left out by a comment, and by the baseline. */
-  readonly suppressed: { readonly inline: number; readonly baseline: number }
+  /** Findings left out by a comment, by the baseline, and by a rule that the settings switch off. */
+  readonly suppressed: { readonly inline: number; readonly baseline: number; readonly settings?: number }
+  /** The files that should have been read and could not be. */
   readonly skipped: ReadonlyArray<{ readonly file: string; readonly reason: string }>
+  /** What was left out on purpose, by reason, such as `test`, `vendored` or `Go`. A folder's path ends with a slash. */
+  readonly unread?: ReadonlyArray<{ readonly reason: string; readonly paths: ReadonlyArray<string> }>
+  /** Imported packages that look like clients and that the audit does not know, with their uses as `file:line`. */
+  readonly notAnalysed?: ReadonlyArray<{ readonly package: string; readonly places: ReadonlyArray<string> }>
+  /** The findings of the baseline that are gone, each with the function that it was in. */
+  readonly fixed?: ReadonlyArray<{ readonly file: string; readonly rule: string; readonly scope: string | null }>
   /** The patterns that no rule looks for. */
   readonly notChecked: ReadonlyArray<string>
 }

@@ -7,11 +7,18 @@ import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { temporaryDirectory } from "../store/support.js"
 import { ask, groq } from "../support/chain.js"
-import { cli, program } from "../support/processes.js"
+import { cli, cliCommand, program, start } from "../support/processes.js"
 import { eventually } from "../support/sockets.js"
 
 const byMode = (results) => Object.fromEntries(results.map(({ mode, verdicts }) => [mode, verdicts.join(", ")]))
 const env = { OPENAI_BASE_URL: "/v1" }
+
+/** A long run must not block the test's worker, which has to answer its runner meanwhile. */
+const cliAsync = (args, options) =>
+  Effect.runPromise(Effect.scoped(Effect.gen(function*() {
+    const probe = yield* start(process.execPath, [...cliCommand, ...args], options)
+    return { status: yield* probe.exit, stdout: probe.output }
+  })))
 
 describe("the probe", () => {
   it("shows the OpenAI SDK retrying an exhausted quota and accepting a cut stream", () => {
@@ -36,8 +43,8 @@ describe("the probe", () => {
     expect([status, stderr.includes("[4/4] cut")]).toEqual([1, true])
   })
 
-  it("shows our own example clean", () => {
-    const { status, stdout } = cli([
+  it("shows our own example clean", async () => {
+    const { status, stdout } = await cliAsync([
       "probe",
       "--env",
       "OPENAI_BASE_URL",

@@ -1,49 +1,30 @@
 /** What an expression may evaluate to, found by following names, imports, fields, arguments and returns. */
-import { enclosing, find, moduleOf, nameOf, type Node, type Of } from "../syntax/tree.js"
-import type { Binding, Program } from "./Program.js"
+import { dotted, enclosing, entryOf, memoize, moduleOf, nameOf, type Node, type Of, within } from "../syntax/tree.js"
+import { type Binding, type Program, push } from "./Program.js"
+import { isSharedState } from "./Stores.js"
+import {
+  anyCaller,
+  type CallContext,
+  constant,
+  defined,
+  definition,
+  distinct,
+  external,
+  identity,
+  isNull,
+  largest,
+  packageOfPath,
+  textsOf,
+  unknown,
+  type Value,
+  type Values
+} from "./values.js"
 
-/** The call that each function is being looked at through. Without one, a parameter is what any caller passes. */
-export type CallContext = ReadonlyMap<Of<"Function">, Of<"Call">>
+const maxValues = 32
+const maxDepth = 60
 
-export const anyCaller: CallContext = new Map()
-
-export interface Construction {
-  readonly call: Of<"Call">
-  readonly context: CallContext
-}
-
-export type Value =
-  /** A text has `{name}` where a part of it is not known. */
-  | { readonly kind: "Const"; readonly value: string | number | boolean | null }
-  /** Something of a library, such as `axios.create().get`, and the calls that made it. */
-  | { readonly kind: "External"; readonly path: string; readonly constructions: ReadonlyArray<Construction> }
-  | {
-    readonly kind: "Definition"
-    readonly node: Of<"Function" | "Class" | "Record" | "List" | "Module">
-    readonly context: CallContext
-  }
-  | { readonly kind: "Instance"; readonly of: Of<"Class"> }
-  | { readonly kind: "Unknown" }
-
-export type Values = ReadonlyArray<Value>
-
-const unknown: Values = [{ kind: "Unknown" }]
-const constant = (value: string | number | boolean | null): Values => [{ kind: "Const", value }]
-const external = (path: string, constructions: ReadonlyArray<Construction> = []): Values =>
-  path.length > 200 ? unknown : [{ kind: "External", path, constructions }]
-const definition = (node: Extract<Value, { kind: "Definition" }>["node"], context: CallContext = anyCaller): Values => [
-  {
-    kind: "Definition",
-    node,
-    context
-  }
-]
-
-const maxValues = 24
-const maxDepth = 40
-
-/** Steps for one question. Past them the answer is unknown. */
-const stepsPerQuery = 1500
+/** After this many steps for one query, the answer is unknown. */
+const stepsPerQuery = 2000
 
 const arithmetic: Readonly<Record<string, (a: number, b: number) => number>> = {
   "+": (a, b) => a + b,
@@ -60,21 +41,38 @@ export const isMethod = (self: Of<"Function">): boolean =>
 export const explicitParams = (self: Of<"Function">): Of<"Function">["params"] =>
   isMethod(self) && /^(?:self|cls)$/.test(self.params[0]?.name ?? "") ? self.params.slice(1) : self.params
 
-export const returnsOf = (self: Of<"Function">): Array<Node> =>
-  find(self, "Exit").flatMap(({ how, value }) => how === "return" ? value ?? [] : [])
+export const returnsOf: (self: Of<"Function">) => Array<Node> = memoize((self: Of<"Function">) =>
+  within(self).flatMap((inner) => inner.kind === "Exit" && inner.how === "return" ? inner.value ?? [] : [])
+)
+
+/** What a function returns, and what it yields as a context manager or a dependency. */
+const resultsOf = memoize((self: Of<"Function">): Array<Node> => [
+  ...returnsOf(self).slice(-8),
+  ...within(self).flatMap((inner) => inner.kind === "Await" && inner.yields ? inner.value : []).slice(0, 2)
+])
+
+/** Library functions whose result is, for the audit, their first argument. */
+const passesOn =
+  /^(?:promisify|freeze|URL|String|str|int|float|Number|parseInt|parseFloat|useCallback|memoize|once|cache|lru_cache|wraps|closing|enter_(?:async_)?context|wrapOpenAI|wrap_openai|traceable)$/
+
+/** Library functions that stand for the result of the function that they are given. */
+const suppliesResult = /^(?:Depends|Security|useMemo|LocalProxy|SimpleLazyObject|lazy)$/
 
 export class Evaluator {
   /** Who calls each function directly. The call graph fills it in. */
   callers: (self: Of<"Function">) => ReadonlyArray<Of<"Call">> = () => []
   private readonly program: Program
   private readonly known = new Map<Node, Values>()
-  private readonly returns = new Map<Node, Array<Node>>()
+  private readonly subclasses = new Map<Node, Array<Of<"Class">>>()
   private readonly ancestries = new Map<Node, Values>()
   private readonly open = new Set<Node>()
   private stepsLeft = 0
 
   constructor(program: Program) {
     this.program = program
+    for (const self of program.all("Class")) {
+      for (const base of defined(this.ancestry(self).slice(1), "Class")) push(this.subclasses, base, self)
+    }
   }
 
   forget(): void {
@@ -88,10 +86,9 @@ export class Evaluator {
     if (this.open.has(self)) return []
     if (this.stepsLeft-- <= 0 || this.open.size > maxDepth) return unknown
     this.open.add(self)
-    const all = this.compute(self, context)
+    const all = distinct(this.compute(self, context))
     this.open.delete(self)
-    const distinct = all.length < 2 ? all : [...new Map(all.map((value) => [identity(value), value])).values()]
-    const values = distinct.length > maxValues ? [...distinct.slice(0, maxValues), ...unknown] : distinct
+    const values = all.length > maxValues ? [...all.slice(0, maxValues), ...unknown] : all
     if (context.size === 0 && (this.stepsLeft > 0 || this.open.size === 0)) this.known.set(self, values)
     return values
   }
@@ -102,17 +99,11 @@ export class Evaluator {
   }
 
   functions(self: Node): Array<Of<"Function">> {
-    return this.of(self).flatMap((value) =>
-      value.kind === "Definition" && value.node.kind === "Function" ? value.node : []
-    )
+    return defined(this.of(self), "Function")
   }
 
   texts(self: Node | undefined, context: CallContext = anyCaller): Array<string> {
-    return self === undefined
-      ? []
-      : this.of(self, context).flatMap((value) =>
-        value.kind === "Const" && typeof value.value === "string" ? value.value : []
-      )
+    return self === undefined ? [] : textsOf(this.of(self, context))
   }
 
   /** The largest number that it may be. */
@@ -128,10 +119,15 @@ export class Evaluator {
     const bases = self.bases.flatMap((base) => this.of(base)).flatMap((base) =>
       base.kind === "Definition" && base.node.kind === "Class" ? this.ancestry(base.node) : [base]
     )
-    this.ancestries.set(self, [
-      ...new Map([...definition(self), ...bases].map((value) => [identity(value), value])).values()
-    ])
+    this.ancestries.set(self, distinct([...definition(self), ...bases]).slice(0, maxValues))
     return this.ancestries.get(self)!
+  }
+
+  /** The `__init__` or the `constructor` of a class. */
+  constructorsOf(self: Value): Values {
+    return defined([self], "Class").flatMap((owner) =>
+      ["__init__", "constructor"].flatMap((name) => this.inherited(this.ancestry(owner), name))
+    )
   }
 
   /** Empty when a record is known not to have the key. */
@@ -143,7 +139,9 @@ export class Evaluator {
     if (owner.kind === "Unknown") return unknown
     const self = owner.kind === "Instance" ? owner.of : owner.node
     const context = owner.kind === "Definition" ? owner.context : anyCaller
-    if (self.kind === "Class") return this.inherited(this.ancestry(self), name)
+    // A task queue runs `task.delay(x)` as `task(x)`.
+    if (self.kind === "Function" && name === "delay") return [owner]
+    if (self.kind === "Class") return this.virtual(self, name)
     if (self.kind === "Module") return this.exported(self, name, new Set())
     if (self.kind !== "Record") return unknown
     if (seen.includes(self) || seen.length > 6) return []
@@ -159,6 +157,22 @@ export class Evaluator {
       }
     }
     return found
+  }
+
+  /** A member that a class leaves open, as an interface or an abstract class does, is what its subclasses make it. */
+  private virtual(self: Of<"Class">, name: string): Values {
+    const own = this.inherited(this.ancestry(self), name)
+    const isOpen = own.every((value) =>
+      isNull(value) || value.kind === "Unknown" || (value.kind === "External" && value.constructions.length === 0) ||
+      defined([value], "Function").some((method) => resultsOf(method).length === 0)
+    )
+    const below = isOpen ? this.subclasses.get(self)?.slice(0, 4 * maxValues) ?? [] : []
+    return [
+      ...below.flatMap((subclass) =>
+        this.program.field(subclass, name).length > 0 ? this.inherited(definition(subclass), name) : []
+      ),
+      ...own
+    ]
   }
 
   private inherited(ancestry: Values, name: string): Values {
@@ -212,28 +226,39 @@ export class Evaluator {
     return found.length > 0 ? found : child ? definition(child) : unknown
   }
 
+  /** The values of a declared type. The language's own types, such as `string` and `Any`, say nothing. */
   private instances(type: Node | undefined): Values {
-    if (type?.kind === "Index") {
-      return /^(?:Optional|Annotated)$/.test(nameOf(type.object)) ? this.instances(type.index) : []
-    }
-    if (type?.kind === "Binary") return [...this.instances(type.left), ...this.instances(type.right)]
-    return type === undefined ?
-      [] :
-      this.of(type).flatMap((value): Values =>
-        value.kind === "External"
-          ? /^(?:typing|[a-z]+$|[A-Z]\w*$)/.test(value.path) && !/^(?:openai|Response)$/.test(value.path)
-            ? []
-            : external(`${value.path}()`)
-          : value.kind === "Definition" && value.node.kind === "Class"
-          ? [{ kind: "Instance", of: value.node }]
-          : []
-      )
+    if (type === undefined) return []
+    if (type.kind === "Index" && nameOf(type.object) === "typeof") return this.of(type)
+    return this.of(type).flatMap((value): Values => {
+      if (value.kind === "Instance" || defined([value], "List").length > 0) return [value]
+      if (value.kind !== "External") return defined([value], "Class").map((of) => ({ kind: "Instance", of }))
+      const isBuiltIn = /^(?:typing|collections)\b|\[\]$/.test(value.path) ||
+        (/^(?!Request$)\w+$/.test(value.path) && !this.program.specifiers.has(value.path))
+      return isBuiltIn ? [] : value.path.endsWith("()") ? [value] : external(`${value.path}()`)
+    })
   }
 
-  /** A declared type stands in when the value itself says nothing. */
+  /** A declared type stands in when the values say nothing, or are only what some other library returned. */
   private typed(values: Values, type: Node | undefined): Values {
-    const fromType = values.every(({ kind }) => kind === "Unknown" || kind === "Const") ? this.instances(type) : []
-    return fromType.length > 0 ? fromType : values
+    if (type === undefined) return values
+    const isEmpty = (value: Value): boolean =>
+      value.kind === "Definition" &&
+      ((value.node.kind === "List" && value.node.items.length === 0) ||
+        (value.node.kind === "Record" && value.node.keys.length === 0))
+    if (values.some((value) => (value.kind === "Instance" || value.kind === "Definition") && !isEmpty(value))) {
+      return values
+    }
+    const packages = values.flatMap((value) => value.kind === "External" ? packageOfPath(value.path) : [])
+    const isOwn = (path: string): boolean => packages.some((name) => path.includes(name))
+    const declared = this.instances(type).filter((value) => value.kind !== "External" || !isOwn(value.path))
+    // A record of options keeps its unknown parts, which the type alone would hide.
+    return declared.length === 0
+      ? values
+      : [
+        ...declared,
+        ...values.filter((value) => value.kind !== "Unknown" || declared.some(({ kind }) => kind !== "External"))
+      ]
   }
 
   private assigned({ type, value }: Of<"Assign">, context: CallContext): Values {
@@ -243,7 +268,17 @@ export class Evaluator {
   private parameter({ param, scope }: Binding, context: CallContext): Values {
     if (param === undefined || scope.kind !== "Function") return []
     const index = explicitParams(scope).indexOf(param)
-    if (index === -1) return [{ kind: "Instance", of: enclosing(scope, "Class")! }]
+    const receiver = index === 0 && scope.parent?.kind === "Call" ? scope.parent.callee : undefined
+    if (receiver?.kind === "Member" && /^(?:then|forEach|map|flatMap)$/.test(receiver.name)) {
+      return this.typed(
+        receiver.name === "then" ? this.of(receiver.object, context) : this.items(receiver.object, undefined, context),
+        param.type
+      )
+    }
+    if (index === -1) {
+      const owner = enclosing(scope, "Class")!
+      return param.name === "cls" ? definition(owner) : [{ kind: "Instance", of: owner }]
+    }
     const calls = context.has(scope) ? [context.get(scope)!] : this.callers(scope).slice(0, maxValues)
     const initial = param.initial === undefined ? [] : this.of(param.initial)
     const passed = calls.flatMap(({ args, named }): Values => {
@@ -256,7 +291,10 @@ export class Evaluator {
         : []
       return given.length > 0 ? given : initial.length > 0 ? initial : constant(null)
     })
-    return this.typed(calls.length > 0 ? passed : [...initial, ...unknown], param.type)
+    // The type of a parameter says nothing more when every argument is written out.
+    if (calls.length > 0 && passed.every(({ kind }) => kind === "Const" || kind === "Definition")) return passed
+    const isInjected = /^(?:Depends|Inject)$/.test(nameOf(param.initial))
+    return this.typed(calls.length > 0 ? passed : isInjected ? initial : [...initial, ...unknown], param.type)
   }
 
   private name(self: Of<"Name">, context: CallContext): Values {
@@ -277,8 +315,11 @@ export class Evaluator {
   }
 
   private result(self: Of<"Function">, context: CallContext): Values {
-    const returns = this.returns.get(self) ?? this.returns.set(self, returnsOf(self)).get(self)!
-    return returns.length === 0 ? unknown : returns.slice(-8).flatMap((value) => this.of(value, context))
+    const results = resultsOf(self)
+    return this.typed(
+      results.length === 0 ? unknown : results.flatMap((value) => this.of(value, context)),
+      self.returns
+    )
   }
 
   private call(self: Of<"Call">, context: CallContext): Values {
@@ -286,8 +327,10 @@ export class Evaluator {
     const name = nameOf(callee)
     const [first, second] = args
     if (name === "cast" && second) return this.typed(this.of(second, context), first)
-    if (/^(?:partial|promisify|freeze|URL|String|str|int|float|Number|parseInt)$/.test(name) && first) {
-      return this.of(first, context)
+    const given = first && this.given(self, name, first, context)
+    if (given !== undefined) return given
+    if (name === "getattr" && first && second) {
+      return this.of(first, context).flatMap((owner) => this.member(owner, this.texts(second, context)[0] ?? "[]"))
     }
     if (/^(?:getenv|get)$/.test(name) && second && /environ|getenv/.test(this.paths(callee).join())) {
       return this.of(second, context)
@@ -300,6 +343,21 @@ export class Evaluator {
       )
       if (own.length > 0) return own
     }
+    // A LangChain pipeline has the methods of its steps.
+    if (
+      name === "pipe" && callee.kind === "Member" &&
+      this.paths(callee, context).some((path) => path.includes("langchain"))
+    ) {
+      return [callee.object, ...args].flatMap((step) => this.of(step, context))
+    }
+    const taken = callee.kind === "Member" && /^(?:get|pop|shift|find|values)$/.test(name)
+      ? first?.kind === "Literal" && typeof first.value === "string"
+        ? this.stored(callee.object, first.value, [])
+        : this.items(callee.object, undefined, context).filter((value) =>
+          value.kind !== "Unknown" && !(value.kind === "External" && value.path.endsWith("[]"))
+        )
+      : []
+    if (taken.length > 0 && this.functions(callee).length === 0) return taken
     return this.of(callee, context).flatMap((value): Values => {
       if (value.kind === "External") {
         return external(`${value.path}()`, [...value.constructions, { call: self, context }])
@@ -312,9 +370,99 @@ export class Evaluator {
     })
   }
 
+  /** The result of a library's function that only wraps, or looks up, its first argument. */
+  private given(call: Of<"Call">, name: string, first: Node, context: CallContext): Values | undefined {
+    const isCandidate = passesOn.test(name) || suppliesResult.test(name) || /^(?:partial|inject)$/i.test(name)
+    if (!isCandidate || this.functions(call.callee).length > 0) return undefined
+    if (/^inject$/i.test(name)) return [...this.provided(first), ...name === "inject" ? this.instances(first) : []]
+    const values = this.of(first, context)
+    if (suppliesResult.test(name)) return this.results(values)
+    // The arguments of `partial` count as those of a client's constructor do.
+    return values.flatMap((value) =>
+      name === "partial" && value.kind === "External"
+        ? external(value.path, [...value.constructions, { call, context }])
+        : [value]
+    )
+  }
+
+  private provided(token: Node): Values {
+    return this.program.stores.providersOf(token).flatMap((provider) => {
+      const [value, factory] = [
+        entryOf(provider, "useValue"),
+        entryOf(provider, "useFactory") ?? entryOf(provider, "useClass")
+      ]
+      return value ? this.of(value) : factory ? this.results(this.of(factory)) : []
+    })
+  }
+
+  /** What calling these values gives, with arguments that are not known. */
+  private results(values: Values): Values {
+    return values.flatMap((value): Values =>
+      value.kind === "External"
+        ? external(`${value.path}()`, value.constructions)
+        : value.kind === "Definition" && value.node.kind === "Function"
+        ? this.result(value.node, value.context)
+        : value.kind === "Definition" && value.node.kind === "Class"
+        ? [{ kind: "Instance", of: value.node }]
+        : unknown
+    )
+  }
+
+  /** Whether two expressions name the same variable or field. */
+  private isSamePlace(a: Node, b: Node): boolean {
+    return a.kind === "Name" && b.kind === "Name"
+      ? a.name === b.name && this.program.binding(a) === this.program.binding(b)
+      : dotted(a) === dotted(b) && enclosing(a, "Class", "Module") === enclosing(b, "Class", "Module")
+  }
+
+  /** What other code has put in a field of an object. `owners` are the object's values. */
+  private stored(object: Node, name: string, owners: Values): Values {
+    const own = owners.filter(({ kind }) => kind === "Definition" || kind === "Instance").map(identity)
+    return this.program.stores.fields(name)
+      .filter(({ holder }) =>
+        (isSharedState(object) && (holder === undefined || isSharedState(holder))) ||
+        (holder !== undefined &&
+          (this.isSamePlace(holder, object) ||
+            (own.length > 0 && this.of(holder).some((value) => own.includes(identity(value))))))
+      )
+      .flatMap(({ value }) => this.of(value))
+      .filter(({ kind }) => kind !== "Unknown")
+  }
+
+  /** The elements of a collection: those that it was written with, and those that are added to it. */
+  private items(collection: Node, index: number | undefined, context: CallContext): Values {
+    return [
+      ...this.program.stores.elements(collection)
+        .filter(({ holder }) => this.isSamePlace(holder!, collection))
+        .flatMap(({ value }) => this.of(value)),
+      ...this.of(collection, context).flatMap((value) => this.elements(value, index))
+    ]
+  }
+
+  /** An index can be part of a type, such as `Optional[Client]` or `ReturnType<typeof make>`. */
+  private index({ index, object }: Of<"Index">, context: CallContext): Values {
+    const name = nameOf(object)
+    const parameters = index.kind === "List" ? index.items : [index]
+    if (name === "typeof") return this.of(index)
+    if (name === "ReturnType") return this.results(this.of(index))
+    if (/^(?:Optional|Union|Annotated|ClassVar|Final|(?:Async)?(?:Iterator|Generator))$/.test(name)) {
+      const dependency = parameters.find((parameter) => nameOf(parameter) === "Depends")
+      const supplied = dependency ? this.typed(this.of(dependency), parameters[0]) : []
+      return supplied.length > 0
+        ? supplied
+        : parameters.slice(0, name === "Union" ? 8 : 1).flatMap((type) => this.of(type))
+    }
+    return [
+      ...index.kind === "Name" && isSharedState(object) ? this.stored(object, index.name, []) : [],
+      ...this.items(object, index.kind === "Literal" ? Number(index.value) : undefined, context)
+    ]
+  }
+
   private elements(owner: Value, index: number | undefined, depth: number = 0): Values {
     if (owner.kind !== "Definition" || (owner.node.kind !== "List" && owner.node.kind !== "Record")) {
-      return owner.kind === "External" ? external(`${owner.path}[]`, owner.constructions) : unknown
+      // `Base[T]` is still the class.
+      if (defined([owner], "Class").length > 0) return [owner]
+      return owner.kind === "External" ? external(`${owner.path}.[]`, owner.constructions) : unknown
     }
     const items = owner.node.kind === "List" ? owner.node.items : owner.node.values
     return (index !== undefined && items[index] ? [items[index]] : items.slice(0, maxValues)).flatMap((item) =>
@@ -350,20 +498,30 @@ export class Evaluator {
       case "Record":
       case "List":
         return definition(self, context)
+      case "Typed":
+        return this.instances(self.type)
       case "Template":
         return this.joined(self.parts, context)
       case "Member": {
         const owner = nameOf(self.object) === "super" ? enclosing(self, "Class") : undefined
-        return owner
-          ? this.inherited(this.ancestry(owner).slice(1), self.name)
-          : this.of(self.object, context).flatMap((value) => this.member(value, self.name))
+        if (owner) return this.inherited(this.ancestry(owner).slice(1), self.name)
+        const owners = this.of(self.object, context)
+        // A handler's `request` comes from its framework, whether or not a type says so.
+        if (
+          self.name === "signal" && /^(?:req|request|raw)$/.test(nameOf(self.object)) &&
+          owners.every(({ kind }) => kind === "Unknown")
+        ) {
+          return external("Request().signal")
+        }
+        return [
+          ...this.stored(self.object, self.name, owners),
+          ...owners.flatMap((value) => this.member(value, self.name))
+        ]
       }
       case "Index":
-        return this.of(self.object, context).flatMap((value) =>
-          this.elements(value, self.index.kind === "Literal" ? Number(self.index.value) : undefined)
-        )
+        return this.index(self, context)
       case "Item":
-        return this.of(self.of, context).flatMap((value) => this.elements(value, undefined))
+        return this.items(self.of, undefined, context)
       case "Call":
         return this.call(self, context)
       case "Await":
@@ -379,6 +537,8 @@ export class Evaluator {
           ]
         }
         if (self.op === "&&") return this.of(self.right, context)
+        // A union of types, or a LangChain pipeline, has the methods of its parts.
+        if (self.op === "|") return [...this.of(self.left, context), ...this.of(self.right, context)]
         const operate = arithmetic[self.op]
         if (operate === undefined) return unknown
         const [left, right] = [this.number(self.left, context), this.number(self.right, context)]
@@ -391,25 +551,4 @@ export class Evaluator {
         return unknown
     }
   }
-}
-
-const identity = (value: Value): unknown =>
-  value.kind === "Const"
-    ? `${typeof value.value} ${value.value}`
-    : value.kind === "External"
-    ? `${value.path} ${value.constructions.map(({ call }) => call.order)}`
-    : value.kind === "Definition"
-    ? value.node
-    : value.kind === "Instance"
-    ? value.of.body
-    : "?"
-
-export const largest = (values: Values): number | undefined => {
-  const numbers = values.flatMap((value) =>
-    value.kind === "Const" && value.value !== null && value.value !== "" && typeof value.value !== "boolean" &&
-      Number.isFinite(Number(value.value))
-      ? Number(value.value)
-      : []
-  )
-  return numbers.length > 0 ? Math.max(...numbers) : undefined
 }

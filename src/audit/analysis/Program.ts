@@ -1,6 +1,17 @@
 /** The modules of a project, with their scopes and what each name is bound to. */
-import { posix } from "node:path"
-import { contains, enclosing, type Kind, link, type Node, type Of, type Param, type Scope } from "../syntax/tree.js"
+import type { Resolver } from "../source/Resolver.js"
+import {
+  contains,
+  enclosing,
+  firstAfter,
+  type Kind,
+  link,
+  type Node,
+  type Of,
+  type Param,
+  type Scope
+} from "../syntax/tree.js"
+import { Stores } from "./Stores.js"
 
 export interface Binding {
   readonly scope: Scope
@@ -15,23 +26,31 @@ export const push = <K, V>(map: Map<K, Array<V>>, key: K, value: V): void => {
 
 const scopeOf = (self: Node): Scope | undefined => enclosing(self, "Function", "Class", "Module")
 
-const withoutExtension = (file: string): string =>
-  file.replace(/\.(?:[cm]?[jt]sx?|py)$/, "").replace(/\/(?:index|__init__)$/, "")
+const maxAssigns = 64
+
+/** The assignments nearest to a read, so that a name that is set thousands of times costs no more than another. */
+const nearest = (assigns: ReadonlyArray<Of<"Assign">>, read: Node): ReadonlyArray<Of<"Assign">> => {
+  if (assigns.length <= maxAssigns) return assigns
+  const next = firstAfter(assigns, read)
+  return assigns.slice(Math.max(0, next - maxAssigns), next + 8)
+}
 
 export class Program {
   readonly modules: ReadonlyArray<Of<"Module">>
+  readonly resolver: Resolver
+  readonly stores = new Stores()
+  /** Every specifier that is imported anywhere. */
+  readonly specifiers = new Set<string>()
   private readonly byKind = new Map<Kind, Array<Node>>()
   private readonly scopes = new Map<Scope, Map<string, Binding>>()
   private readonly fields = new Map<Of<"Class">, Map<string, Array<Of<"Assign">>>>()
-  private readonly byPath = new Map<string, Of<"Module">>()
-  private readonly byLastName = new Map<string, Array<Of<"Module">>>()
+  private readonly byFile = new Map<string, Of<"Module">>()
 
-  constructor(modules: ReadonlyArray<Of<"Module">>) {
+  constructor(modules: ReadonlyArray<Of<"Module">>, resolver: Resolver) {
     this.modules = modules
+    this.resolver = resolver
     for (const module of modules) {
-      const path = withoutExtension(module.file)
-      this.byPath.set(`${module.language} ${path}`, module)
-      push(this.byLastName, posix.basename(path), module)
+      this.byFile.set(module.file, module)
       for (const self of link(module)) push(this.byKind, self.kind, self)
     }
     for (const scope of this.all("Function")) for (const param of scope.params) this.declare(scope, param.name, param)
@@ -39,6 +58,10 @@ export class Program {
       if (declares && target.kind === "Name") this.declare(scopeOf(target)!, target.name)
     }
     for (const assign of this.all("Assign")) this.record(assign)
+    for (const kind of ["Assign", "Call", "Await", "Record"] as const) {
+      for (const self of this.all(kind)) this.stores.add(self)
+    }
+    for (const { module } of this.all("Import")) this.specifiers.add(module)
     for (const name of this.all("Name")) {
       if (!(name.parent?.kind === "Assign" && name.parent.target === name)) this.binding(name)?.reads.push(name)
     }
@@ -65,8 +88,9 @@ export class Program {
   /** The assignments that may have set a name where it is read, and whether its parameter may still hold. */
   reaching(
     name: Of<"Name">,
-    { assigns, scope }: Binding
+    { assigns: all, scope }: Binding
   ): { readonly assigns: ReadonlyArray<Of<"Assign">>; readonly param: boolean } {
+    const assigns = nearest(all, name)
     if (scopeOf(name) !== scope) return { assigns, param: true }
     const earlier = assigns.filter((assign) => assign.order! < name.order! && scopeOf(assign) === scope)
     const certain = earlier.findLastIndex((assign) =>
@@ -88,41 +112,7 @@ export class Program {
 
   /** The project's own module that an import names. */
   module(from: Of<"Module">, specifier: string): Of<"Module"> | undefined {
-    const at = (path: string): Of<"Module"> | undefined =>
-      this.byPath.get(`${from.language} ${withoutExtension(posix.normalize(path).replace(/\/$/, ""))}`)
-    const folder = posix.dirname(from.file)
-    if (from.language === "javascript") {
-      if (specifier.startsWith(".")) return at(posix.join(folder, specifier))
-      return /^(?:[@~#]\/|src\/)/.test(specifier)
-        ? this.endingIn(from, withoutExtension(specifier.replace(/^[@~#]\//, "")))
-        : undefined
-    }
-    const dots = /^\.*/.exec(specifier)![0].length
-    const path = specifier.slice(dots).replaceAll(".", "/")
-    if (dots > 0) return at(posix.join(folder, "../".repeat(dots - 1), path))
-    // A package's own `requests.py` does not hide the library from its siblings.
-    return this.endingIn(
-      from,
-      path,
-      (root) => !this.byLastName.get(posix.basename(root))?.some(({ file }) => file === `${root}/__init__.py`)
-    )
-  }
-
-  private endingIn(
-    from: Of<"Module">,
-    path: string,
-    isRoot: (folder: string) => boolean = () => true
-  ): Of<"Module"> | undefined {
-    const shared = ({ file }: Of<"Module">): number =>
-      [...file].findIndex((char, index) => char !== from.file[index]) >>> 0
-    return this.byLastName.get(posix.basename(path))
-      ?.filter((module) => {
-        const own = `/${withoutExtension(module.file)}`
-        const root = own.slice(1, -path.length - 1)
-        return module !== from && module.language === from.language && own.endsWith(`/${path}`) && isRoot(root) &&
-          (path.includes("/") || from.language === "javascript" || from.file.startsWith(root))
-      })
-      .toSorted((a, b) => shared(b) - shared(a))[0]
+    return this.byFile.get(this.resolver.resolve(from, specifier) ?? "")
   }
 
   private sameBranch(assign: Node, name: Node): boolean {

@@ -1,14 +1,17 @@
-/** Finds the calls that go out, and reads each one's request and settings. */
-import { ancestors, enclosing, moduleOf, nameOf, type Node, type Of, within, wordsOf } from "../syntax/tree.js"
-import { type CallGraph, type CallPath, contextOf, type Frame } from "./CallGraph.js"
-import { anyCaller, type CallContext, type Construction, type Evaluator, largest, type Values } from "./Evaluator.js"
-import { libraries, type Library } from "./libraries.js"
+/** Finds the calls that go out, and reads each one's request and options. */
+import type { Catalog } from "../libraries/Catalog.js"
+import type { Library } from "../libraries/Library.js"
+import { ancestors, enclosing, memoize, moduleOf, nameOf, type Node, type Of, within, wordsOf } from "../syntax/tree.js"
+import type { CallGraph, CallPath, Frame } from "./CallGraph.js"
+import type { Evaluator } from "./Evaluator.js"
 import type { Program } from "./Program.js"
+import { anyCaller, type CallContext, type Construction, textsOf, unknown, type Value, type Values } from "./values.js"
 
 export interface Code {
   readonly program: Program
   readonly values: Evaluator
   readonly graph: CallGraph
+  readonly catalog: Catalog
 }
 
 export interface Site {
@@ -21,17 +24,37 @@ export interface Site {
   readonly paths: ReadonlyArray<CallPath>
 }
 
-export const discover = ({ graph, program, values }: Code): Array<Site> =>
-  program.all("Call").flatMap((call) => {
+/** The base class of an open-autonomy behaviour is often outside the files audited, so its calls are known by their form. */
+const frameworkCall = ({ values }: Code, call: Of<"Call">): Values => {
+  const { callee } = call
+  const isCall = callee.kind === "Member" && /^get_(?:http|contract_api|ledger_api)_response$/.test(callee.name) &&
+    call.parent?.kind === "Await" && enclosing(call, "Function")?.async === false &&
+    values.functions(callee).every((method) => enclosing(method, "Class")?.name === "BaseBehaviour")
+  return isCall ? [{ kind: "External", path: `open-autonomy.${nameOf(callee)}`, constructions: [] }] : []
+}
+
+/** Whether a URL names data that is in the program already. */
+const isLocalUrl = ({ values }: Code, url: Node | undefined): boolean => {
+  const all = url ? values.of(url) : []
+  return all.length > 0 &&
+    all.every((value) =>
+      value.kind === "External"
+        ? /\.(?:createObjectURL|toDataURL)\(\)$/.test(value.path)
+        : value.kind === "Const" && /^(?:blob|data|file):/.test(String(value.value))
+    )
+}
+
+export const discover = (code: Code): Array<Site> =>
+  code.program.all("Call").flatMap((call) => {
     const { language } = moduleOf(call)
-    const candidates = values.of(call.callee).flatMap((value) => value.kind === "External" ? value : [])
-    // The framework's base class is often outside the files audited.
-    if (nameOf(call) === "get_http_response") {
-      candidates.push({ kind: "External", path: ".get_http_response", constructions: [] })
-    }
+    const candidates = [...frameworkCall(code, call), ...code.values.of(call.callee)]
+      .filter((value) => value.kind === "External")
+      // A client whose construction is known says more than a declared type does.
+      .toSorted((a, b) => Math.sign(b.constructions.length) - Math.sign(a.constructions.length))
     for (const { constructions, path } of candidates) {
-      const library = libraries.find((each) => each.language === language && each.calls.test(path))
-      if (library !== undefined) return { call, library, path, constructions, paths: graph.paths(call) }
+      const library = code.catalog.find(language, path)
+      if (library === undefined || (library.kind === "http" && isLocalUrl(code, call.args[0]))) continue
+      return { call, library, path, constructions, paths: code.graph.paths(call) }
     }
     return []
   })
@@ -42,64 +65,104 @@ const lastName = ({ path }: Site): string => path.slice(path.lastIndexOf(".") + 
 const optionArguments = ({ args, named }: Of<"Call">, site?: Site): ReadonlyArray<Node> => {
   if (named !== undefined) return [named]
   if (args[0]?.kind === "Spread") return args
-  const sendsData = site?.library.stack === "axios" && /^(?:post|put|patch|postForm)$/.test(lastName(site))
+  const sendsData = site?.library.stack === "axios" && /^(?:post|put|patch)(?:Form)?$/.test(lastName(site))
+  if (site?.library.stack === "node:http") {
+    // Its arguments are a URL, options and a callback, and each may be left out.
+    const given = args.length > 1 && args.at(-1)!.kind !== "Record" ? args.slice(0, -1) : args
+    return given.length === 1 && given[0]!.kind !== "Record" && !/opt|config|param|settings/i.test(nameOf(given[0])) &&
+        lastName(site) === "get"
+      ? []
+      : given.slice(-1)
+  }
   const urlFirst = site?.library.kind === "http" && args.length > 0 && args[0]!.kind !== "Record" &&
-    (args.length > 1 || /fetch|got|ky/.test(site.library.stack) || /get|delete|head/.test(lastName(site)))
+    (args.length > 1 || /fetch|got|ky/.test(site.library.stack) ||
+      /get|delete|head|post|put|patch|\[\]/.test(lastName(site)))
   return args.slice(sendsData ? 2 : urlFirst ? 1 : 0).filter(({ kind }) => kind !== "Function")
 }
 
+/** A field of a record, or the argument of that name of a library's object, such as `Config(read_timeout=5)`. */
+export const fieldOf = ({ values }: Code, holder: Value, key: string): Values => {
+  if (holder.kind === "Definition") return values.member(holder, key)
+  if (holder.kind === "Const") return []
+  const construction = holder.kind === "External" && holder.path.endsWith("()")
+    ? holder.constructions.at(-1)
+    : undefined
+  if (construction === undefined || !/^[A-Z]/.test(nameOf(construction.call))) return unknown
+  return optionArguments(construction.call)
+    .flatMap((argument) => values.of(argument, construction.context))
+    .flatMap((value) => value.kind === "Definition" ? values.member(value, key) : [])
+}
+
+/** An argument that cannot be read may hold any option of an HTTP client. An SDK's is most likely a payload. */
 const lookUp = (
-  { values }: Code,
+  code: Code,
+  site: Site,
   holders: ReadonlyArray<Node>,
   context: CallContext,
-  keys: ReadonlyArray<string>,
-  doubtful: boolean
+  keys: ReadonlyArray<string>
 ): Values =>
-  holders.flatMap((holder) => holder.kind === "Spread" ? [{ kind: "Unknown" } as const] : values.of(holder, context))
-    .flatMap((holder): Values =>
-      holder.kind === "Definition"
-        ? keys.flatMap((key) => values.member(holder, key))
-        : holder.kind === "Const" || !doubtful
-        ? []
-        : [{ kind: "Unknown" }]
+  holders.flatMap((holder) => holder.kind === "Spread" ? unknown : code.values.of(holder, context))
+    .flatMap((holder) =>
+      keys.flatMap((key) =>
+        key.split(".").reduce<Values>((found, name) => found.flatMap((value) => fieldOf(code, value, name)), [holder])
+      )
     )
+    .filter(({ kind }) =>
+      kind !== "Unknown" || site.library.kind === "http" || holders.some((holder) => mentions(holder, keys))
+    )
+
+const mentions = (holder: Node, keys: ReadonlyArray<string>): boolean =>
+  holder.kind === "Record" && keys.some((key) => holder.keys.includes(key.split(".")[0]))
 
 /** What the call, or failing that its client, sets any of these options to. */
 export const option = (code: Code, site: Site, context: CallContext, keys: ReadonlyArray<string>): Values => {
-  const own = lookUp(code, optionArguments(site.call, site), context, keys, site.library.kind === "http")
-  const ofClient =
-    site.constructions.toReversed().map((constructions) =>
-      lookUp(code, optionArguments(constructions.call), constructions.context, keys, site.library.kind === "http")
-    ).find((found) => found.length > 0) ?? []
-  return own.some(({ kind }) => kind !== "Unknown") ? own : [...ofClient, ...own]
+  const own = lookUp(code, site, optionArguments(site.call, site), context, keys)
+  if (own.some(({ kind }) => kind !== "Unknown")) return own
+  const ofClient = site.constructions.toReversed()
+    .map((construction) => lookUp(code, site, optionArguments(construction.call), construction.context, keys))
+    .find((found) => found.length > 0) ?? []
+  return [...ofClient, ...own]
 }
 
+/** Whether an error status makes the call fail, by the library's default or by the client's options. */
+export const throwsOnStatus = (code: Code, site: Site): boolean => {
+  const settings = (...keys: ReadonlyArray<string>): Values =>
+    option(code, site, anyCaller, keys).filter(({ kind }) => kind !== "Unknown")
+  const isFalse = (value: Value): boolean => value.kind === "Const" && !value.value
+  if (site.library.throwsOnStatus) {
+    const acceptsAll = (value: Value): boolean =>
+      value.kind === "Definition" && value.node.kind === "Function" && wordsOf(value.node) === "true"
+    return !settings("validateStatus", "throwHttpErrors").some((value) => isFalse(value) || acceptsAll(value))
+  }
+  return settings("raise_for_status", "event_hooks", "throwOnError").some((value) => !isFalse(value)) ||
+    site.constructions.some(({ call }) => /\bfilterStatus/.test(wordsOf(call)))
+}
+
+const takesMethodFirst = (site: Site): boolean =>
+  site.library.language === "python" && /^(?:request|stream|get_http_response)$/.test(lastName(site))
+
 export const methodsOf = (code: Code, site: Site, context: CallContext): Array<string> => {
-  const name = lastName(site).replace(/^del$/, "delete").replace("postForm", "post")
+  const name = lastName(site).replace(/^del$/, "delete").replace(/Form$/, "")
   if (site.library.kind !== "http") {
-    return site.library.kind === "model" || /^(?:create|send|post|execute|transact|add|merge)/.test(name)
+    const command = name === "send" && site.library.stack === "sdk:aws" ? nameOf(site.call.args[0]) : name
+    return site.library.kind === "model" ||
+        /^(?:create|send|post|execute|transact|add|merge|publish|charge|capture|refund|sale|chat_post)/i.test(command)
       ? ["POST"]
       : []
   }
-  if (/^(?:get|post|put|patch|delete|head|options)$/.test(name)) return [name.toUpperCase()]
-  const methodFirst = site.library.language === "python" && /request|stream|get_http/.test(name)
-  const given = methodFirst && site.call.args[0]
+  if (/^(?:get|post|put|patch|delete|head|options)$/i.test(name)) return [name.toUpperCase()]
+  const given = takesMethodFirst(site) && site.call.args[0]
     ? code.values.of(site.call.args[0], context)
     : option(code, site, context, ["method"])
-  const named = given.flatMap((value) =>
-    value.kind === "Const" && typeof value.value === "string" ? value.value.toUpperCase() : []
-  )
-  return named.length > 0 || given.some(({ kind }) => kind !== "Const") || /urlopen|execute|send/.test(name)
+  const named = textsOf(given).map((method) => method.toUpperCase())
+  return named.length > 0 || given.some(({ kind }) => kind !== "Const") || /urlopen|execute|send|\[\]/.test(name)
     ? [...new Set(named)]
     : ["GET"]
 }
 
 export const urlsOf = (code: Code, site: Site, context: CallContext): Array<string> => {
   if (site.library.kind !== "http") return []
-  const textsOf = (found: Values) =>
-    found.flatMap((value) => value.kind === "Const" && typeof value.value === "string" ? value.value : [])
-  const first =
-    site.call.args[site.library.language === "python" && /request|stream|get_http/.test(lastName(site)) ? 1 : 0]
+  const first = site.call.args[takesMethodFirst(site) ? 1 : 0]
   const wrapped = first
     ? code.values.of(first, context).flatMap((value) =>
       value.kind === "External" && value.path.endsWith("Request()")
@@ -112,116 +175,44 @@ export const urlsOf = (code: Code, site: Site, context: CallContext): Array<stri
   return own.map((url) => /^https?:/.test(url) ? url : base + url)
 }
 
-/** The calls that enclose a call in its own function, and the steps of any pipe that it is in. */
-export const wrappersOf = (call: Frame["call"], isStart: boolean): Array<Of<"Call">> =>
-  [
-    ...isStart ? [] : [call],
-    ...ancestors(call).flatMap(([parent, child]) => {
-      if (parent.kind === "With") {
-        return parent.body === child ? parent.contexts.flatMap((context) => within(context)) : []
-      }
-      if (parent.kind !== "Call") return []
-      return nameOf(parent) === "pipe" ? parent.args : parent.callee === child ? [] : [parent]
-    })
-  ].filter((self) => self.kind === "Call")
+const enclosingCalls = (self: Node): Array<Of<"Call">> =>
+  ancestors(self).flatMap(([parent, child]) => {
+    if (parent.kind === "With") {
+      return parent.body === child ? parent.contexts.flatMap((context) => within(context)) : []
+    }
+    if (parent.kind !== "Call") return []
+    return nameOf(parent) === "pipe" ? parent.args : parent.callee === child ? [] : [parent]
+  }).filter((self) => self.kind === "Call")
 
-const wrappersOn = ({ frames }: CallPath): Array<Of<"Call">> =>
-  frames.flatMap(({ call }, index) => wrappersOf(call, index === 0))
+/** The calls that enclose a frame's call in its own function, and the steps of any pipe that it is in. */
+export const wrappersOf = ({ program }: Code, { call }: Frame, index: number): Array<Of<"Call">> => {
+  // A promise can be put in a variable first, and wrapped afterwards.
+  const holder = call.parent?.kind === "If" ? call.parent.parent : call.parent
+  const isPending = holder?.kind === "Assign" && moduleOf(call).language === "javascript"
+  const reads = isPending && holder.target.kind === "Name"
+    ? program.binding(holder.target)?.reads.slice(0, 4) ?? []
+    : []
+  return [...index === 0 ? [] : [call], ...[call, ...reads].flatMap(enclosingCalls)]
+}
 
-const firstOf = (code: Code, calls: ReadonlyArray<Of<"Call">>, pattern: RegExp): Of<"Call"> | undefined =>
-  calls.find((call) => code.values.paths(call.callee).some((path) => pattern.test(path)))
+/** Whether a call is of a library's function whose path matches. */
+export const isCallOf = ({ values }: Code, call: Of<"Call">, pattern: RegExp): boolean =>
+  values.paths(call.callee).some((path) => pattern.test(path))
 
-const toolkit = /^effect-resilience\.(?:Policy\.(?:protect|keyed)|Fallback\.run|Deadline\.within)$/
+const toolkit = /^effect-resilience[./](?:Policy\.(?:protect|keyed)|Fallback\.run|Deadline\.within)$/
+
+const providesGuardedClient = memoize((code: Code): boolean =>
+  code.program.all("Call").some((call) =>
+    nameOf(call) === "layer" && isCallOf(code, call, /^effect-resilience[./]Http\.layer$/)
+  )
+)
 
 export const isGuarded = (code: Code, site: Site): boolean =>
   site.path.startsWith("effect-resilience") ||
-  option(code, site, anyCaller, ["fetch"]).some((value) =>
+  option(code, site, anyCaller, ["fetch", "configuration.fetch"]).some((value) =>
     value.kind === "External" && value.path.startsWith("effect-resilience")
   ) ||
-  (site.library.stack === "effect-http" &&
-    code.program.all("Call").some((call) =>
-      nameOf(call) === "layer" && code.values.paths(call.callee).includes("effect-resilience.Http.layer")
-    )) ||
-  site.paths.every((path) => firstOf(code, wrappersOn(path), toolkit) !== undefined)
-
-const deadlines =
-  /^(?:Promise\.race|p-timeout|effect[./]Effect\.timeout\w*|asyncio\.(?:wait_for|timeout)|async_timeout\.timeout|(?:anyio|trio)\.(?:fail|move_on)_after|func_timeout\.func_timeout)$/
-
-/** How long one attempt may take. */
-export interface Timeout {
-  /** Null when there is none, or it could not be worked out. */
-  readonly seconds: number | null
-  readonly source: "option" | "caller" | "library" | "toolkit" | "unknown" | "none"
-}
-
-const secondsOf = (code: Code, found: Values, scale: number): number | null => {
-  const inner = found.flatMap((value): Values => {
-    if (value.kind === "External") {
-      return /[tT]imeout\(\)$/.test(value.path)
-        ? value.constructions.slice(-1).flatMap(({ call, context }) =>
-          [...call.args, ...call.named?.values ?? []].flatMap((argument) => code.values.of(argument, context))
-        )
-        : []
-    }
-    return value.kind === "Definition" && (value.node.kind === "List" || value.node.kind === "Record")
-      ? (value.node.kind === "List" ? value.node.items : value.node.values).flatMap((item) =>
-        code.values.of(item, value.context)
-      )
-      : [value]
-  })
-  const amount = largest(inner)
-  return amount ? amount / scale : null
-}
-
-/** A timeout can also be set by a statement: on the request, on the options or on the library's defaults. */
-const isSetElsewhere = ({ program }: Code, { call, library }: Site): boolean =>
-  within(enclosing(call, "Function") ?? call, true).some((self) =>
-    (self.kind === "Assign" && self.target.kind === "Member" && library.timeoutOptions.includes(self.target.name)) ||
-    (self.kind === "Call" &&
-      ((nameOf(self) === "setdefault" && wordsOf(self).includes("timeout")) ||
-        (library.stack === "node:http" && nameOf(self) === "setTimeout")))
-  ) ||
-  (library.stack === "axios" &&
-    program.all("Assign").some(({ target }) =>
-      target.kind === "Member" && target.name === "timeout" && nameOf(target.object) === "defaults"
-    )) ||
-  (library.stack === "urllib" &&
-    (call.args.length > 2 || program.all("Call").some((other) => nameOf(other) === "setdefaulttimeout")))
-
-const timeoutOn = (code: Code, site: Site, path: CallPath): Timeout => {
-  const { library } = site
-  const scale = library.language === "javascript" ? 1000 : 1
-  const found = option(code, site, contextOf(path), library.timeoutOptions)
-  const set = found.filter((value) => value.kind !== "Const" || Boolean(value.value))
-  if (set.some(({ kind }) => kind !== "Unknown")) return { seconds: secondsOf(code, set, scale), source: "option" }
-  const wrappers = wrappersOn(path)
-  const wrapper = firstOf(code, wrappers, deadlines) ??
-    wrappers.find((call) => /timeout|deadline/i.test(nameOf(call)) && nameOf(call) !== "setTimeout")
-  if (wrapper !== undefined) {
-    return {
-      seconds: secondsOf(
-        code,
-        [...wrapper.args, ...wrapper.named?.values ?? []].flatMap((argument) => code.values.of(argument)).filter((
-          { kind }
-        ) => kind === "Const"),
-        scale
-      ),
-      source: "caller"
-    }
-  }
-  if (set.length > 0) return { seconds: null, source: "unknown" }
-  // In Python, `timeout=None` switches the library's own off.
-  const lifted = library.language === "python" && found.length > 0
-  return library.timeoutSeconds === undefined || lifted
-    ? { seconds: null, source: "none" }
-    : { seconds: library.timeoutSeconds, source: "library" }
-}
-
-/** The weakest over all the ways to the call. */
-export const timeoutOf = (code: Code, site: Site, guarded: boolean): Timeout => {
-  if (guarded) return { seconds: null, source: "toolkit" }
-  const all = site.paths.map((path) => timeoutOn(code, site, path))
-  const none = all.find(({ source }) => source === "none")
-  if (none !== undefined) return isSetElsewhere(code, site) ? { seconds: null, source: "unknown" } : none
-  return all.toSorted((a, b) => (b.seconds ?? Infinity) - (a.seconds ?? Infinity) || 0)[0]!
-}
+  (site.library.stack === "effect-http" && providesGuardedClient(code)) ||
+  site.paths.every(({ frames }) =>
+    frames.some((frame, index) => wrappersOf(code, frame, index).some((call) => isCallOf(code, call, toolkit)))
+  )

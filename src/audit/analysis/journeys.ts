@@ -1,9 +1,10 @@
 /** Follows a failed call on through an open-autonomy service: behaviour, round, event, next state. */
 import type { Journey } from "../Report.js"
-import { contains, enclosing, find, nameOf, type Of, wordsOf } from "../syntax/tree.js"
+import { contains, enclosing, find, memoize, nameOf, type Node, type Of, wordsOf } from "../syntax/tree.js"
 import type { Code, Site } from "./calls.js"
 import { alwaysExits } from "./catching.js"
 import { attribute, type Machine, maySendNone, route } from "./machine.js"
+import { push } from "./Program.js"
 
 export interface Owner {
   readonly act: Of<"Function">
@@ -13,14 +14,19 @@ export interface Owner {
   readonly calls: ReadonlyArray<Of<"Call">>
 }
 
+const behavioursByAct = memoize((code: Code) => {
+  const found = new Map<Node | undefined, Array<Of<"Class">>>()
+  for (const behaviour of code.program.all("Class")) push(found, attribute(code, behaviour, "async_act"), behaviour)
+  return found
+})
+
 /** The behaviours whose `async_act` leads to a call. */
 export const ownersOf = (code: Code, site: Site): Array<Owner> =>
   [...new Set(site.paths.flatMap(({ frames }) => frames.flatMap(({ call }) => enclosing(call, "Function") ?? [])))]
     .flatMap(
       (act) => {
         const base = act.name === "async_act" ? enclosing(act, "Class") : undefined
-        const inherits = (behaviour: Of<"Class">): boolean => attribute(code, behaviour, "async_act") === act
-        return (base ? code.program.all("Class").filter(inherits) : []).flatMap((behaviour) => {
+        return (base ? behavioursByAct(code).get(act) ?? [] : []).flatMap((behaviour) => {
           const round = nameOf(attribute(code, behaviour, "matching_round"))
           return round === ""
             ? []

@@ -1,12 +1,13 @@
 /** What happens to one call in each of the seven failure modes. */
 import type { Mode, Outcome } from "../Report.js"
-import { ancestors, contains, enclosing, moduleOf, nameOf, type Node, wordsOf } from "../syntax/tree.js"
+import { ancestors, moduleOf, nameOf, type Node, type Of, placeOf, wordsOf } from "../syntax/tree.js"
 import type { Code } from "./calls.js"
-import { alwaysExits, isSilent, type Propagation, propagationsOf, type Thrown } from "./catching.js"
+import { alwaysExits, isBrowserCode, isSilent, networkErrors, type Propagation, propagationsOf } from "./catching.js"
+import type { Thrown } from "./errors.js"
 import type { Facts } from "./facts.js"
 import { resultOf } from "./flow.js"
-
-export const placeOf = (self: Node): string => `${moduleOf(self).file}:${self.line}`
+import { goesRound } from "./retries.js"
+import type { StatusHandling } from "./statuses.js"
 
 const worstFirst: ReadonlyArray<Outcome["result"]> = [
   "crash",
@@ -20,26 +21,43 @@ const worstFirst: ReadonlyArray<Outcome["result"]> = [
 ]
 
 const outcomeOf = (propagation: Propagation, { retries }: Facts): Outcome => {
-  if (propagation.kind === "contained") return { result: "handled", at: placeOf(propagation.by) }
-  if (propagation.kind === "caught") {
-    const retried = retries.flat().some(({ handlers }) => handlers.some((handler) => handler === propagation.by))
+  if (propagation.kind === "floats") {
+    const module = moduleOf(propagation.at)
     return {
-      result: retried ? "retried" : isSilent(propagation.by) ? "swallowed" : "handled",
-      at: placeOf(propagation.by)
+      result: "crash",
+      at: placeOf(propagation.at),
+      ends: module.language === "python" || isBrowserCode(module) ? "task" : "process"
     }
   }
-  const { frames, top, whole } = propagation.path
-  // A function that nothing here calls may be called, and guarded, from outside.
-  const isEntry = top === undefined || /^(?:main|async_act|handle|on_send|run|act)$/.test(top.name)
-  return { result: whole && isEntry ? "crash" : "unknown", at: placeOf(top ?? frames.at(-1)!.call) }
+  if (propagation.kind === "escapes") {
+    const { ends, path: { frames, top } } = propagation
+    const at = placeOf(top ?? frames.at(-1)!.call)
+    return ends === "unknown" ? { result: "unknown", at } : { result: "crash", at, ends }
+  }
+  const { by, execution } = propagation
+  const at = placeOf(by)
+  if (
+    execution &&
+    retries.some((layers) =>
+      layers.some((retry) => retry.handlers.some((handler) => handler === by) && goesRound(retry, execution))
+    )
+  ) {
+    return { result: "retried", at }
+  }
+  // A handler that throws on some test which cannot be decided may or may not be the end.
+  if (execution?.exits.some(({ how }) => how === "throw")) return { result: "unknown", at }
+  return { result: isSilent(propagation) ? "swallowed" : "handled", at }
 }
 
+const severity = ({ ends, result }: Outcome): number =>
+  // A request that fails with the framework's own 500 is less bad than one that hangs or takes an error for data.
+  result === "crash" && ends !== "process" ? worstFirst.indexOf("swallowed") + 0.5 : worstFirst.indexOf(result)
+
 const worst = (outcomes: ReadonlyArray<Outcome>): Outcome =>
-  outcomes.toSorted((a, b) => worstFirst.indexOf(a.result) - worstFirst.indexOf(b.result))[0] ??
-    { result: "unknown", at: null }
+  outcomes.reduce((a, b) => severity(b) < severity(a) ? b : a, outcomes[0] ?? { result: "unknown", at: null })
 
 /** Whether a field is read only after some test of the value, or in a way that cannot throw. */
-const isCareful = (field: Facts["handling"]["fields"][number], mode: Mode): boolean =>
+const isCareful = (field: Of<"Member" | "Index">, mode: Mode): boolean =>
   (field.kind === "Member" && field.optional === true) ||
   (mode !== "nullData" &&
     (moduleOf(field).language === "python" ? resultOf(field) !== field : field.object.kind === "Name")) ||
@@ -55,56 +73,53 @@ const isCareful = (field: Facts["handling"]["fields"][number], mode: Mode): bool
   )
 
 export const matrixOf = (code: Code, facts: Facts): Record<Mode, Outcome> => {
-  const { guarded, handling: { checks, decodes, fields, unchecked }, site: { call, library }, timeout } = facts
-  const thrownAt = (places: ReadonlyArray<Node>, thrown: Thrown): Outcome =>
-    worst(
-      places.slice(0, 6).flatMap((place) => propagationsOf(code, place, thrown, true)).map((propagation) =>
-        outcomeOf(propagation, facts)
-      )
-    )
+  const { body: { decodes, fields }, connection, guarded, site, timeout } = facts
+  const { call, library } = site
+  const thrownAt = (place: Node, thrown: Thrown): Outcome =>
+    worst(propagationsOf(code, place, thrown).map((propagation) => outcomeOf(propagation, facts)))
   const atCall = (result: Outcome["result"]): Outcome => ({ result, at: placeOf(call) })
-  const framework = library.stack === "open-autonomy"
-  const throwing = checks.flatMap((check): Array<Node> => {
-    const choice = enclosing(check, "If")
-    return nameOf(check) === "raise_for_status"
-      ? [check]
-      : choice && contains(choice.test, check) && alwaysExits(choice.yes, ["throw"])
-      ? [choice]
-      : []
-  })
-  const processed = framework && /process_response|status_code/.test(wordsOf(enclosing(call, "Function") ?? call))
-  const status = guarded
-    ? atCall("guarded")
-    : library.throwsOnStatus
-    ? thrownAt([call], "status")
-    : unchecked[0] !== undefined
-    ? { result: unchecked[0].dropped ? "swallowed" : "wrong data", at: placeOf(unchecked[0].at) } as const
-    : throwing.length > 0
-    ? thrownAt(throwing, "status")
-    : checks[0] !== undefined
-    ? { result: "handled", at: placeOf(checks[0]) } as const
-    : atCall(processed ? "handled" : "unknown")
-  const shape = (mode: Mode): Outcome => {
-    const careless = fields.filter((field) => !isCareful(field, mode))
+  const ofStatus = (all: ReadonlyArray<StatusHandling>): Outcome =>
+    guarded || facts.dropsStreamErrors ?
+      atCall(guarded ? "guarded" : "swallowed") :
+      worst(all.map((handling) =>
+        handling.kind === "thrown" ? thrownAt(handling.at, handling.thrown) : {
+          result: handling.kind !== "unchecked"
+            ? handling.kind
+            : handling.how === "dropped"
+            ? "swallowed"
+            : "wrong data",
+          at: placeOf(handling.at)
+        }
+      ))
+  const ofShape = (mode: Mode): Outcome => {
+    const careless = fields.filter((field) => !isCareful(field, mode)).slice(0, 6)
     return careless.length > 0
-      ? thrownAt(careless, "shape")
+      ? worst(careless.map((field) => thrownAt(field, { kind: "shape" })))
       : atCall(guarded && library.kind === "model" ? "guarded" : "unknown")
   }
+  const serverError = ofStatus(facts.serverError)
+  // These get a failure of the network as they get a 500.
+  const isUniform = guarded || facts.dropsStreamErrors || library.stack === "open-autonomy"
   return {
-    serverError: status,
-    clientError: status,
-    network: guarded || framework
-      ? status
-      : worst([thrownAt([call], "transport"), ...timeout.source === "none" ? [atCall("hang")] : []]),
+    serverError,
+    clientError: ofStatus(facts.clientError),
+    network: isUniform ? serverError : worst([
+      ...connection.map((propagation) => outcomeOf(propagation, facts)),
+      timeout.source === "none"
+        ? atCall("hang")
+        : connection.length > 0
+        ? thrownAt(call, networkErrors(site)[1])
+        : atCall("unknown")
+    ]),
     notJson: decodes.length > 0
-      ? worst(decodes.slice(0, 6).map((decode) => thrownAt([decode.call], decode.thrown)))
-      : guarded || processed
-      ? status
-      : /^(?:model|sdk)$/.test(library.kind) && library.language === "python"
-      ? thrownAt([call], "decode")
+      ? worst(decodes.slice(0, 20).map((decode) => thrownAt(decode.call, decode.thrown)))
+      : isUniform
+      ? serverError
+      : library.kind !== "http" && library.language === "python"
+      ? thrownAt(call, { kind: "decode" })
       : atCall("unknown"),
-    emptyObject: shape("emptyObject"),
-    nullData: shape("nullData"),
-    unexpectedKeys: shape("unexpectedKeys")
+    emptyObject: ofShape("emptyObject"),
+    nullData: ofShape("nullData"),
+    unexpectedKeys: ofShape("unexpectedKeys")
   }
 }

@@ -4,6 +4,7 @@ import {
   contains,
   enclosing,
   find,
+  memoize,
   moduleOf,
   nameOf,
   type Node,
@@ -13,8 +14,11 @@ import {
 } from "../syntax/tree.js"
 import { type CallPath, contextOf, type Frame } from "./CallGraph.js"
 import { type Code, methodsOf, option, type Site, wrappersOf } from "./calls.js"
-import { alwaysExits, catches } from "./catching.js"
-import { type CallContext, largest } from "./Evaluator.js"
+import { alwaysExits, catches, networkErrors, statusError } from "./catching.js"
+import { scenarioOf } from "./conditions.js"
+import type { Thrown } from "./errors.js"
+import { type Execution, run } from "./execution.js"
+import { type CallContext, defined, largest } from "./values.js"
 
 export interface Retry {
   readonly shape: "loop" | "recursion" | "wrapper" | "library"
@@ -34,6 +38,15 @@ export interface Retry {
   readonly retriesAnyStatus: boolean
   readonly retriesTransport: boolean
 }
+
+/** Whether a handler, as it runs for some error, can lead to another attempt. */
+export const goesRound = (
+  { at, shape }: Pick<Retry, "at" | "shape">,
+  { continues, exits, reached }: Execution
+): boolean =>
+  shape === "recursion"
+    ? reached.has(at) || enclosing(at, "Function", "Handler")?.kind === "Function"
+    : continues || exits.some(({ how }) => how === "continue")
 
 const isSleep = (call: Of<"Call">): boolean => /sleep|delay|^wait|backoff|pause|^setTimeout$/i.test(nameOf(call))
 
@@ -124,6 +137,7 @@ const boundOf = (code: Code, region: Node, counters: ReadonlySet<string>, contex
 
 const describeRegion = (
   code: Code,
+  site: Site,
   shape: "loop" | "recursion",
   at: Node,
   region: Node,
@@ -139,7 +153,14 @@ const describeRegion = (
     (_, attempt) => sleeps[0] ? delayOf(code, sleeps[0], counters, attempt, context) ?? NaN : 0
   )
   const total = delays.reduce((sum, delay) => sum + delay, 0)
-  const ofStatus = handlers.find((handler) => catches(handler, "status"))
+  // An inner function may have turned the library's error into one of the project's own.
+  const mayCatch = (handler: Of<"Handler">, thrown: Thrown): boolean =>
+    catches(code, handler, thrown) ||
+    (frame > 0 && handler.types.some((type) => defined(code.values.of(type), "Class").length > 0))
+  const retriedBy = (thrown: Thrown): Of<"Handler"> | undefined =>
+    handlers.filter((handler) => mayCatch(handler, thrown)).slice(0, 1)
+      .find((handler) => goesRound({ shape, at }, run(code, handler.body, scenarioOf(thrown))))
+  const ofStatus = retriedBy(statusError(site, 400))
   return {
     shape,
     at,
@@ -153,7 +174,7 @@ const describeRegion = (
       !/\b(?:status|status_code|statusCode|isinstance)\b/.test(
         find(ofStatus, "If").map(({ test }) => wordsOf(test)).join(" ")
       ),
-    retriesTransport: handlers.some((handler) => catches(handler, "transport"))
+    retriesTransport: networkErrors(site).some(retriedBy)
   }
 }
 
@@ -161,7 +182,7 @@ const isAboutStatus = (choice: Of<"If">): boolean =>
   /\b(?:status|status_code|statusCode|ok)\b/.test(wordsOf(choice.test))
 
 /** A loop retries if a failure goes round again and a success leaves. One that moves on to other work does not. */
-const loopAround = (code: Code, call: Of<"Call">, frame: number, context: CallContext): Array<Retry> =>
+const loopAround = (code: Code, site: Site, call: Of<"Call">, frame: number, context: CallContext): Array<Retry> =>
   ancestors(call).flatMap(([loop]) => {
     if (loop.kind !== "Loop") return []
     const counters = countersIn(loop.body)
@@ -207,10 +228,16 @@ const loopAround = (code: Code, call: Of<"Call">, frame: number, context: CallCo
     if (
       inside.some(([parent]) => parent.kind === "Loop") || !((leaves && (handlers.length > 0 || byStatus)) || throttled)
     ) return []
-    return describeRegion(code, "loop", loop, loop, counters, handlers, frame, context)
+    return describeRegion(code, site, "loop", loop, loop, counters, handlers, frame, context)
   })
 
-const recursionAround = (code: Code, call: Of<"Call">, frame: number, context: CallContext): Array<Retry> => {
+const recursionAround = (
+  code: Code,
+  site: Site,
+  call: Of<"Call">,
+  frame: number,
+  context: CallContext
+): Array<Retry> => {
   const self = enclosing(call, "Function")
   const again = self &&
     find(self, "Call", true).find((other) =>
@@ -230,6 +257,7 @@ const recursionAround = (code: Code, call: Of<"Call">, frame: number, context: C
   if (![...again.args, ...again.named?.values ?? []].every(isSame)) return []
   const retry = describeRegion(
     code,
+    site,
     "recursion",
     again,
     self,
@@ -283,6 +311,13 @@ const wrappers: ReadonlyArray<Wrapper> = [
     filters: /shouldRetry|onFailedAttempt|\bretry\b/
   },
   {
+    pattern: /^rxjs(?:\/operators)?\.retry$/,
+    usual: Infinity,
+    bounds: /\d|count/,
+    waits: /delay/,
+    filters: /delay/
+  },
+  {
     pattern: /^effect[./]Effect\.retry$/,
     usual: Infinity,
     bounds: /times|recurs|upTo|Retry|[pP]olicy|[a-z]Schedule/,
@@ -292,7 +327,7 @@ const wrappers: ReadonlyArray<Wrapper> = [
 ]
 
 const wrapperAround = (code: Code, { call }: Frame, frame: number): Array<Retry> =>
-  [...wrappersOf(call, frame === 0), ...enclosing(call, "Function")?.decorators ?? []].flatMap((at) => {
+  [...wrappersOf(code, { call }, frame), ...enclosing(call, "Function")?.decorators ?? []].flatMap((at) => {
     const paths = code.values.paths(at.kind === "Call" ? at.callee : at)
     const wrapper = wrappers.find(({ pattern }) => paths.some((path) => pattern.test(path)))
     if (wrapper === undefined) return []
@@ -330,23 +365,38 @@ const wrapperAround = (code: Code, { call }: Frame, frame: number): Array<Retry>
     }
   })
 
+/** The modules that add retries to a client of axios or requests. */
+const modulesWithPlugIns = memoize(({ program, values }: Code): Set<Node> =>
+  new Set(
+    program.all("Call")
+      .filter((call) =>
+        values.paths(call.callee).some((path) => /^axios-retry$|^(?:urllib3|requests)\..*Retry$/.test(path))
+      )
+      .map(moduleOf)
+  )
+)
+
 const inLibrary = (code: Code, site: Site, context: CallContext): Array<Retry> => {
   const { call, library: { retries = 0, retryOptions = [], stack } } = site
   const given = option(code, site, context, retryOptions)
-  const count = given.length === 0
+  const stated = given.length === 0
     ? retries
     : largest(
       given.flatMap((value) =>
-        value.kind === "Definition" ? ["limit", "maxRetries"].flatMap((key) => code.values.member(value, key)) : [value]
+        value.kind === "Definition"
+          ? ["limit", "maxRetries", "retries", "max_attempts"].flatMap((key) => code.values.member(value, key))
+          : [value]
       )
     )
-  const plugIn = /^(?:axios|requests)$/.test(stack) && (stack === "axios" || site.constructions.length > 0) &&
-    find(moduleOf(site.constructions[0]?.call ?? call), "Call", true).some((other) =>
-      code.values.paths(other.callee).some((path) => /^axios-retry$|^(?:urllib3|requests)\..*\.Retry$/.test(path))
-    )
+  // `maxAttempts` counts the first request too.
+  const count = stated && given.length > 0 && retryOptions.includes("maxAttempts") ? stated - 1 : stated
+  const plugIn = stack === "effect-http"
+    ? site.constructions.some(({ call }) => /\bretry(?:Transient)?\b/.test(wordsOf(call)))
+    : (stack === "axios" || (stack === "requests" && site.constructions.length > 0)) &&
+      modulesWithPlugIns(code).has(moduleOf(site.constructions[0]?.call ?? call))
   if (
     (count === 0 && !plugIn) ||
-    ((plugIn || /^(?:got|ky)$/.test(stack)) && methodsOf(code, site, context).includes("POST"))
+    ((plugIn || /^(?:got|ky|ofetch)$/.test(stack)) && methodsOf(code, site, context).includes("POST"))
   ) return []
   return [{
     shape: "library",
@@ -369,8 +419,8 @@ export const retriesOn = (code: Code, site: Site, path: CallPath): Array<Retry> 
     frame,
     index
   ) => [
-    ...loopAround(code, frame.call, index, context),
-    ...recursionAround(code, frame.call, index, context),
+    ...loopAround(code, site, frame.call, index, context),
+    ...recursionAround(code, site, frame.call, index, context),
     ...wrapperAround(code, frame, index)
   ])
   return [

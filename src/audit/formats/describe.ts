@@ -1,12 +1,12 @@
 /** A call's facts as the report states them. */
 import { methodsOf, urlsOf } from "../analysis/calls.js"
-import { anyCaller } from "../analysis/Evaluator.js"
 import type { Facts, Project } from "../analysis/facts.js"
 import { journeysOf } from "../analysis/journeys.js"
-import { matrixOf, placeOf } from "../analysis/matrix.js"
+import { matrixOf } from "../analysis/matrix.js"
 import type { Retry } from "../analysis/retries.js"
+import { anyCaller } from "../analysis/values.js"
 import type { Call } from "../Report.js"
-import { contains, moduleOf } from "../syntax/tree.js"
+import { contains, moduleOf, placeOf } from "../syntax/tree.js"
 import { mask } from "./mask.js"
 
 /** NaN when a part is not known. */
@@ -14,7 +14,11 @@ const worstCase = ({ timeout }: Facts, layers: ReadonlyArray<Retry>): number =>
   timeout.source === "none" || layers.some(({ attempts }) => attempts === Infinity)
     ? Infinity
     : layers.reduce(
-      (seconds, { attempts = NaN, delaySeconds = 0 }) => seconds * attempts + delaySeconds,
+      (seconds, { attempts = NaN, delaySeconds = 0, frame, shape }) =>
+        // A signal, or a deadline further out, covers all of a layer's attempts together.
+        (shape === "library" ? timeout.covers >= 0 : timeout.covers > frame)
+          ? seconds
+          : seconds * attempts + delaySeconds,
       timeout.seconds ?? NaN
     )
 
@@ -44,7 +48,7 @@ export const describeCall = (project: Project, facts: Facts): Call => {
     method: mask(methodsOf(project, site, anyCaller).join("|")) || null,
     url: common === "" ? null : mask(urls.length > 1 ? `${common}{…}` : common),
     guarded,
-    timeout,
+    timeout: { seconds: timeout.seconds, source: timeout.source },
     retries: layers.map(({ at, attempts, shape, waits }) => ({
       shape,
       at: placeOf(at),
@@ -65,7 +69,7 @@ export const describeCall = (project: Project, facts: Facts): Call => {
       project,
       project.machine,
       owners,
-      Object.values(matrix).some(({ result }) => result === "crash")
+      Object.values(matrix).some(({ ends }) => ends === "process")
     )
   }
 }

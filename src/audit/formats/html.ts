@@ -1,6 +1,18 @@
 /** One page that loads nothing and runs no script. */
 import type { Journey, Report } from "../Report.js"
-import { callHeader, callRow, journeyLine, journeysOf, modes, oneLine, placeOf, summary } from "./text.js"
+import {
+  callHeader,
+  callRow,
+  coverage,
+  journeyLine,
+  journeysOf,
+  modes,
+  oneLine,
+  outcomeText,
+  placeOf,
+  reachText,
+  summary
+} from "./text.js"
 
 /** Markup that is safe already. */
 interface Html {
@@ -110,7 +122,7 @@ ${
     ["Call", ...modes.map(([, label]) => label)],
     report.calls.map((
       call
-    ) => [code(placeOf(call)), ...modes.map(([mode]) => tag(call.matrix[mode].result, call.matrix[mode].at))])
+    ) => [code(placeOf(call)), ...modes.map(([mode]) => tag(outcomeText(call.matrix[mode]), call.matrix[mode].at))])
   )
 }
 ${
@@ -127,14 +139,15 @@ ${
 ${
   table(
     "Findings",
-    ["Priority", "Impact", "Place", "Problem"],
+    ["Priority", "Impact", "Place", "Problem", "Reached from"],
     report.findings.map((
       finding
     ) => [
       tag(finding.priority),
       finding.impact,
       code(placeOf(finding)),
-      h`<b>${finding.rule}</b>: ${prose(finding.message)}<br>${code(finding.source)}`
+      h`<b>${finding.rule}</b>: ${prose(finding.message)}<br>${code(finding.source)}`,
+      reachText(finding)
     ])
   )
 }
@@ -145,6 +158,10 @@ ${
     report.calls.map((call) => callRow(call).map((cell, index) => index === 0 || index === 2 ? code(cell) : cell))
   )
 }
-${table("Skipped", ["File", "Reason"], report.skipped.map(({ file, reason }) => [code(file), reason]))}
+${
+  coverage(report).map(({ header, rows, title }) =>
+    table(title, header, rows.map(([what, detail]) => [code(what), detail]))
+  )
+}
 <h2>Not checked</h2><ul>${report.notChecked.map((pattern) => h`<li>${pattern}</li>`)}</ul></html>`.html
 }

@@ -1,5 +1,17 @@
 import type { Report } from "../Report.js"
-import { callHeader, callRow, journeyLine, journeysOf, modes, oneLine, placeOf, summary } from "./text.js"
+import {
+  callHeader,
+  callRow,
+  coverage,
+  journeyLine,
+  journeysOf,
+  modes,
+  oneLine,
+  outcomeText,
+  placeOf,
+  reachText,
+  summary
+} from "./text.js"
 
 /** The colon and the at sign are there so that nothing becomes a link or a mention. */
 const plain = (text: string): string => oneLine(text).replace(/[\\`*_[\]<>|#&~!$@]|:(?=\/\/)/g, "\\$&")
@@ -25,7 +37,7 @@ export const markdown = (report: Report): string =>
     ...table(
       "Failure modes",
       ["Place", ...modes.map(([, label]) => label)],
-      report.calls.map((call) => [placeOf(call), ...modes.map(([mode]) => call.matrix[mode].result)])
+      report.calls.map((call) => [placeOf(call), ...modes.map(([mode]) => outcomeText(call.matrix[mode]))])
     ),
     ...table(
       "State machine",
@@ -34,12 +46,20 @@ export const markdown = (report: Report): string =>
     ),
     ...table(
       "Findings",
-      ["Priority", "Impact", "Place", "Rule", "Problem", "Source"],
+      ["Priority", "Impact", "Place", "Rule", "Problem", "Source", "Reached from"],
       report.findings.map((
         finding
-      ) => [finding.priority, finding.impact, placeOf(finding), finding.rule, finding.message, finding.source])
+      ) => [
+        finding.priority,
+        finding.impact,
+        placeOf(finding),
+        finding.rule,
+        finding.message,
+        finding.source,
+        reachText(finding)
+      ])
     ),
-    ...table("Skipped", ["File", "Reason"], report.skipped.map(({ file, reason }) => [file, reason])),
+    ...coverage(report).flatMap(({ header, rows, title }) => table(title, header, rows)),
     "## Not checked",
     report.notChecked.map((pattern) => `- ${pattern}`).join("\n"),
     ...table(

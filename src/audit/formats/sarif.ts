@@ -1,6 +1,6 @@
 import type { Priority, Report } from "../Report.js"
 import { rules } from "../rules/index.js"
-import { json } from "./text.js"
+import { coverage, json } from "./text.js"
 
 const levels: Record<Priority, string> = { P0: "error", P1: "error", P2: "warning", P3: "note", P4: "note" }
 
@@ -9,7 +9,7 @@ const message = (text: string) => ({ text: text.replace(/[[\]]/g, "\\$&").replac
 
 const artifact = (file: string) => ({ uri: file.split("/").map(encodeURIComponent).join("/") })
 
-export const sarif = ({ findings, skipped }: Report): string =>
+export const sarif = (report: Report): string =>
   json({
     $schema: "https://json.schemastore.org/sarif-2.1.0.json",
     version: "2.1.0",
@@ -27,13 +27,18 @@ export const sarif = ({ findings, skipped }: Report): string =>
       },
       invocations: [{
         executionSuccessful: true,
-        toolExecutionNotifications: skipped.map(({ file, reason }) => ({
-          level: "warning",
-          message: message(`Skipped: ${reason}.`),
-          locations: [{ physicalLocation: { artifactLocation: artifact(file) } }]
-        }))
+        toolExecutionNotifications: [
+          ...report.skipped.map(({ file, reason }) => ({
+            level: "warning",
+            message: message(`Skipped: ${reason}.`),
+            locations: [{ physicalLocation: { artifactLocation: artifact(file) } }]
+          })),
+          ...coverage({ ...report, skipped: [] }).flatMap(({ rows, title }) =>
+            rows.map((row) => ({ level: "note", message: message(`${title}: ${row.join(": ")}.`) }))
+          )
+        ]
       }],
-      results: findings.map((finding) => ({
+      results: report.findings.map((finding) => ({
         ruleId: finding.rule,
         ruleIndex: rules.findIndex(({ id }) => id === finding.rule),
         level: levels[finding.priority],
@@ -45,7 +50,12 @@ export const sarif = ({ findings, skipped }: Report): string =>
           }
         }],
         partialFingerprints: { "effectResilience/v1": finding.fingerprint },
-        properties: { priority: finding.priority, impact: finding.impact, rootCause: finding.rootCause }
+        properties: {
+          priority: finding.priority,
+          impact: finding.impact,
+          rootCause: finding.rootCause,
+          reach: finding.reach
+        }
       }))
     }]
   })

@@ -1,5 +1,16 @@
 import type { Report } from "../Report.js"
-import { callRow, journeyLine, journeysOf, modes, oneLine, placeOf, summary } from "./text.js"
+import {
+  callRow,
+  coverage,
+  journeyLine,
+  journeysOf,
+  modes,
+  oneLine,
+  outcomeText,
+  placeOf,
+  reachText,
+  summary
+} from "./text.js"
 
 const section = (title: string, entries: ReadonlyArray<ReadonlyArray<string>>): Array<string> =>
   entries.length === 0
@@ -25,7 +36,7 @@ export const terminal = (report: Report): string =>
         return [
           `${place} [${stack}] ${request === "unknown" ? "" : request}`,
           `timeout: ${timeout}; retries: ${retries}; worst case: ${worst}`,
-          bad.map(([mode, label]) => `${label}: ${call.matrix[mode].result}`).join("; ")
+          bad.map(([mode, label]) => `${label}: ${outcomeText(call.matrix[mode])}`).join("; ")
         ]
       })
     ),
@@ -35,12 +46,14 @@ export const terminal = (report: Report): string =>
       report.findings.map((
         finding
       ) => [
-        `${finding.priority} ${placeOf(finding)} ${finding.rule} (${finding.impact})`,
+        `${finding.priority} ${placeOf(finding)} ${finding.rule} (${finding.impact})${
+          reachText(finding).replace(/^(?=.)/, ", from a ")
+        }`,
         finding.message,
         `> ${finding.source}`
       ])
     ),
-    ...section("Skipped", report.skipped.map(({ file, reason }) => [`${file}: ${reason}`])),
+    ...coverage(report).flatMap(({ rows, title }) => section(title, rows.map((row) => [row.join(": ")]))),
     ...section("Not checked", [[`${report.notChecked.join("; ")}.`]]),
     ...section(
       "Fix plan",

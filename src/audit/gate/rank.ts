@@ -1,59 +1,97 @@
 /** Turns the rules' violations into ranked findings and a plan. */
 import * as Arr from "effect/Array"
-import { digest } from "../../store/records.js"
 import type { Project } from "../analysis/facts.js"
-import { placeOf } from "../analysis/matrix.js"
-import { mask } from "../formats/mask.js"
-import type { Finding, Step } from "../Report.js"
+import { compareReach, reachOf } from "../analysis/reach.js"
+import type { Finding, Priority, Step } from "../Report.js"
 import { rules } from "../rules/index.js"
-import { enclosing, moduleOf, type Of } from "../syntax/tree.js"
+import type { Violation } from "../rules/rule.js"
+import { suppressionsIn } from "../syntax/suppressions.js"
+import { ancestors, moduleOf, type Node, placeOf } from "../syntax/tree.js"
+import { fingerprintOf, sourceOf } from "./identity.js"
 
-/** `resilience-ignore`, alone or with rules after it, in a comment on the line or alone on the one above. */
-const isSuppressed = ({ lines }: Of<"Module">, line: number, rule: string): boolean =>
-  [lines[line - 1], /^\s*(?:#|\/[/*])/.test(lines[line - 2] ?? "") ? lines[line - 2] : ""].some((text) => {
-    const named = /(?:#|\/[/*]).*?resilience-ignore\b:?((?:[ ,]*[a-z]+(?:-[a-z]+)+)*)/.exec(text?.slice(0, 2000) ?? "")
-      ?.[1]
-    return named === "" || named?.split(/[ ,]+/).includes(rule) === true
-  })
+/** A finding, with the code that it is about. */
+export interface Located {
+  readonly finding: Finding
+  readonly violation: Violation
+  /** What leaves it out of the report, if anything. */
+  readonly hiddenBy: "comment" | "settings" | undefined
+}
+
+/** A comment counts on the place's line, or on the first line of its statement, or alone on the line above either. */
+const isSuppressed = (at: Node, rule: string): boolean => {
+  const module = moduleOf(at)
+  const statement = ancestors(at).find(([parent]) => parent.kind === "Block")?.[0]
+  const isAlone = (line: number): boolean => /^\s*(?:#|\{?\/[/*]|\*)/.test(module.lines[line - 1] ?? "")
+  return [at.line, ...at.kind === "Call" && statement ? [statement.line] : []]
+    .flatMap((line) => isAlone(line - 1) ? [line, line - 1] : [line])
+    .map((line) => suppressionsIn(module).get(line))
+    .some((named) => named !== undefined && (named.length === 0 || named.includes(rule)))
+}
 
 const compare = (a: string, b: string): number => a < b ? -1 : a > b ? 1 : 0
 
-export const findingsOf = (project: Project): { readonly findings: Array<Finding>; readonly inline: number } => {
-  const places = new Set<string>()
-  const repeats = new Map<string, number>()
-  let inline = 0
-  const findings = rules.flatMap((rule) =>
-    rule.find(project).toSorted((a, b) =>
-      a.at.line - b.at.line || compare(a.priority ?? rule.priority, b.priority ?? rule.priority)
-    ).flatMap((violation): Array<Finding> => {
-      const { at } = violation
-      const module = moduleOf(at)
-      if (places.size === places.add(`${rule.id} ${placeOf(at)}`).size) return []
-      if (isSuppressed(module, at.line, rule.id)) return (inline++, [])
-      const source = mask(module.lines[at.line - 1] ?? "")
-      const identity = digest(rule.id, module.file, enclosing(at, "Function")?.name ?? "", source)
-      repeats.set(identity, (repeats.get(identity) ?? 0) + 1)
-      return [{
-        file: module.file,
-        line: at.line,
-        rule: rule.id,
-        impact: violation.impact ?? rule.impact,
-        priority: violation.priority ?? rule.priority,
-        message: violation.message,
-        fix: rule.fix,
-        rootCause: `${violation.causeRule ?? rule.id} at ${placeOf(violation.cause ?? at)}`,
-        source,
-        fingerprint: `${identity.slice(0, 20)}:${repeats.get(identity)}`
-      }]
-    })
-  )
-  return {
-    findings: findings.sort((a, b) => compare(a.priority, b.priority) || compare(a.file, b.file) || a.line - b.line),
-    inline
-  }
+/** Whatever only a script reaches comes last. The rest go by priority, and then by reach. */
+const byUrgency = (a: Pick<Finding, "priority" | "reach">, b: Pick<Finding, "priority" | "reach">): number =>
+  Number(a.reach === "script") - Number(b.reach === "script") || compare(a.priority, b.priority) ||
+  compareReach(a.reach ?? "unknown", b.reach ?? "unknown")
+
+export const rank = (findings: ReadonlyArray<Finding>): Array<Finding> =>
+  findings.toSorted((a, b) => byUrgency(a, b) || compare(a.file, b.file) || a.line - b.line)
+
+/** The parts of a finding that say where it is. */
+export const placed = (
+  project: Project,
+  at: Node,
+  paths?: Violation["paths"]
+): Pick<Finding, "file" | "line" | "source" | "reach" | "entry"> => {
+  const { entry, reach } = reachOf(project, at, paths)
+  return { file: moduleOf(at).file, line: at.line, source: sourceOf(at), reach, entry: entry ? placeOf(entry) : null }
 }
 
-/** Takes ranked findings. Within a priority, the change that cures the most comes first. */
+export const locateFindings = (
+  project: Project,
+  levelOf: (rule: string, file: string) => Priority | "off" | undefined
+): Array<Located> => {
+  const repeats = new Map<string, number>()
+  return rules.flatMap((rule) => {
+    const violations = rule.find(project).toSorted((a, b) =>
+      a.at.line - b.at.line || compare(a.priority ?? rule.priority, b.priority ?? rule.priority)
+    )
+    return Object.values(Arr.groupBy(violations, ({ at }) => placeOf(at))).map((same): Located => {
+      const [violation] = same
+      const { at, wrapper } = violation
+      const level = levelOf(rule.id, moduleOf(at).file)
+      const isCommented = rule.id !== "invalid-suppression" &&
+        [at, wrapper].some((place) => place && isSuppressed(place, rule.id))
+      const print = fingerprintOf(rule.id, at)
+      if (!isCommented) repeats.set(print, (repeats.get(print) ?? 0) + 1)
+      const { file, line, source, ...reached } = placed(
+        project,
+        at,
+        violation.paths && same.flatMap(({ paths }) => paths ?? [])
+      )
+      return {
+        violation,
+        hiddenBy: level === "off" ? "settings" : isCommented ? "comment" : undefined,
+        finding: {
+          file,
+          line,
+          rule: rule.id,
+          impact: violation.impact ?? rule.impact,
+          priority: (level === "off" ? undefined : level) ?? violation.priority ?? rule.priority,
+          message: violation.message,
+          fix: rule.fix,
+          rootCause: `${violation.causeRule ?? rule.id} at ${placeOf(violation.cause ?? at)}`,
+          source,
+          fingerprint: `${print}:${isCommented ? 0 : repeats.get(print)}`,
+          ...reached
+        }
+      }
+    })
+  })
+}
+
+/** Takes ranked findings. Among equally urgent changes, the one that cures the most comes first. */
 export const planOf = (findings: ReadonlyArray<Finding>): Array<Step> =>
   Object.entries(Arr.groupBy(findings, ({ rootCause }) => rootCause)).map(([rootCause, members]): Step => ({
     rootCause,
@@ -61,5 +99,6 @@ export const planOf = (findings: ReadonlyArray<Finding>): Array<Step> =>
     impact: members[0].impact,
     rules: [...new Set(members.map(({ rule }) => rule))],
     fix: (members.find(({ rule }) => rootCause.startsWith(`${rule} `)) ?? members[0]).fix,
-    places: [...new Set(members.map(({ file, line }) => `${file}:${line}`))]
-  })).sort((a, b) => compare(a.priority, b.priority) || b.places.length - a.places.length)
+    places: [...new Set(members.map(({ file, line }) => `${file}:${line}`))],
+    reach: members[0].reach ?? "unknown"
+  })).sort((a, b) => byUrgency(a, b) || b.places.length - a.places.length)

@@ -1,16 +1,25 @@
-/** Runs a program once, within a time limit, and leaves none of its processes behind. */
+/** Starts a program, and leaves none of its processes behind. */
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
 import { type ChildProcess, spawn, spawnSync } from "node:child_process"
 import { stripVTControlCharacters } from "node:util"
-import { mask } from "../formats/mask.js"
-import type { Observed } from "./verdicts.js"
+import { witness } from "./python.js"
 
-const keptChars = 16 * 1024
+const keptChars = 64 * 1024
 
-/** What runtimes print for an error that nothing caught. */
+/** What other runtimes than Python print for an error that nothing caught. */
 const uncaught =
-  /^Traceback \(most recent call last\)|^Node\.js v\d|^panic: |panicked at |^Exception in thread |^Unhandled exception|^error: Uncaught|PHP Fatal error|^\tfrom .+:\d+:in /m
+  /^Node\.js v\d|^Bun v\d|^panic: |panicked at |^Exception in thread "|^Unhandled exception|^error: Uncaught|PHP Fatal error|^\tfrom .+:\d+:in /m
+
+/** Whether the output ends with a Python traceback that no log line introduces. */
+const endsInTraceback = (output: string): boolean => {
+  const lines = output.trimEnd().split("\n")
+  const start = lines.findLastIndex((line) => line.startsWith("Traceback (most recent call last)"))
+  const before = lines[lines.findIndex((line) => line.startsWith("Traceback (most recent call last)")) - 1] ?? ""
+  return start !== -1 && lines.slice(start + 1).filter((line) => /^\S/.test(line)).length <= 1 &&
+    !/\b(?:ERROR|CRITICAL|WARNING)\b/.test(before)
+}
 
 const endAll = ({ pid }: ChildProcess): void => {
   if (pid === undefined) return
@@ -22,56 +31,62 @@ const endAll = ({ pid }: ChildProcess): void => {
   }
 }
 
-export const runChild = (
+export interface Child {
+  /** Also the id of its process group. */
+  readonly pid: number | undefined
+  /** The end of what it has printed on both streams. */
+  readonly output: () => string
+  readonly clearOutput: () => void
+  /** Waits for it to end. */
+  readonly ended: Effect.Effect<"success" | "failure" | "crash", { readonly message: string }>
+}
+
+export const startChild = (
   [command, ...args]: readonly [string, ...Array<string>],
-  env: Readonly<Record<string, string>>,
-  limitMillis: number
-): Effect.Effect<Pick<Observed, "ending" | "lastOutput">, { readonly message: string }> =>
-  Effect.acquireUseRelease(
-    // In a process group of its own, so that its children can be ended with it.
-    Effect.sync(() =>
-      spawn(command, args, {
-        env: { ...process.env, ...env },
-        stdio: ["ignore", "pipe", "pipe"],
-        detached: process.platform !== "win32"
-      })
-    ),
-    (child) => {
-      let output = ""
-      const lastOutput = (): string => {
-        const lines = stripVTControlCharacters(output).split("\n").filter((line) => line.trim() !== "")
-        return mask(lines.findLast((line) => /^[\w.]*(?:Error|Exception)\b/.test(line)) ?? lines.at(-1) ?? "").slice(
-          0,
-          120
-        )
-      }
-      return Effect.async<Observed["ending"], { readonly message: string }>((resume) => {
+  env: Readonly<Record<string, string>>
+): Effect.Effect<Child, never, Scope.Scope> =>
+  Effect.gen(function*() {
+    const python = yield* witness
+    const closed = yield* Deferred.make<number | null, { readonly message: string }>()
+    let printed = ""
+    const { pid } = yield* Effect.acquireRelease(
+      Effect.sync(() => {
+        // In a process group of its own, so that its children can be ended with it.
+        const child = spawn(command, args, {
+          env: { ...process.env, ...python.env, ...env },
+          stdio: ["ignore", "pipe", "pipe"],
+          detached: process.platform !== "win32"
+        })
         for (const stream of [child.stdout, child.stderr]) {
-          stream.setEncoding("utf8").on("data", (text: string) => output = (output + text).slice(-keptChars))
+          stream.setEncoding("utf8").on("data", (text: string) => printed = (printed + text).slice(-keptChars))
         }
-        child.once("error", (error) => resume(Effect.fail({ message: `Cannot run ${command}: ${error.message}` })))
+        child.once(
+          "error",
+          (error) => Effect.runSync(Deferred.fail(closed, { message: `Cannot run ${command}: ${error.message}` }))
+        )
         // What it left running would hold its pipes open.
         child.once("exit", () => endAll(child))
-        child.once("close", (code) =>
-          resume(Effect.succeed(
-            code === 0
-              ? "success"
-              : code === null || uncaught.test(stripVTControlCharacters(output))
-              ? "crash"
-              : "failure"
-          )))
-      }).pipe(
-        Effect.timeoutOption(limitMillis),
-        Effect.map((ending) => ({
-          ending: Option.getOrElse(ending, () => "timeout" as const),
-          lastOutput: lastOutput()
-        }))
+        child.once("close", (code) => Effect.runSync(Deferred.succeed(closed, code)))
+        return child
+      }),
+      (child) =>
+        Effect.gen(function*() {
+          if (child.exitCode === null && child.signalCode === null) endAll(child)
+          child.stdout.destroy()
+          child.stderr.destroy()
+          // The next run may need the port that this one held.
+          yield* Effect.ignore(Effect.timeout(Effect.interruptible(Deferred.await(closed)), "5 seconds"))
+        })
+    )
+    const output = (): string => stripVTControlCharacters(printed)
+    const hasCrashed = (): boolean => uncaught.test(output()) || (python.sawUncaught() ?? endsInTraceback(output()))
+    return {
+      pid,
+      output,
+      clearOutput: () => void (printed = ""),
+      ended: Effect.map(
+        Deferred.await(closed),
+        (code) => code === 0 ? "success" : code === null || hasCrashed() ? "crash" : "failure"
       )
-    },
-    (child) =>
-      Effect.sync(() => {
-        if (child.exitCode === null && child.signalCode === null) endAll(child)
-        child.stdout.destroy()
-        child.stderr.destroy()
-      })
-  )
+    }
+  })

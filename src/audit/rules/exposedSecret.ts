@@ -1,7 +1,10 @@
 import { option, urlsOf } from "../analysis/calls.js"
-import { anyCaller } from "../analysis/Evaluator.js"
+import { anyCaller, defined } from "../analysis/values.js"
 import { wordsOf } from "../syntax/tree.js"
 import type { Rule, Violation } from "./rule.js"
+
+const secretName =
+  /^(?:api[-_]?(?:key|token)|key|app[-_]?key|access[-_]?(?:token|key)|token|(?:client[-_]?)?secret|password)$/i
 
 export const exposedSecret: Rule = {
   id: "exposed-secret",
@@ -20,19 +23,24 @@ export const exposedSecret: Rule = {
       const isUnchecked = option(project, site, anyCaller, ["verify", "ssl", "rejectUnauthorized"]).some((value) =>
         value.kind === "Const" && value.value === false
       )
-      const isInQuery = urlsOf(project, site, anyCaller).some((url) =>
-        /[?&](?:api[-_]?key|key|access_token|token|secret)=/i.test(url)
+      const isInUrl = urlsOf(project, site, anyCaller).some((url) =>
+        [...url.matchAll(/[?&]([\w-]+)=/g)].some(([, name]) => secretName.test(name!))
       )
+      const query = site.library.kind === "http"
+        ? defined(option(project, site, anyCaller, ["params", "searchParams", "query", "qs"]), "Record").find((
+          { keys }
+        ) => keys.some((key) => secretName.test(key ?? "")))
+        : undefined
       const isLiteral = [site.call, ...site.constructions.map(({ call }) => call)].some((call) =>
         /\b(?:sk-|gsk_|ghp_|xox[bp]-|AIza)[\w-]{20,}/.test(wordsOf(call))
       )
       const problem = isUnchecked
         ? "Certificates are not checked"
-        : isInQuery
+        : isInUrl || query
         ? "A key is sent in the URL"
         : isLiteral
         ? "A key is written in the source"
         : undefined
-      return problem ? [{ at: site.call, message: `${problem}.` }] : []
+      return problem ? [{ at: site.call, cause: isInUrl ? undefined : query, message: `${problem}.` }] : []
     })
 }

@@ -1,8 +1,6 @@
-import { posix } from "node:path"
-import { at } from "../../util/read.js"
-import { catcherOf, propagate } from "../analysis/catching.js"
+import { propagationsOf } from "../analysis/catching.js"
 import type { Project } from "../analysis/facts.js"
-import { enclosing, find, moduleOf, type Node } from "../syntax/tree.js"
+import { enclosing, find, type Node } from "../syntax/tree.js"
 import type { Rule, Violation } from "./rule.js"
 
 /** A call of whatever function a lookup gave. */
@@ -18,7 +16,7 @@ const inAgents = (project: Project): Array<Violation> =>
   ).flatMap((self) =>
     find(self, "Call").filter((call) =>
       isDispatch(project, call.callee) &&
-      project.graph.paths(call).every((path) => propagate(project, call, path, "shape", false).kind === "escapes")
+      propagationsOf(project, call, { kind: "shape" }).every(({ kind }) => kind === "escapes")
     ).map((call): Violation => ({
       at: call,
       priority: project.machine.stopsOnError ? "P0" : "P2",
@@ -28,36 +26,18 @@ const inAgents = (project: Project): Array<Violation> =>
     }))
   )
 
-/** Express 5 passes a rejected handler on to its error handler. */
-const catchesRejections = ({ program, settings }: Project, file: string): boolean =>
-  program.all("Import").some(({ module }) => module === "express-async-errors") ||
-  [...settings].some(([path, manifest]) =>
-    file.startsWith(posix.dirname(path).replace(/^\.$/, "")) &&
-    /^\D*[5-9]/.test(String(at(manifest, "dependencies", "express")))
-  )
-
 const inServers = (project: Project): Array<Violation> =>
-  project.calls.flatMap(({ site }) =>
-    site.paths.flatMap(({ frames }) => {
-      const index = frames.findIndex(({ call, callback }) =>
-        callback?.async &&
-        project.values.paths(call.callee).some((path) =>
-          /^https?\.createServer$|^(?:ws|socket\.io)\b.*\.on$/.test(path) ||
-          (/^express(?:\.Router)?\(\)\.(?:get|post|put|patch|delete|all|use)$/.test(path) &&
-            !catchesRejections(project, moduleOf(call).file))
-        )
-      )
-      if (index === -1 || frames.slice(0, index).some(({ call }) => catcherOf(call, "transport"))) return []
-      return [
-        {
-          at: frames[index]!.callback!,
-          priority: "P0",
-          message:
-            "When its outside call fails, this handler rejects: the client gets no reply, and Node ends the process."
-        } as const
-      ]
-    })
-  )
+  project.calls.flatMap(({ connection }) => connection).flatMap((propagation) => {
+    const { entry } = propagation.path
+    return propagation.kind === "escapes" && propagation.ends === "process" && entry?.kind === "route"
+      ? {
+        at: entry.at,
+        paths: [propagation.path],
+        message:
+          "When its outside call fails, this handler rejects: the client gets no reply, and Node ends the process."
+      }
+      : []
+  })
 
 export const handlerUnguarded: Rule = {
   id: "handler-unguarded",

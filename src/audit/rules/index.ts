@@ -5,6 +5,8 @@ import { exposedSecret } from "./exposedSecret.js"
 import { fallbackSharedConfig } from "./fallbackSharedConfig.js"
 import { falseForNone } from "./falseForNone.js"
 import { handlerUnguarded } from "./handlerUnguarded.js"
+import { invalidSuppression } from "./invalidSuppression.js"
+import { narrowHandler } from "./narrowHandler.js"
 import { nestedRetry } from "./nestedRetry.js"
 import { noTimeout } from "./noTimeout.js"
 import { nullDefault } from "./nullDefault.js"
@@ -21,7 +23,9 @@ import { stateBeforeStart } from "./stateBeforeStart.js"
 import { statusUnchecked } from "./statusUnchecked.js"
 import { swallowedError } from "./swallowedError.js"
 
-export const rules: ReadonlyArray<Rule> = [
+import { unhandledRejection } from "./unhandledRejection.js"
+
+const ofCode: ReadonlyArray<Rule> = [
   noTimeout,
   statusUnchecked,
   decodeUnguarded,
@@ -42,8 +46,12 @@ export const rules: ReadonlyArray<Rule> = [
   nullDefault,
   falseForNone,
   retryByMessage,
-  exposedSecret
+  exposedSecret,
+  unhandledRejection,
+  narrowHandler
 ]
+
+export const rules: ReadonlyArray<Rule> = [...ofCode, invalidSuppression(ofCode.map(({ id }) => id))]
 
 /** Patterns that take judgement, or more than the source, to decide. */
 export const notChecked: ReadonlyArray<string> = [

@@ -19,6 +19,8 @@ export const nestedRetry: Rule = {
       retries.flatMap((layers, index) => {
         const [inner, outer] = layers
         if (inner === undefined || outer === undefined || !outer.retriesTransport) return []
+        // Retries with no end are a finding of their own, and more of them change nothing.
+        if (outer.attempts === Infinity) return []
         const most = layers.reduce((product, { attempts }) => product * (attempts ?? NaN), 1)
         const what = inner.shape === "library"
           ? `${site.library.stack} retries by itself`

@@ -1,3 +1,5 @@
+import { placeOf } from "../syntax/tree.js"
+import { withoutDeadline } from "./callers.js"
 import { type Rule, unguarded } from "./rule.js"
 
 export const noTimeout: Rule = {
@@ -12,11 +14,17 @@ export const noTimeout: Rule = {
     good: "await fetch(url, { signal: AbortSignal.timeout(10_000) })"
   },
   find: (project) =>
-    unguarded(project).filter(({ site, timeout }) =>
-      timeout.source === "none" && !site.library.followUp?.test(site.path)
-    ).map(({ site }) => ({
-      at: site.call,
-      cause: site.constructions[0]?.call,
-      message: `Nothing limits how long this ${site.library.stack} call takes.`
-    }))
+    unguarded(project).filter(({ site }) => !site.library.followUp?.test(site.path)).flatMap((facts) => {
+      const { call, constructions, library } = facts.site
+      return withoutDeadline(project, facts).map(({ flaw, ...place }) => ({
+        ...place,
+        cause: flaw ? place.at : constructions[0]?.call ?? call,
+        message: [
+          place.wrapper
+            ? `Other callers give the ${library.stack} call at ${placeOf(call)} a deadline, and this one does not.`
+            : `Nothing limits how long this ${library.stack} call takes.`,
+          ...flaw ? [flaw] : []
+        ].join(" ")
+      }))
+    })
 }

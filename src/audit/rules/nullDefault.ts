@@ -16,13 +16,15 @@ export const nullDefault: Rule = {
     good: "import httpx\n(httpx.post(url).json().get('data') or {}).get('user')"
   },
   find: (project) =>
-    project.calls.flatMap(({ handling }) => handling.fields).flatMap((field) => {
+    project.calls.flatMap(({ body }) => body.fields).flatMap((field) => {
       const call = resultOf(field)
       if (
         call.kind !== "Call" || nameOf(call) !== "get" || call.args[1]?.kind !== "Record" ||
         call.parent?.kind !== "Member" || project.values.texts(call.args[0])[0] !== "data"
       ) return []
-      const isCaught = propagationsOf(project, call, "shape").every(({ kind }) => kind !== "escapes")
+      const isCaught = propagationsOf(project, call, { kind: "shape" }).every((propagation) =>
+        propagation.kind === "caught" || (propagation.kind === "escapes" && /request|task/.test(propagation.ends))
+      )
       return [{
         at: call,
         message: "This throws when `data` is there and null.",

@@ -1,7 +1,6 @@
-import { catches } from "../analysis/catching.js"
 import type { Project } from "../analysis/facts.js"
 import { ancestors, contains, dotted, enclosing, find, nameOf, type Node, type Of, within } from "../syntax/tree.js"
-import type { Rule, Violation } from "./rule.js"
+import { caughtBy, type Rule, type Violation } from "./rule.js"
 
 /** Whether anything before the read tests the value, or the kind of the error. */
 const isTested = (read: Node, region: Node, subject: string): boolean =>
@@ -23,12 +22,10 @@ const isTested = (read: Node, region: Node, subject: string): boolean =>
 
 const inHandler = (project: Project, handler: Of<"Handler">): Array<Violation> => {
   const { body } = handler.parent as Of<"Try">
-  if (!catches(handler, "transport") || !find(body, "Call", true).some((call) => project.callsUnder(call).length > 0)) {
-    return []
-  }
+  if (caughtBy(project, handler).length === 0) return []
   const error = nameOf(find(handler, "Assign").find(({ value }) => value.kind === "Caught")?.target)
   const responses = find(body, "Assign").filter(({ value }) =>
-    find(value, "Call").some((call) => project.calls.some(({ site }) => site.call === call))
+    find(value, "Call").some((call) => project.callsUnder(call).some(({ site }) => site.call === call))
   ).map(({ target }) => dotted(target))
   return find(handler, "Member").filter((read) => {
     const subject = dotted(read.object)

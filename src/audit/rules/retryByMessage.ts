@@ -1,4 +1,5 @@
-import { find, nameOf, within, wordsOf } from "../syntax/tree.js"
+import { soughtInMessage } from "../analysis/conditions.js"
+import { find, within } from "../syntax/tree.js"
 import { ownRetries, type Rule } from "./rule.js"
 
 export const retryByMessage: Rule = {
@@ -15,12 +16,8 @@ export const retryByMessage: Rule = {
       "for (let n = 0; n < 3; n++) {\n  try { await fetch(url); break } catch (error) { if (error.name !== 'TimeoutError') throw error }\n}"
   },
   find: (project) =>
-    ownRetries(project).flatMap(({ retry }) => retry.handlers).flatMap((handler) => find(handler, "If")).filter((
-      { test }
-    ) =>
-      within(test).some((part) =>
-        (part.kind === "Binary" && part.op.endsWith("in") && nameOf(part.right) === "str") ||
-        (part.kind === "Call" && /^(?:includes|match|startsWith) message\b/.test(wordsOf(part.callee)))
-      )
-    ).map((at) => ({ at, message: "Whether to retry is decided by the text of the error." }))
+    [...new Set(ownRetries(project).flatMap(({ retry }) => retry.handlers))]
+      .flatMap((handler) => find(handler, "If"))
+      .filter(({ test }) => within(test).some((part) => soughtInMessage(project, part) !== undefined))
+      .map((at) => ({ at, message: "Whether to retry is decided by the text of the error." }))
 }

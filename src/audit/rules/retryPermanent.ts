@@ -1,14 +1,6 @@
-import { alwaysExits } from "../analysis/catching.js"
 import { discriminates, repeatedCall } from "../analysis/retries.js"
-import { ancestors, contains, enclosing, nameOf, type Node } from "../syntax/tree.js"
+import { contains, enclosing } from "../syntax/tree.js"
 import { ownRetries, type Rule } from "./rule.js"
-
-const throwsOnAnyStatus = (check: Node): boolean =>
-  nameOf(check) === "raise_for_status" ||
-  ancestors(check).some(([parent, child]) =>
-    parent.kind === "If" && parent.test === child &&
-    (alwaysExits(parent.yes, ["throw"]) || alwaysExits(parent.no, ["throw"]))
-  )
 
 export const retryPermanent: Rule = {
   id: "retry-permanent",
@@ -24,14 +16,15 @@ export const retryPermanent: Rule = {
       "import axios from 'axios'\nfor (let n = 0; n < 3; n++) {\n  try { await axios.get(url); break } catch (error) {\n    if (error.response?.status < 500) throw error\n    await sleep(500)\n  }\n}"
   },
   find: (project) =>
-    ownRetries(project).flatMap(({ facts: { handling, site }, path, retry }) => {
+    ownRetries(project).flatMap(({ facts: { clientError }, path, retry }) => {
       const inner = path.frames.slice(0, retry.frame).flatMap(({ call }) => enclosing(call, "Function") ?? [])
       const attempt = [
         ...inner,
         retry.shape === "loop" ? retry.at : enclosing(path.frames[retry.frame]!.call, "Function") ?? retry.at
       ]
-      const throws = site.library.throwsOnStatus ||
-        handling.checks.some((check) => attempt.some((region) => contains(region, check)) && throwsOnAnyStatus(check))
+      const throws = clientError.some(({ at, kind }) =>
+        kind === "thrown" && attempt.some((region) => contains(region, at))
+      )
       if (!retry.retriesAnyStatus || !throws || attempt.some(discriminates)) return []
       return [{
         at: repeatedCall(path, retry),

@@ -1,6 +1,5 @@
-import { catches } from "../analysis/catching.js"
 import { find, type Node, type Of, wordsOf } from "../syntax/tree.js"
-import type { Rule } from "./rule.js"
+import { caughtBy, type Rule } from "./rule.js"
 
 const oldValue = /cache|^_?last_?[a-z]|^FALLBACK_|previous/i
 
@@ -27,10 +26,7 @@ export const staleData: Rule = {
   },
   find: (project) =>
     project.program.all("Handler")
-      .filter((handler) =>
-        catches(handler, "transport") && !isMarked(handler) &&
-        find((handler.parent as Of<"Try">).body, "Call").some((call) => project.callsUnder(call).length > 0)
-      )
+      .filter((handler) => caughtBy(project, handler).length > 0 && !isMarked(handler))
       .flatMap((handler) => find(handler, "Exit").filter(servesOld))
       .map((at) => ({ at, message: "When the call fails, an old value is returned as if it were fresh." }))
 }

@@ -22,7 +22,8 @@ export const stateBeforeStart: Rule = {
       const isChecked = find(self, "If").some(({ test }) =>
         /abci_app|started|ready|initiali[sz]ed|transition_timestamp/i.test(wordsOf(test))
       )
-      return read && !isChecked && propagationsOf(project, read, "decode").every(({ kind }) => kind === "escapes")
+      return read && !isChecked &&
+          propagationsOf(project, read, { kind: "decode" }).every(({ kind }) => kind === "escapes")
         ? [{ at: read, message: "A request that comes before the first round makes this throw." }]
         : []
     })

@@ -2,7 +2,7 @@
 import { type CallPath, contextOf, type Frame } from "../analysis/CallGraph.js"
 import { methodsOf, urlsOf } from "../analysis/calls.js"
 import type { Facts, Project } from "../analysis/facts.js"
-import { enclosing, type Node, wordsOf } from "../syntax/tree.js"
+import { enclosing, nameOf, type Node, wordsOf } from "../syntax/tree.js"
 
 const money =
   /pay(?!load)|charge|transfer|order|withdraw|refund|swap|\bbets?\b|purchase|send_(?:raw_)?transaction|transact$/i
@@ -35,7 +35,9 @@ export const submissionOn = (project: Project, { site }: Facts, path: CallPath):
   const at = path.frames[decided]!.call
   const functions = path.frames.slice(0, decided + 1).flatMap(({ call }) => enclosing(call, "Function") ?? [])
   const subject = site.library.kind === "sdk"
-    ? site.path.replace(/^.*\(\)\./, "")
+    ? `${site.path.replace(/^.*\(\)\.|^\w+\./, "")} ${
+      site.library.stack === "sdk:aws" ? nameOf(site.call.args[0]) : ""
+    }`.trim()
     : /[a-z]{3}/i.test(urls.replace(/\{\w*\}/g, ""))
     ? urls.replace(/\{\w*\}|https?:\/\/[^/ ]*/g, "")
     : `${urls} ${functions.map(({ name }) => name).filter((name) => acts.test(name)).join(" ")}`
@@ -46,9 +48,11 @@ export const submissionOn = (project: Project, { site }: Facts, path: CallPath):
 }
 
 /** A task that is handed to a pool from a request handler, with its future dropped, so that copies can queue. */
-export const queuedOn = ({ frames }: CallPath): Node | undefined =>
-  frames.find(({ call, callback }) => {
-    const owner = enclosing(call, "Function")
-    return callback && call.parent?.kind === "Block" && wordsOf(call.callee).startsWith("submit") &&
-      /handle|^on_/.test(owner?.name ?? "") && !/in_?flight|pending|running|lock|done/i.test(wordsOf(owner!))
-  })?.call
+export const queuedOn = ({ entry }: CallPath): Node | undefined => {
+  const call = entry?.registration
+  const owner = call && enclosing(call, "Function")
+  return call?.parent?.kind === "Block" && nameOf(call) === "submit" && owner && /handle|^on_/.test(owner.name) &&
+      !/in_?flight|pending|running|lock|done/i.test(wordsOf(owner))
+    ? call
+    : undefined
+}

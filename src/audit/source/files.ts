@@ -1,18 +1,23 @@
 /** Finds and reads the files of an audit. */
 import ignore, { type Ignore } from "ignore"
-import { type Dirent, existsSync, readdirSync, readFileSync, statSync } from "node:fs"
+import { closeSync, type Dirent, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs"
 import { basename, dirname, join, relative, resolve, sep } from "node:path"
+import {
+  auxiliaryKind,
+  closedFolder,
+  extensionByShebang,
+  extensionOf,
+  isSettings,
+  isSource,
+  otherLanguages
+} from "./kinds.js"
 import { decodeText } from "./text.js"
 
 const maxFileBytes = 1024 * 1024
 const maxFiles = 50_000
 
-const isSource = /\.(?:[cm]?[jt]sx?|py)$/
-export const isSettings = /^(?:fsm_specification\.yaml|skill\.yaml|aea-config\.yaml|package\.json)$/
-const unwantedFolder =
-  /^(?:\..+|node_modules|bower_components|vendor|vendored|third[-_]party|site-packages|venv|__pycache__|dist|build|coverage|tests?|__tests__|__mocks__|e2e|fixtures)$/
-const unwantedFile =
-  /\.(?:test|spec|min|bundle)\.\w+$|\.d\.[cm]?ts$|^test_.*\.py$|_test\.py$|^conftest\.py$|_pb2(?:_grpc)?\.py$/
+/** The way from one path to another, with forward slashes. */
+export const relativePath = (from: string, to: string): string => relative(from, to).split(sep).join("/")
 
 type Rules = ReadonlyArray<readonly [folder: string, Ignore]>
 
@@ -34,72 +39,140 @@ const inherited = (folder: string): Rules => {
 
 const isIgnored = (path: string, isFolder: boolean, rules: Rules): boolean =>
   rules.reduce((ignored, [folder, patterns]) => {
-    const verdict = patterns.test(relative(folder, path).split(sep).join("/") + (isFolder ? "/" : ""))
+    const verdict = patterns.test(relativePath(folder, path) + (isFolder ? "/" : ""))
     return verdict.ignored || (ignored && !verdict.unignored)
   }, false)
 
+/** What the settings say of a path. A folder's path ends with a slash. */
+export type Selection = (absolutePath: string) => "exclude" | "include" | undefined
+
+/** Paths are from the working folder. */
 export interface Listing {
-  readonly texts: Map<string, string>
-  readonly skipped: Array<{ readonly file: string; readonly reason: string }>
+  readonly cwd: string
+  /** The extension of each source file's language. It includes the files that are read only if something imports them. */
+  readonly sources: Map<string, string>
+  readonly settings: Set<string>
+  /** The reason for each file or folder that is left out on purpose. A folder's path ends with a slash. */
+  readonly unread: Map<string, string>
+  /** What should have been read and cannot be. */
+  readonly skipped: Map<string, string>
 }
 
 const because = (error: unknown): string =>
   `it cannot be read (${(error as NodeJS.ErrnoException).code ?? "unknown error"})`
 
-/** Links are not followed. A file that is named outright is read even if a folder's listing would skip it. */
-export const readProject = (paths: ReadonlyArray<string>, cwd: string): Listing => {
-  const listing: Listing = { texts: new Map(), skipped: [] }
-  const shown = (path: string): string => relative(cwd, path).split(sep).join("/")
-  const skip = (path: string, reason: string): void => void listing.skipped.push({ file: shown(path), reason })
+const firstBytes = (path: string): string => {
+  const [descriptor, bytes] = [openSync(path, "r"), Buffer.alloc(200)]
+  try {
+    return decodeText(bytes.subarray(0, readSync(descriptor, bytes)))
+  } finally {
+    closeSync(descriptor)
+  }
+}
 
-  const read = (path: string): void => {
-    if (listing.texts.size >= maxFiles) {
-      throw new RangeError(`There are more than ${maxFiles} files. Audit one folder at a time.`)
-    }
+/** A file's text, or undefined once the listing has the reason why there is none. */
+export const readFile = ({ cwd, skipped, sources }: Listing, file: string): string | undefined => {
+  const skip = (reason: string): undefined => void skipped.set(file, reason)
+  try {
+    if (statSync(resolve(cwd, file)).size > maxFileBytes) return skip("it is larger than 1 MiB")
+    const text = decodeText(readFileSync(resolve(cwd, file)))
+    if (text.includes("\0")) return skip("it is not text")
+    const isMinified = sources.has(file) && text.length > 2000 && text.length / text.split("\n").length > 500
+    return isMinified ? skip("it is minified") : text
+  } catch (error) {
+    return skip(because(error))
+  }
+}
+
+/** Links are not followed. A file that is named outright is read even if a folder's listing would leave it out. */
+export const listProject = (
+  paths: ReadonlyArray<string>,
+  cwd: string,
+  select: Selection = () => undefined
+): Listing => {
+  const listing: Listing = { cwd, sources: new Map(), settings: new Set(), unread: new Map(), skipped: new Map() }
+  const { settings, skipped, sources, unread } = listing
+
+  const languageOf = (path: string): string => {
     try {
-      if (statSync(path).size > maxFileBytes) return skip(path, "it is larger than 1 MiB")
-      const text = decodeText(readFileSync(path))
-      if (text.includes("\0")) return skip(path, "it is not text")
-      if (text.length > 2000 && text.length / text.split("\n").length > 500 && isSource.test(path)) {
-        return skip(path, "it is minified")
-      }
-      listing.texts.set(shown(path), text)
+      return extensionOf(basename(path)) || (extensionByShebang(firstBytes(path)) ?? "")
     } catch (error) {
-      skip(path, because(error))
+      skipped.set(relativePath(cwd, path), because(error))
+      return ""
     }
   }
 
-  const walk = (folder: string, outer: Rules): void => {
+  const addSource = (file: string, extension: string, reason: string | undefined): void => {
+    sources.set(file, extension)
+    if (reason === undefined) unread.delete(file)
+    else unread.set(file, reason)
+    if (sources.size > maxFiles) {
+      throw new RangeError(`There are more than ${maxFiles} files. Audit one folder at a time.`)
+    }
+  }
+
+  const visitFile = (root: string, path: string, entry: Dirent, rules: Rules): void => {
+    const file = relativePath(cwd, path)
+    const extension = entry.isFile() ? languageOf(path) : extensionOf(entry.name)
+    const isLinkedFolder = entry.isSymbolicLink() && existsSync(path) && statSync(path).isDirectory()
+    if (!isSource(extension) && !otherLanguages.has(extension) && !isSettings(entry.name) && !isLinkedFolder) return
+    const choice = select(path)
+    const reason = choice === "exclude"
+      ? "excluded"
+      : choice === "include"
+      ? undefined
+      : isIgnored(path, false, rules)
+      ? "git-ignored"
+      : auxiliaryKind(relativePath(root, path))
+    if (isSettings(entry.name)) {
+      if (reason === undefined && entry.isFile()) settings.add(file)
+    } else if (isLinkedFolder) unread.set(`${file}/`, reason ?? closedFolder(entry.name) ?? "linked")
+    else if (!isSource(extension) || reason === "excluded" || reason === "git-ignored") {
+      unread.set(file, reason ?? otherLanguages.get(extension)!)
+    } else if (entry.isFile()) addSource(file, extension, reason)
+    else skipped.set(file, "it is a link or a special file")
+  }
+
+  const walk = (root: string, folder: string, outer: Rules): void => {
     let entries: Array<Dirent>
     let rules: Rules
     try {
       entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => a.name < b.name ? -1 : 1)
       rules = withRulesOf(folder, outer)
     } catch (error) {
-      return skip(folder, because(error))
+      return void skipped.set(relativePath(cwd, folder), because(error))
     }
     for (const entry of entries) {
-      const { name } = entry
-      const path = join(folder, name)
-      const isWanted = (isSource.test(name) && !unwantedFile.test(name)) || isSettings.test(name)
-      if (
-        entry.isDirectory()
-          ? unwantedFolder.test(name) || isIgnored(path, true, rules)
-          : !isWanted || isIgnored(path, false, rules)
-      ) continue
-      if (entry.isDirectory()) walk(path, rules)
-      else if (entry.isFile()) read(path)
-      else skip(path, "it is a link or a special file")
+      const path = join(folder, entry.name)
+      if (entry.name === ".git" || entry.name === "__pycache__") continue
+      if (!entry.isDirectory()) {
+        visitFile(root, path, entry, rules)
+        continue
+      }
+      const choice = select(`${path}/`)
+      const reason = choice === "exclude"
+        ? "excluded"
+        : choice === "include" && closedFolder(entry.name) !== "dependency"
+        ? undefined
+        : closedFolder(entry.name) ?? (isIgnored(path, true, rules) ? "git-ignored" : undefined)
+      if (reason === undefined) walk(root, path, rules)
+      else unread.set(`${relativePath(cwd, path)}/`, reason)
     }
   }
 
-  for (const given of paths) {
-    const path = resolve(cwd, given)
-    const found = statSync(path, { throwIfNoEntry: false })
-    if (found === undefined) throw new RangeError(`There is no file or folder ${given}.`)
-    if (found.isDirectory()) walk(path, inherited(path))
-    else if (found.isFile() && (isSource.test(path) || isSettings.test(basename(path)))) read(path)
-    else skip(path, "it is not TypeScript, JavaScript or Python")
+  const visitNamed = (path: string, isFile: boolean): void => {
+    const [file, extension] = [relativePath(cwd, path), isFile ? languageOf(path) : ""]
+    if (isFile && isSettings(basename(path))) settings.add(file)
+    else if (isSource(extension)) addSource(file, extension, select(path) === "exclude" ? "excluded" : undefined)
+    else skipped.set(file, "it is not TypeScript, JavaScript or Python")
   }
+
+  const found = paths.map((given) => {
+    const stats = statSync(resolve(cwd, given), { throwIfNoEntry: false })
+    if (stats === undefined) throw new RangeError(`There is no file or folder ${given}.`)
+    return { path: resolve(cwd, given), stats }
+  })
+  for (const { path, stats } of found) if (stats.isDirectory()) walk(path, path, inherited(path))
+  for (const { path, stats } of found) if (!stats.isDirectory()) visitNamed(path, stats.isFile())
   return listing
 }

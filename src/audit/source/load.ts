@@ -1,12 +1,16 @@
 /** Parses files, loading only the parsers that they need. */
-import { posix } from "node:path"
-import { childrenOf, type Node, node, type Of } from "../syntax/tree.js"
-import { isSettings, type Listing } from "./files.js"
+import { scriptsOf } from "../syntax/components.js"
+import { exposeExecutorCalls } from "../syntax/executors.js"
+import { childrenOf, find, type Node, node, type Of } from "../syntax/tree.js"
+import { type Listing, readFile } from "./files.js"
+import { isComponent } from "./kinds.js"
+import { Resolver } from "./Resolver.js"
 
 export interface Loaded {
   readonly modules: ReadonlyArray<Of<"Module">>
+  /** The parsed YAML and JSON files that bear on an audit, by path. */
   readonly settings: ReadonlyMap<string, unknown>
-  readonly skipped: Listing["skipped"]
+  readonly resolver: Resolver
 }
 
 /** The analyses recurse over the tree. */
@@ -28,30 +32,46 @@ const because = (error: unknown): string => {
     : `it does not parse${line ? ` at line ${line}` : ""}`
 }
 
-export const load = async ({ skipped, texts }: Listing): Promise<Loaded> => {
-  const modules: Array<Of<"Module">> = []
+const parseModule = async (file: string, text: string, extension: string): Promise<Of<"Module">> => {
+  const language = extension.startsWith("py") ? "python" : "javascript"
+  const script = isComponent(extension) ? scriptsOf(text, extension) : { text, extension }
+  const body = language === "python"
+    ? exposeExecutorCalls((await import("../syntax/python.js")).lowerPython(text))
+    : (await import("../syntax/javascript.js")).lowerJavaScript(script.text, script.extension)
+  checkNesting(body)
+  return node("Module", 1, { file, language, body, lines: text.split("\n") })
+}
+
+const parseSettings = async (text: string): Promise<unknown> => {
+  const [first] = (await import("yaml")).parseAllDocuments(text)
+  if (first?.errors[0]) throw first.errors[0]
+  return first?.toJS()
+}
+
+/**
+ * Parses a listing's files, and records in it those that fail. A file that only looks like a test, or vendored or
+ * generated code, is read too if the service imports it.
+ */
+export const load = async (listing: Listing): Promise<Loaded> => {
+  const { skipped, sources, unread } = listing
+  const parse = async <A>(file: string, parser: (text: string) => Promise<A>): Promise<A | undefined> => {
+    const text = readFile(listing, file)
+    return text === undefined ? undefined : parser(text).catch((error) => void skipped.set(file, because(error)))
+  }
   const settings = new Map<string, unknown>()
-  const failed: Loaded["skipped"] = []
-  for (const [file, text] of texts) {
-    const language = file.endsWith(".py") ? "python" : "javascript"
-    const parse = isSettings.test(posix.basename(file))
-      ? undefined
-      : language === "python"
-      ? (await import("../syntax/python.js")).lowerPython
-      : (await import("../syntax/javascript.js")).lowerJavaScript
-    try {
-      if (parse === undefined) {
-        const [first] = (await import("yaml")).parseAllDocuments(text)
-        if (first?.errors[0]) throw first.errors[0]
-        settings.set(file, first?.toJS())
-        continue
-      }
-      const body = parse(text, file)
-      checkNesting(body)
-      modules.push(node("Module", 1, { file, language, body, lines: text.split("\n") }))
-    } catch (error) {
-      failed.push({ file, reason: because(error) })
+  for (const file of listing.settings) settings.set(file, await parse(file, parseSettings))
+  const resolver = new Resolver(listing, settings)
+  const modules: Array<Of<"Module">> = []
+  const queue = [...sources.keys()].filter((file) => !unread.has(file))
+  for (const file of queue) {
+    const module = await parse(file, (text) => parseModule(file, text, sources.get(file)!))
+    if (module === undefined) continue
+    modules.push(module)
+    if (queue.length === sources.size) continue
+    for (const imported of find(module, "Import", true).flatMap((self) => resolver.filesOf(module, self))) {
+      const isWanted = unread.get(imported) !== "excluded" && !/\.(?:min|d)\.\w+$/.test(imported)
+      if (isWanted && unread.delete(imported)) queue.push(imported)
     }
   }
-  return { modules, settings, skipped: [...skipped, ...failed] }
+  return { modules, settings, resolver }
 }

@@ -1,20 +1,8 @@
 /** Lowers JavaScript and TypeScript. */
 import { parse, type ParserPlugin } from "@babel/parser"
 import type * as B from "@babel/types"
-import { type Node, node, type Of, type Param } from "./tree.js"
-
-const lineOf = (source: B.Node): number => source.loc?.start.line ?? 1
-
-const keyOf = (key: B.Node, computed: boolean): string =>
-  key.type === "StringLiteral"
-    ? key.value
-    : computed
-    ? ""
-    : key.type === "Identifier"
-    ? key.name
-    : key.type === "PrivateName"
-    ? `#${key.id.name}`
-    : ""
+import { nameOf, type Node, node, type Of, type Param } from "./tree.js"
+import { keyOf, lineOf, lowerType, lowerTypeDeclaration } from "./typescript.js"
 
 const isNode = (value: unknown): value is B.Node => typeof value === "object" && value !== null && "type" in value
 
@@ -29,8 +17,32 @@ const skipped = new Set([
   "returnType"
 ])
 
+/** A longer `switch` becomes a flat list of tests, since a chain of them would nest too deep. */
+const maxChainedCases = 100
+
+const withoutBreak = (statements: ReadonlyArray<B.Statement>): Array<B.Statement> =>
+  statements.flatMap((statement) =>
+    statement.type === "BlockStatement"
+      ? withoutBreak(statement.body)
+      : statement.type === "BreakStatement"
+      ? []
+      : statement
+  )
+
+/** The names that a block declares as values. A type with the same name must not hide one. */
+const valueNames = (statements: ReadonlyArray<B.Statement>): Set<string> =>
+  new Set(statements.flatMap((statement) => {
+    const declared = statement.type === "ExportNamedDeclaration" ? statement.declaration : statement
+    return declared?.type === "VariableDeclaration"
+      ? declared.declarations.map(({ id }) => keyOf(id, false))
+      : declared?.type === "ClassDeclaration" || declared?.type === "FunctionDeclaration"
+      ? declared.id?.name ?? []
+      : []
+  }))
+
 class Lowering {
   private temporaries = 0
+  private values = new Set<string>()
 
   readonly lower = (source: B.Node): Node => {
     const { lower } = this
@@ -121,17 +133,7 @@ class Lowering {
           no: maybe(source.alternate)
         })
       case "SwitchStatement":
-        return block(
-          [
-            lower(source.discriminant),
-            ...source.cases.map((branch) =>
-              node("If", lineOf(branch), {
-                test: maybe(branch.test) ?? block([]),
-                yes: block(branch.consequent.filter(({ type }) => type !== "BreakStatement").map(lower))
-              })
-            )
-          ].map((item, index) => index === 0 ? node("Other", line, { items: [item] }) : item)
-        )
+        return this.switch(source)
       case "FunctionExpression":
       case "ArrowFunctionExpression":
         return this.callable(source, "")
@@ -145,7 +147,12 @@ class Lowering {
         return block(
           source.declarations.map(({ id, init }) =>
             init
-              ? this.bind(id, this.named(init, id.type === "Identifier" ? id.name : ""), true)
+              ? this.bind(
+                id,
+                this.named(init, id.type === "Identifier" ? id.name : ""),
+                true,
+                init.type === "TSAsExpression" ? lowerType(init.typeAnnotation) : undefined
+              )
               : this.bind(id, node("Literal", line, { value: null }), true)
           )
         )
@@ -227,9 +234,38 @@ class Lowering {
       case "BreakStatement":
       case "ContinueStatement":
         return node("Exit", line, { how: source.type === "BreakStatement" ? "break" : "continue" })
-      case "BlockStatement":
       case "Program":
+        this.values = valueNames(source.body)
         return block(source.body.map(lower))
+      case "BlockStatement":
+      case "StaticBlock":
+        return block(source.body.map(lower))
+      case "TSInterfaceDeclaration":
+      case "TSTypeAliasDeclaration": {
+        const type = this.values.has(source.id.name) ? undefined : lowerTypeDeclaration(source)
+        return type ? this.declare(source.id.name, type) : block([])
+      }
+      case "TSEnumDeclaration":
+        return this.declare(
+          source.id.name,
+          node("Record", line, {
+            keys: source.members.map(({ id }) => keyOf(id, false)),
+            values: source.members.map(({ initializer }, value) =>
+              maybe(initializer) ?? node("Literal", line, { value })
+            )
+          })
+        )
+      case "TSImportEqualsDeclaration":
+        return source.moduleReference.type === "TSExternalModuleReference"
+          ? this.declare(source.id.name, node("Import", line, { module: source.moduleReference.expression.value }))
+          : block([])
+      case "TSExportAssignment":
+        return this.declare("default", lower(source.expression))
+      case "SequenceExpression":
+        // Compilers write `(0, client.get)(url)`.
+        return source.expressions[0]?.type === "NumericLiteral"
+          ? lower(source.expressions.at(-1)!)
+          : block(source.expressions.map(lower))
       case "ExpressionStatement":
         return block([lower(source.expression)])
       case "TSAsExpression":
@@ -237,6 +273,7 @@ class Lowering {
       case "TSNonNullExpression":
       case "TSTypeAssertion":
       case "TSInstantiationExpression":
+      case "TypeCastExpression":
         return lower(source.expression)
       default:
         return node("Other", line, {
@@ -273,33 +310,59 @@ class Lowering {
         ? `${path(source.object)}.${keyOf(source.property, source.computed)}`
         : keyOf(source, false)
     const exported = /^(?:module\.)?exports(?:\.(\w+))?$/.exec(path(left))
-    if (exported === null) return this.bind(left, this.lower(right), false)
+    if (exported === null) {
+      return this.bind(left, this.named(right, path(left).split(".").at(-1)!), false)
+    }
     const name = exported[1] ?? "default"
     return right.type === "Identifier" && right.name === name
       ? node("Block", lineOf(left), { items: [] })
       : this.declare(name, this.named(right, name))
   }
 
-  /** `Client | undefined` is a `Client` for our purposes. */
-  private type(annotation: B.Node | null | undefined): Node | undefined {
-    switch (annotation?.type) {
-      case "TSTypeAnnotation":
-        return this.type(annotation.typeAnnotation)
-      case "TSUnionType":
-        return annotation.types.map((member) => this.type(member)).find(Boolean)
-      case "TSTypeReference":
-        return this.type(annotation.typeName)
-      case "TSQualifiedName":
-        return node("Member", lineOf(annotation), { object: this.type(annotation.left)!, name: annotation.right.name })
-      case "Identifier":
-        return this.lower(annotation)
-      default:
-        return undefined
+  private decorators(source: B.Node): Array<Node> {
+    return "decorators" in source ? source.decorators?.map(({ expression }) => this.lower(expression)) ?? [] : []
+  }
+
+  /** `@Inject(token)` stands for the value that is provided under the token. */
+  private injected(source: B.Node): Node | undefined {
+    return this.decorators(source).find((decorator) => /^inject$/i.test(nameOf(decorator)))
+  }
+
+  private switch({ cases, discriminant }: B.SwitchStatement): Node {
+    const name = `$${this.temporaries++}`
+    const choices: Array<Of<"If">> = []
+    let otherwise: Node | undefined
+    let tests: Array<Node> = []
+    for (const branch of cases) {
+      const line = lineOf(branch)
+      if (branch.test) {
+        tests.push(
+          node("Binary", line, { op: "==", left: node("Name", line, { name }), right: this.lower(branch.test) })
+        )
+      }
+      if (branch.consequent.length === 0 && tests.length < maxChainedCases) continue
+      const yes = node("Block", line, { items: withoutBreak(branch.consequent).map(this.lower) })
+      if (!branch.test || tests.length === 0) otherwise = yes
+      else {
+        choices.push(
+          node("If", line, {
+            test: tests.reduce((left, right) => node("Binary", line, { op: "||", left, right })),
+            yes
+          })
+        )
+      }
+      tests = []
     }
+    const rest = choices.length > maxChainedCases
+      ? [...choices, otherwise]
+      : [choices.reduceRight<Node | undefined>((no, choice) => ({ ...choice, no }), otherwise)]
+    return node("Block", lineOf(discriminant), {
+      items: [this.declare(name, this.lower(discriminant)), ...rest.filter((item) => item !== undefined)]
+    })
   }
 
   /** A pattern becomes one assignment for each of its names. */
-  private bind(target: B.Node, value: Node, declares: boolean): Node {
+  private bind(target: B.Node, value: Node, declares: boolean, cast?: Node): Node {
     const line = lineOf(target)
     if (target.type === "AssignmentPattern") {
       return this.bind(
@@ -314,7 +377,7 @@ class Lowering {
         target: this.lower(target),
         value,
         declares,
-        type: target.type === "Identifier" ? this.type(target.typeAnnotation) : undefined
+        type: (target.type === "Identifier" ? lowerType(target.typeAnnotation) : undefined) ?? cast
       })
     }
     const name = value.kind === "Name" ? value.name : `$${this.temporaries++}`
@@ -364,8 +427,10 @@ class Lowering {
       }
       return {
         name: own,
-        initial: plain.type === "AssignmentPattern" ? this.lower(plain.right) : undefined,
-        type: target.type === "Identifier" ? this.type(target.typeAnnotation) : undefined,
+        initial: plain.type === "AssignmentPattern"
+          ? this.lower(plain.right)
+          : this.injected(written) ?? (written === plain ? undefined : this.injected(plain)),
+        type: "typeAnnotation" in target ? lowerType(target.typeAnnotation) : undefined,
         rest: plain.type === "RestElement" ? "positional" : undefined
       }
     })
@@ -376,14 +441,16 @@ class Lowering {
       name,
       params,
       body: node("Block", line, { items: [...prologue, body] }),
-      decorators: [],
-      async: source.async === true
+      decorators: this.decorators(source),
+      async: source.async === true,
+      returns: lowerType(source.returnType)
     })
   }
 
   private class(source: B.Class): Node {
     const line = lineOf(source)
     const items = source.body.body.flatMap((member) => {
+      if (member.type === "StaticBlock") return this.lower(member)
       if (!("key" in member)) return []
       const name = keyOf(member.key, "computed" in member && member.computed === true)
       if (member.type === "ClassMethod" || member.type === "ClassPrivateMethod") {
@@ -391,35 +458,66 @@ class Lowering {
         if (member.kind === "get") method.decorators.push(node("Name", method.line, { name: "property" }))
         return this.declare(name, method)
       }
-      if (member.type !== "ClassProperty" && member.type !== "ClassPrivateProperty") return []
-      return this.declare(
+      if (member.type === "TSDeclareMethod") return []
+      const value = member.value ? this.named(member.value, name) : this.injected(member)
+      if (value?.kind === "Function") value.decorators.push(...this.decorators(member))
+      const field = this.declare(
         name,
-        member.value ? this.named(member.value, name) : node("Literal", lineOf(member), { value: null }),
-        this.type(member.typeAnnotation)
+        value ?? node("Literal", lineOf(member), { value: null }),
+        lowerType(member.typeAnnotation)
       )
+      return value?.kind === "Function" ? field : [node("Other", line, { items: this.decorators(member) }), field]
     })
     return node("Class", line, {
       name: source.id?.name ?? "default",
-      bases: source.superClass ? [this.lower(source.superClass)] : [],
+      bases: [
+        ...source.superClass ? [this.lower(source.superClass)] : [],
+        ...source.implements?.flatMap((type) => lowerType(type) ?? []) ?? []
+      ],
+      decorators: this.decorators(source),
       body: node("Block", line, { items })
     })
   }
 }
 
+/** Each set of plugins that a file may need, the likeliest first. */
+const dialectsOf = (extension: string): Array<Array<ParserPlugin>> => {
+  const typed: Array<Array<ParserPlugin>> = /^[cm]?ts$/.test(extension)
+    ? [["typescript"]]
+    : extension === "tsx"
+    ? [["typescript", "jsx"]]
+    : [["jsx"], ["jsx", ["flow", { all: true }]]]
+  return (["decorators-legacy", "decorators"] as const).flatMap((decorators) =>
+    typed.map((
+      plugins
+    ): Array<ParserPlugin> => [
+      ...plugins,
+      decorators,
+      "decoratorAutoAccessors",
+      "exportDefaultFrom",
+      "deferredImportEvaluation",
+      "deprecatedImportAssert"
+    ])
+  )
+}
+
 /** Throws, naming the line, for a file that does not parse. */
-export const lowerJavaScript = (text: string, file: string): Node => {
-  const plugins: Array<ParserPlugin> = [
-    "decorators-legacy",
-    .../\.[cm]?tsx?$/.test(file) ? ["typescript" as const] : [],
-    .../\.[cm]?ts$/.test(file) ? [] : ["jsx" as const]
-  ]
-  const { program } = parse(text, {
-    sourceType: "unambiguous",
-    plugins,
-    errorRecovery: true,
-    attachComment: false,
-    allowReturnOutsideFunction: true,
-    allowAwaitOutsideFunction: true
-  })
-  return new Lowering().lower(program)
+export const lowerJavaScript = (text: string, extension: string): Node => {
+  const errors: Array<unknown> = []
+  for (const plugins of dialectsOf(extension)) {
+    try {
+      const { program } = parse(text, {
+        sourceType: "unambiguous",
+        plugins,
+        errorRecovery: true,
+        attachComment: false,
+        allowReturnOutsideFunction: true,
+        allowAwaitOutsideFunction: true
+      })
+      return new Lowering().lower(program)
+    } catch (error) {
+      errors.push(error)
+    }
+  }
+  throw errors[0]
 }

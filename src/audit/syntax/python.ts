@@ -43,7 +43,8 @@ class Lowering {
       case "attribute":
         return node("Member", line, { object: lower(field("object")), name: field("attribute").text() })
       case "subscript": {
-        const [object, index] = partsOf(source).map(lower) as [Node, Node]
+        const [object, ...items] = partsOf(source).map(lower) as [Node, ...Array<Node>]
+        const index = items.length === 1 ? items[0]! : node("List", line, { items })
         return index.kind === "Literal" && typeof index.value === "string"
           ? node("Member", line, { object, name: index.value })
           : node("Index", line, { object, index })
@@ -86,7 +87,21 @@ class Lowering {
         return node("Not", line, { value: lower(field("argument")) })
       case "await":
       case "yield":
-        return node("Await", line, { value: maybe(partsOf(source)[0]) ?? block([]) })
+        return node("Await", line, {
+          value: maybe(partsOf(source)[0]) ?? block([]),
+          yields: kind === "yield" && source.child(1)?.is("from") !== true
+        })
+      case "generic_type": {
+        const [object, parameters] = partsOf(source) as [SgNode, SgNode]
+        return node("Index", line, {
+          object: lower(object),
+          index: node("List", line, { items: partsOf(parameters).map(lower) })
+        })
+      }
+      case "union_type": {
+        const [left, right] = partsOf(source).map(lower) as [Node, Node]
+        return node("Binary", line, { op: "|", left, right })
+      }
       case "parenthesized_expression":
       case "type":
       case "decorator":
@@ -131,7 +146,7 @@ class Lowering {
         return this.bind(
           lower(field("left")),
           maybe(source.field("right")) ?? node("Literal", line, { value: null }),
-          maybe(source.field("type"))
+          this.type(source.field("type"))
         )
       case "named_expression":
         return this.bind(lower(field("name")), lower(field("value")))
@@ -245,12 +260,22 @@ class Lowering {
     return node("Block", line, { items: [this.bind(node("Name", line, { name }), value), ...parts] })
   }
 
+  /** A type may be written in quotes. */
+  private type(written: SgNode | null): Node | undefined {
+    const type = written ? this.lower(written) : undefined
+    if (type?.kind !== "Literal" || typeof type.value !== "string") return type
+    const [first, ...rest] = /^(?:Optional\[)?([\w.]*)/.exec(type.value)![1]!.split(".")
+    return rest.reduce<Node>(
+      (object, name) => node("Member", type.line, { object, name }),
+      node("Name", type.line, { name: first! })
+    )
+  }
+
   private params(written: SgNode | null): Array<Param> {
     return (written ? partsOf(written) : []).flatMap((param): Array<Param> => {
       const [, stars, name] = /^(\*{0,2})([\p{L}\w]+)/u.exec(param.text()) ?? []
-      const [initial, type] = [param.field("value"), param.field("type")].map((part) =>
-        part ? this.lower(part) : undefined
-      )
+      const value = param.field("value")
+      const [initial, type] = [value ? this.lower(value) : undefined, this.type(param.field("type"))]
       return name === undefined
         ? []
         : [{ name, initial, type, rest: stars === "*" ? "positional" : stars === "**" ? "named" : undefined }]
@@ -263,13 +288,14 @@ class Lowering {
     const body = this.lower(source.field("body")!)
     const bases = source.field("superclasses")
     const value = source.is("class_definition")
-      ? node("Class", line, { name, bases: bases ? partsOf(bases).map(this.lower) : [], body })
+      ? node("Class", line, { name, bases: bases ? partsOf(bases).map(this.lower) : [], body, decorators })
       : node("Function", line, {
         name,
         params: this.params(source.field("parameters")),
         body,
         decorators,
-        async: source.child(0)!.is("async")
+        async: source.child(0)!.is("async"),
+        returns: this.type(source.field("return_type"))
       })
     return this.bind(node("Name", line, { name }), value)
   }
@@ -278,7 +304,9 @@ class Lowering {
     const line = clause.range().start.line + 1
     const parts = partsOf(clause)
     const body = this.lower(parts.pop()!)
-    const [caught, name] = (parts[0]?.is("as_pattern") ? partsOf(parts[0]) : parts).map(this.lower)
+    const [caught, name] = parts[0]?.is("as_pattern")
+      ? partsOf(parts[0]).map(this.lower)
+      : [parts.length === 1 ? this.lower(parts[0]!) : node("List", line, { items: parts.map(this.lower) })]
     const binding = name ? [this.bind(name, node("Caught", line, {}))] : []
     return node("Handler", line, {
       types: caught?.kind === "List" ? caught.items : caught ? [caught] : [],

@@ -30,12 +30,22 @@ interface Shapes {
   Spread: { value: Node }
   Binary: { op: string; left: Node; right: Node }
   Not: { value: Node }
-  /** `await`, `yield*` and `yield from`. */
-  Await: { value: Node }
+  /** `await`, `yield*` and `yield from`. With `yields`, a plain `yield`, which gives its value to the caller. */
+  Await: { value: Node; yields?: boolean }
   /** The statement and the expression. */
   If: { test: Node; yes: Node; no?: Node | undefined }
-  Function: { name: string; params: Array<Param>; body: Node; decorators: Array<Node>; async: boolean }
-  Class: { name: string; bases: Array<Node>; body: Node }
+  Function: {
+    name: string
+    params: Array<Param>
+    body: Node
+    decorators: Array<Node>
+    async: boolean
+    returns?: Node | undefined
+  }
+  /** A class, or an interface. `bases` holds what it extends and then what it implements. */
+  Class: { name: string; bases: Array<Node>; body: Node; decorators: Array<Node> }
+  /** Any value of a declared type, such as an element of `Array<Client>`. */
+  Typed: { type: Node }
   /** With no name, the module itself. */
   Import: { module: string; name?: string | undefined }
   Assign: { target: Node; value: Node; type?: Node | undefined; declares?: boolean }
@@ -58,6 +68,12 @@ export type Kind = keyof Shapes
 export type Node = { [K in Kind]: Base & { readonly kind: K } & Readonly<Shapes[K]> }[Kind]
 export type Of<K extends Kind> = Extract<Node, { kind: K }>
 export type Scope = Of<"Function" | "Class" | "Module">
+
+/** Computes once for each node, or other object. */
+export const memoize = <K extends object, A>(compute: (key: K) => A): (key: K) => A => {
+  const known = new WeakMap<K, A>()
+  return (key) => known.has(key) ? known.get(key)! : known.set(key, compute(key)).get(key)!
+}
 
 export const node = <K extends Kind>(kind: K, line: number, shape: Shapes[K]): Of<K> =>
   ({ kind, line, ...shape }) as unknown as Of<K>
@@ -88,9 +104,16 @@ export const childrenOf = (self: Node): ReadonlyArray<Node | undefined> => {
     case "If":
       return [self.test, self.yes, self.no]
     case "Function":
-      return [...self.decorators, ...self.params.flatMap(({ initial, type }) => [initial, type]), self.body]
+      return [
+        ...self.decorators,
+        ...self.params.flatMap(({ initial, type }) => [initial, type]),
+        self.returns,
+        self.body
+      ]
     case "Class":
-      return [...self.bases, self.body]
+      return [...self.decorators, ...self.bases, self.body]
+    case "Typed":
+      return [self.type]
     case "Assign":
       return [self.value, self.type, self.target]
     case "Item":
@@ -183,7 +206,7 @@ export const dotted = (self: Node): string =>
     : "?"
 
 /** Every name, key and literal inside a node, as one text to search. */
-export const wordsOf = (root: Node): string =>
+export const wordsOf: (root: Node) => string = memoize((root: Node) =>
   within(root, true).flatMap((self) =>
     self.kind === "Literal"
       ? String(self.value)
@@ -193,3 +216,31 @@ export const wordsOf = (root: Node): string =>
       ? self.name
       : []
   ).join(" ")
+)
+
+/** The positional and the named arguments of a call. */
+export const argumentsOf = ({ args, named }: Of<"Call">): Array<Node> => [...args, ...named?.values ?? []]
+
+/** The value that a record literal gives a key. */
+export const entryOf = (record: Node | undefined, key: string): Node | undefined =>
+  record?.kind === "Record" ? record.values[record.keys.lastIndexOf(key)] : undefined
+
+/** The call whose callee this node is. */
+export const callOf = (callee: Node): Of<"Call"> | undefined =>
+  callee.parent?.kind === "Call" && callee.parent.callee === callee ? callee.parent : undefined
+
+/** The function that a node runs in, or its module. */
+export const bodyOf = (self: Node): Of<"Function" | "Module"> => enclosing(self, "Function", "Module") ?? moduleOf(self)
+
+export const placeOf = (self: Node): string => `${moduleOf(self).file}:${self.line}`
+
+/** The index of the first of some nodes, which are in order, that comes after a node. */
+export const firstAfter = (nodes: ReadonlyArray<Node>, self: Node): number => {
+  let [low, high] = [0, nodes.length]
+  while (low < high) {
+    const middle = (low + high) >> 1
+    if (nodes[middle]!.order! < self.order!) low = middle + 1
+    else high = middle
+  }
+  return low
+}

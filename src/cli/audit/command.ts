@@ -6,6 +6,9 @@ import { program } from "../internal/argv.js"
 import { optionalText } from "../internal/flags.js"
 import { explained } from "../internal/output.js"
 
+const repeatedText = (name: string, description: string): Options.Options<Array<string>> =>
+  Options.text(name).pipe(Options.withDescription(`${description} Repeat it for more.`), Options.repeated)
+
 export const audit = Command.make("audit", {
   paths: Args.text({ name: "path" }).pipe(
     Args.withDescription("Files and folders. Default: the working folder."),
@@ -15,6 +18,7 @@ export const audit = Command.make("audit", {
     Options.withDefault("terminal" as const)
   ),
   output: optionalText("output", "Write the report to this file."),
+  config: optionalText("config", "The settings. Default: the nearest resilience-audit.json."),
   failOn: Options.choice("fail-on", ["P0", "P1", "P2", "P3", "P4"]).pipe(
     Options.withDescription("Exit with 1 if a finding is this urgent or more."),
     Options.withDefault(undefined)
@@ -39,10 +43,17 @@ export const probe = Command.make(
       Options.withDefault(30)
     ),
     reply: optionalText("reply", "What good replies say."),
+    route: repeatedText("route", "The good reply for one route, as 'GET /rates={\"usd\":1.1}' or '/rates=@file.json'."),
+    fallback: optionalText("fallback", "A text by which the program says that it fell back on purpose."),
+    optional: repeatedText("optional", "A route that the program may go on without, as 'POST /metrics'."),
+    request: optionalText("request", "Probe a service by sending it this, as 'GET /price' or a URL on localhost."),
+    body: optionalText("body", "The body of --request, or @file."),
+    header: repeatedText("header", "A header of --request, as 'Name: value'."),
+    ready: optionalText("ready", "A path that answers with a success once the service is ready."),
     json: Options.boolean("json").pipe(Options.withDescription("Print JSON."))
   },
   (flags) =>
     explained(Effect.flatMap(Effect.promise(() => import("./probe.js")), (module) => module.probe(flags, program)))
 ).pipe(
-  Command.withDescription("Run the command after -- once in each failure mode, and report what it did.")
+  Command.withDescription("Run the command after -- with each of its requests faulted, and report what it did.")
 )

@@ -1,0 +1,302 @@
+/** Works out how long a call may take. A deadline counts only if it can fire, and if it lasts until the body is read. */
+import type { Call } from "../Report.js"
+import {
+  ancestors,
+  argumentsOf,
+  bodyOf,
+  callOf,
+  contains,
+  dotted,
+  enclosing,
+  entryOf,
+  find,
+  memoize,
+  moduleOf,
+  nameOf,
+  type Node,
+  type Of,
+  wordsOf
+} from "../syntax/tree.js"
+import { blockedCoroutine } from "./blocking.js"
+import { type CallPath, contextOf } from "./CallGraph.js"
+import { type Code, fieldOf, isCallOf, option, type Site, wrappersOf } from "./calls.js"
+import { push } from "./Program.js"
+import { defined, isNull, largest, type Value, type Values } from "./values.js"
+
+export interface Deadline {
+  /** Null when there is none, or it could not be worked out. */
+  readonly seconds: number | null
+  readonly source: Call["timeout"]["source"]
+  /** It covers the retries of this many frames together. With 0 it covers the library's own, and with -1 one attempt. */
+  readonly covers: number
+  /** Why something that looks like a deadline is none. */
+  readonly flaw?: string | undefined
+}
+
+const none = (flaw?: string): Deadline => ({ seconds: null, source: "none", covers: -1, flaw })
+const unknown: Deadline = { seconds: null, source: "unknown", covers: -1 }
+const isReal = ({ source }: Deadline): boolean => source !== "none" && source !== "unknown"
+
+/** A call on one of its paths, with the places where its response's body is read. */
+interface Attempt {
+  readonly code: Code
+  readonly site: Site
+  readonly path: CallPath
+  readonly bodyReads: ReadonlyArray<Node>
+}
+
+const inSeconds = ({ site }: Attempt, amount: number | undefined): number | null =>
+  amount ? amount / (site.library.language === "javascript" ? 1000 : 1) : null
+
+/** The index of the frame in whose function a node is, or -1. */
+const frameOf = (path: CallPath, self: Node): number => {
+  const body = bodyOf(self)
+  const index = path.frames.findIndex(({ call }) => bodyOf(call) === body)
+  return index === -1 && body.kind === "Function" && body.parent?.kind === "Call" ? frameOf(path, body) : index
+}
+
+/** The timers whose callbacks abort each controller. */
+const abortTimers = memoize(({ program, values }: Code): Map<Node, Array<Of<"Call">>> => {
+  const timers = new Map<Node, Array<Of<"Call">>>()
+  for (const timer of program.all("Call")) {
+    if (!/^(?:setTimeout|setInterval|then)$/.test(nameOf(timer)) || timer.args[0] === undefined) continue
+    if (nameOf(timer) === "then" && !/sleep|delay|setTimeout|wait/.test(wordsOf(timer.callee))) continue
+    for (const abort of [timer.args[0], ...values.functions(timer.args[0])].flatMap((callback) =>
+      find(callback, "Member", true)
+    )) {
+      for (const value of abort.name === "abort" ? values.of(abort.object) : []) {
+        if (value.kind === "External" && value.constructions[0]) push(timers, value.constructions[0].call, timer)
+      }
+    }
+  }
+  return timers
+})
+
+/** Whether a timer is cleared, on the way of a good response, while the body is still to be read. */
+const isClearedEarly = ({ bodyReads, path }: Attempt, timer: Of<"Call">): boolean => {
+  const [owner, level] = [bodyOf(timer), frameOf(path, timer)]
+  const handle = timer.parent?.kind === "Assign" ? dotted(timer.parent.target) : undefined
+  const request = path.frames[level]?.call
+  if (request === undefined || handle === undefined) return false
+  const isOnEveryWay = (clear: Node): boolean =>
+    (bodyOf(clear) === owner || /^(?:then|finally)$/.test(nameOf(bodyOf(clear).parent))) &&
+    ancestors(clear).every(([parent]) =>
+      (parent.kind !== "Handler" && parent.kind !== "If") || contains(parent, request) ||
+      (parent.kind === "If" && dotted(parent.test) === handle)
+    )
+  const clears = find(owner, "Call", true).filter((call) =>
+    nameOf(call) === "clearTimeout" && call.args[0] && dotted(call.args[0]) === handle &&
+    call.order! > request.order! && isOnEveryWay(call)
+  )
+  return clears.some((clear) =>
+    bodyReads.some((read) => {
+      const isReturnedUnawaited = callOf(read)?.parent?.kind === "Exit" && bodyOf(read) === bodyOf(clear)
+      return frameOf(path, read) > level ||
+        (frameOf(path, read) === level && (clear.order! < read.order! || isReturnedUnawaited))
+    })
+  )
+}
+
+/** The signal of an incoming request, which fires only when its client leaves. */
+const isRequestSignal = (value: Value): boolean =>
+  value.kind === "External" && /Request\w*\(\)\.signal$/.test(value.path)
+
+const ofSignal = (attempt: Attempt, value: Value, depth: number = 0): Deadline => {
+  const { values } = attempt.code
+  if (value.kind === "Const") return none()
+  if (isRequestSignal(value)) return none("A request's signal fires only when its client leaves.")
+  const construction = value.kind === "External" ? value.constructions[0] : undefined
+  if (value.kind !== "External" || construction === undefined || depth > 3) return unknown
+  const { call: { args: [first] }, context } = construction
+  const firing = (amounts: Values): Deadline =>
+    amounts.every(isNull)
+      ? none()
+      : { seconds: inSeconds(attempt, largest(amounts)), source: "option", covers: 0 }
+  if (value.path.endsWith("AbortSignal.timeout()") && first) return firing(values.of(first, context))
+  if (value.path.endsWith("AbortSignal.any()") && first) {
+    const lists = defined(values.of(first, context), "List")
+    const parts = lists.flatMap(({ items }) => items).flatMap((item) => values.of(item, context))
+    return first.kind === "List" || parts.some((part) => isReal(ofSignal(attempt, part, depth + 1)))
+      ? strongest(parts.map((part) => ofSignal(attempt, part, depth + 1)))
+      : unknown
+  }
+  if (!/AbortController\(\)\.signal$|^abort-controller\(\)\.signal$/.test(value.path)) return unknown
+  const timers = abortTimers(attempt.code).get(construction.call) ?? []
+  if (timers.length === 0) return none("No timer aborts its controller.")
+  const timer = timers.find((each) => !isClearedEarly(attempt, each))
+  return timer
+    ? firing(timer.args[1] ? values.of(timer.args[1], new Map([...contextOf(attempt.path), ...context])) : [])
+    : none("Its timer is cleared when the headers come, before the body is read.")
+}
+
+const strongest = (all: ReadonlyArray<Deadline>): Deadline =>
+  all.filter(isReal).toSorted((a, b) => (b.seconds ?? -1) - (a.seconds ?? -1))[0] ??
+    all.find(({ source }) => source === "unknown") ?? all.find(({ flaw }) => flaw) ?? none()
+
+const onlyConnects = none("The timeout covers the connection, and not the wait for the reply.")
+
+/** The value of an option such as `timeout`: a number, a pair, or an object with a limit for each phase. */
+const ofAmount = (attempt: Attempt, value: Value): Deadline => {
+  const { code } = attempt
+  const limited = (limits: Values): Deadline =>
+    limits.every((limit) => limit.kind === "Const" && !limit.value)
+      ? onlyConnects
+      : { seconds: inSeconds(attempt, largest(limits)), source: "option", covers: -1 }
+  if (value.kind === "Const") return value.value ? limited([value]) : none()
+  if (value.kind === "Unknown" || value.kind === "Instance") return unknown
+  if (value.kind === "Definition") {
+    if (value.node.kind === "List") {
+      return limited(value.node.items.slice(-1).flatMap((item) => code.values.of(item, value.context)))
+    }
+    return limited(
+      value.node.kind === "Record"
+        ? ["request", "response", "socket", "read", "deadline"].flatMap((key) => fieldOf(code, value, key))
+        : [value]
+    )
+  }
+  if (/^(?:Infinity|math\.inf)$/.test(value.path)) return none()
+  const construction = value.path.endsWith("Timeout()") ? value.constructions.at(-1) : undefined
+  if (construction === undefined) return limited([value])
+  const { call: { args, named }, context } = construction
+  const limits = [
+    entryOf(named, "read") ?? entryOf(named, "timeout") ?? args[0],
+    entryOf(named, "total"),
+    entryOf(named, "sock_read")
+  ]
+  return named?.keys.includes(undefined)
+    ? unknown
+    : limited(limits.flatMap((limit) => limit ? code.values.of(limit, context) : []))
+}
+
+/** `node:http` only emits an event when its timeout passes, so a listener has to end the request. */
+const endsOnTimeout = ({ call }: Site): boolean =>
+  find(bodyOf(call), "Call", true).some((listen) =>
+    (/^(?:on|once)$/.test(nameOf(listen))
+      ? wordsOf(listen.args[0] ?? listen) === "timeout"
+      : nameOf(listen) === "setTimeout") &&
+    listen.args.some((listener) =>
+      listener.kind === "Name" && listen.args.at(-1) === listener && listen.args.length > 1 ||
+      /\b(?:destroy|abort|reject)\b/.test(wordsOf(listener))
+    )
+  )
+
+const ofOptions = (attempt: Attempt): Array<Deadline> => {
+  const { code, path, site } = attempt
+  const ignoresTimeout = site.path.startsWith("node-fetch") &&
+    (code.program.resolver.majorVersion(moduleOf(site.call).file, "node-fetch") ?? 2) > 2
+  return site.library.timeoutOptions.flatMap((key): Array<Deadline> => {
+    const found = option(code, site, contextOf(path), [key])
+    if (/signal$/i.test(key)) return found.filter((value) => !isNull(value)).map((value) => ofSignal(attempt, value))
+    if (ignoresTimeout) return []
+    if (site.library.stack === "node:http") {
+      if (endsOnTimeout(site)) return [{ seconds: inSeconds(attempt, largest(found)), source: "option", covers: -1 }]
+      return found.map((value) =>
+        value.kind === "Unknown" ? unknown : none("`timeout` only emits an event, and no listener ends the request.")
+      )
+    }
+    // In JavaScript an option that is undefined leaves the library's default in place.
+    return found.filter((value) => !isNull(value) || site.library.language === "python").map((value) =>
+      ofAmount(attempt, value)
+    )
+  })
+}
+
+const deadlineFunctions =
+  /^(?:p-timeout|effect[./]Effect\.timeout\w*|rxjs(?:\/operators)?\.timeout|asyncio\.(?:wait_for|timeout(?:_at)?)|async_timeout\.timeout|(?:anyio|trio)\.(?:fail|move_on)_after|func_timeout\.func_timeout)$/
+
+/** A race is a deadline if something else in it may be a timer. */
+const racesTimer = (code: Code, race: Of<"Call">, call: Node): boolean =>
+  isCallOf(code, race, /^Promise\.race$/) &&
+  (race.args[0]?.kind !== "List" ||
+    race.args[0].items.some((item) =>
+      !contains(item, call) && [item, ...item.kind === "Name" ? code.program.binding(item)?.assigns ?? [] : []]
+        .some((part) => /time|sleep|delay|deadline|wait|expir/i.test(wordsOf(part)))
+    ))
+
+const ofCallers = (attempt: Attempt): Array<Deadline> => {
+  const { bodyReads, code, path, site } = attempt
+  // A deadline further out than a promise that nobody waits for does not cover it.
+  const detached = path.frames.findIndex(({ call, callee }) => callee?.async && call.parent?.kind === "Block")
+  return path.frames.slice(0, detached === -1 ? undefined : detached).flatMap((frame, index) =>
+    wrappersOf(code, frame, index).flatMap((wrapper): Array<Deadline> => {
+      // A function of the project that has the word in its name is trusted only if the call is handed to it.
+      const isNamed = /timeout|deadline/i.test(nameOf(wrapper)) && !/^(?:set|clear)Timeout$/.test(nameOf(wrapper)) &&
+        (wrapper !== frame.call || frame.callee === undefined || !contains(frame.callee, site.call) ||
+          !site.library.streamsBody)
+      if (!isNamed && !isCallOf(code, wrapper, deadlineFunctions) && !racesTimer(code, wrapper, frame.call)) return []
+      const blocked = blockedCoroutine(site, path)
+      if (blocked !== undefined && blocked <= index && isCallOf(code, wrapper, /^(?:async|anyio|trio)/)) {
+        return [none("The call blocks the event loop, so the deadline around it cannot fire.")]
+      }
+      const isLate = (read: Node): boolean =>
+        frameOf(path, read) > index || (frameOf(path, read) === index && read.order! > wrapper.order!)
+      if (bodyReads.some(isLate)) {
+        return [none("The deadline around it ends with the headers, before the body is read.")]
+      }
+      const amounts = argumentsOf(wrapper).flatMap((argument) => code.values.of(argument))
+      return [{ seconds: inSeconds(attempt, largest(amounts)), source: "caller", covers: index }]
+    })
+  )
+}
+
+/** Each statement of the project that may set a default timeout, as a text for `timeoutSetting` to match. */
+const timeoutSettings = memoize(({ program, values }: Code): Array<string> => [
+  ...new Set([
+    ...program.all("Assign").flatMap(({ target }) =>
+      /timeout/i.test(nameOf(target)) ? [dotted(target), ...target.kind === "Member" ? values.paths(target) : []] : []
+    ),
+    ...program.all("Call").flatMap((call) =>
+      /timeout|^set_option$|^register/i.test(nameOf(call)) && /timeout/i.test(wordsOf(call))
+        ? values.paths(call.callee).map((path) => `${path} ${wordsOf(call).slice(0, 200)}`)
+        : []
+    )
+  ])
+])
+
+const hasProjectTimeout = memoize((code: Code) =>
+  memoize((setting: RegExp): boolean => timeoutSettings(code).some((text) => setting.test(text)))
+)
+
+/** The options that a function sets by a statement, such as `options.timeout = 5`. */
+const optionsAssignedIn = memoize((self: Node): Set<string> =>
+  new Set([
+    ...find(self, "Assign", true).flatMap(({ target }) => target.kind === "Member" ? target.name : []),
+    ...find(self, "Call", true).flatMap((call) =>
+      nameOf(call) === "setdefault" && call.args[0] ? wordsOf(call.args[0]) : []
+    )
+  ])
+)
+
+/** Whether a timeout may be set where it cannot be followed: by a statement, or by whoever made an injected client. */
+const mayBeSetElsewhere = (code: Code, { call, constructions, library, path }: Site): boolean =>
+  library.timeoutOptions.some((key) => optionsAssignedIn(enclosing(call, "Function") ?? call).has(key)) ||
+  (library.timeoutSetting !== undefined && hasProjectTimeout(code)(library.timeoutSetting)) ||
+  (library.stack === "urllib" && call.args.length > 2) ||
+  (library.stack === "superagent" &&
+    /\btimeout\b/.test(wordsOf(ancestors(call).findLast(([parent]) => parent.kind === "Call")?.[0] ?? call))) ||
+  (constructions.length === 0 && path.includes("Instance()"))
+
+export const deadlineOn = (code: Code, site: Site, path: CallPath, bodyReads: ReadonlyArray<Node>): Deadline => {
+  const attempt = { code, site, path, bodyReads: site.library.streamsBody ? bodyReads : [] }
+  const options = ofOptions(attempt)
+  const best = options.some(isReal) ? strongest(options) : strongest([...options, ...ofCallers(attempt)])
+  if (best.source !== "none") return best
+  const { timeout } = site.library
+  // An option such as `timeout=None` switches the library's own deadline off, and a signal leaves it.
+  const isLifted = site.library.timeoutOptions.some((key) =>
+    !/signal$/i.test(key) &&
+    option(code, site, contextOf(path), [key]).some((value) => !isNull(value) || site.library.language === "python")
+  )
+  if (!isLifted && timeout !== "none") {
+    return timeout === "unknown" ? unknown : { seconds: timeout, source: "library", covers: -1 }
+  }
+  if (best.flaw === undefined && mayBeSetElsewhere(code, site)) return unknown
+  const isIgnored = site.library.stack === "fetch" &&
+    option(code, site, contextOf(path), ["timeout"]).some(({ kind }) => kind === "Const")
+  return isIgnored && best.flaw === undefined ? none("This `fetch` has no `timeout` option.") : best
+}
+
+/** The weakest over all the paths to a call. */
+export const weakest = (all: ReadonlyArray<Deadline>): Deadline =>
+  all.find(({ source }) => source === "none") ??
+    all.toSorted((a, b) => (b.seconds ?? Infinity) - (a.seconds ?? Infinity) || 0)[0]!

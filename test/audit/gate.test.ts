@@ -1,0 +1,256 @@
+import { describe, expect, it } from "@effect/vitest"
+import { Effect } from "effect"
+import { Audit } from "effect-resilience/audit"
+import { readFileSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { inspect } from "../../src/audit/gate/inspect.js"
+import { builtIn } from "../../src/audit/libraries/Catalog.js"
+import { rules } from "../../src/audit/rules/index.js"
+import { cli } from "../support/processes.js"
+import { audit, marked, places, project } from "./support.js"
+
+const check = (title, files, verify) => it.effect(title, () => Effect.map(audit(files), verify))
+const summary = (report) => Audit.render(report, "terminal").split("\n").at(-1)
+const call = "fetch(url).then((r) => r.ok)\n"
+
+describe("the order", () => {
+  check("puts a route before a worker, and a script last whatever its priority", {
+    "a_tool.py": "import requests\ndef main():\n    requests.get(u).ok\nif __name__ == '__main__':\n    main()",
+    "b_lib.py":
+      "import requests\ndef unused():\n    return requests.get(u).ok\ndef used():\n    return requests.get(u).ok",
+    "c_jobs.py": "import requests\n@celery.task\ndef sync():\n    return requests.get(u).ok",
+    "d_web.py": "from b_lib import used\n@app.route('/a')\ndef a():\n    return used()",
+    "scripts/seed.js":
+      "export async function seed() { while (true) { try { return await fetch(u, { signal }) } catch { await sleep(9) } } }"
+  }, ({ findings, plan }) => {
+    const order = findings.filter(({ rule }) => /no-timeout|unbounded/.test(rule))
+    expect(order.map(({ entry, file, priority, reach }) => [file, priority, reach, entry])).toEqual([
+      ["b_lib.py", "P2", "route", "d_web.py:3"],
+      ["c_jobs.py", "P2", "worker", "c_jobs.py:3"],
+      ["b_lib.py", "P2", "unknown", null],
+      ["scripts/seed.js", "P0", "script", null],
+      ["a_tool.py", "P2", "script", null]
+    ])
+    expect(plan[0].rootCause).toBe("no-timeout at b_lib.py:5")
+  })
+})
+
+describe("what is not read", () => {
+  check("is counted by reason, and code that the service imports or serves is read wherever it is", {
+    "src/main.ts": "import './vendor/used.js'",
+    "src/vendor/used.js": call,
+    "src/vendor/unused.js": call,
+    "src/app/api/test/route.ts": call,
+    "src/a.test.ts": call,
+    "tests/b.py": "",
+    "node_modules/c/d.js": call,
+    "cmd/main.go": "package main",
+    "broken.ts": "const = = 1"
+  }, (report) => {
+    expect(report.calls.map(({ file }) => file)).toEqual(["src/app/api/test/route.ts", "src/vendor/used.js"])
+    expect(summary(report)).toContain(
+      "Not read: 1 file (it does not parse), 1 Go file, 1 dependency folder, 2 test files, 1 vendored file."
+    )
+    for (const format of ["terminal", "markdown", "json", "sarif", "html"]) {
+      expect(Audit.render(report, format)).toContain("cmd/main.go")
+    }
+  })
+
+  it.scopedLive("fails a gate if it is everything", () =>
+    Effect.map(
+      project({ "main.go": "package main", "resilience-audit.json": `{ "failOn": "P0" }` }),
+      (cwd) =>
+        expect(cli(["audit"], { cwd })).toMatchObject({
+          status: 2,
+          stderr: expect.stringContaining("No file was read")
+        })
+    ))
+})
+
+describe("the settings", () => {
+  const files = {
+    "resilience-audit.json":
+      `\uFEFF{\r\n // Comments are allowed.\r\n "exclude": ["legacy/", "*.gen.js"], "include": ["vendor/ours", ".ci/jobs"],
+      "rules": { "no-timeout": "P1", "status-unchecked": "off" }, "overrides": [{ "files": ["./src/tools/**"], "rules": { "no-timeout": "P4" } }], }`,
+    ...Object.fromEntries(
+      [
+        "legacy/a.js",
+        "src/b.gen.js",
+        "src/c.js",
+        "src/tools/d.js",
+        "vendor/ours/e.js",
+        "vendor/theirs/f.js",
+        ".ci/jobs/g.js"
+      ].map((file) => [file, "fetch(url)"])
+    )
+  }
+
+  check("exclude, include, switch off and rank", files, (report) => {
+    expect(report.findings.map(({ file, priority }) => `${priority} ${file}`)).toEqual([
+      "P1 .ci/jobs/g.js",
+      "P1 src/c.js",
+      "P1 vendor/ours/e.js",
+      "P4 src/tools/d.js"
+    ])
+    expect(summary(report)).toMatch(/4 by the settings.*1 excluded file, 1 excluded folder/)
+  })
+
+  it.scoped("hold from a folder below them", () =>
+    Effect.gen(function*() {
+      const { findings } = yield* Audit.run(["."], { cwd: join(yield* project(files), "src") })
+      expect(findings.map(({ file, priority }) => `${priority} ${file}`)).toEqual(["P1 c.js", "P4 tools/d.js"])
+    }))
+
+  it.each([
+    [`{ "rules": { "no-timout": "off" } }`, /rules\.no-timout is not known \(expected: no-timeout,/],
+    [`{ "rules": { "no-timeout": "P9" } }`, /rules\.no-timeout must be one of off, P0/],
+    [`{ "excludes": [] }`, /excludes is not known/],
+    [`{ "exclude": "dist" }`, /exclude: Expected/],
+    [`{ "clients": [{ "name": "a" }] }`, /clients\.0\.calls is missing/],
+    [`{ "format": 2 }`, /needs a later/],
+    [`{\n "exclude": [`, /not JSON at line 2/]
+  ])("refuse %s", async (text, message) => {
+    expect((await Effect.runPromise(Effect.flip(audit({ "resilience-audit.json": text })))).message).toMatch(message)
+  })
+})
+
+describe("a comment", () => {
+  const ignore = `resilience-${"ignore"}`
+  marked(["no-timeout", "invalid-suppression"])("that mistypes a rule is reported, and hides nothing", {
+    "a.js": `fetch(u) // ${ignore}: no-timout <- no-timeout invalid-suppression
+      fetch(u) // ${ignore}: no_timeout <- no-timeout invalid-suppression
+      fetch(u) // ${ignore}: NoTimeout <- no-timeout invalid-suppression
+      fetch(u) // ${ignore}: timeout <- no-timeout invalid-suppression
+      fetch(u) // ${ignore}: no timeout <- no-timeout invalid-suppression
+      fetch(u) /* ${ignore}[no-timeout, status-uncheked] */ <- invalid-suppression
+      fetch(u) // ${ignore}: status-unchecked <- no-timeout
+      fetch(u) // ${ignore}: no-timeout -- it is long-lived
+      fetch(u) // ${ignore} because it is local
+      fetch("https://x.test/#${ignore}") <- no-timeout
+      // ${ignore}: no-timeout
+      await globalThis
+        .fetch(u)`
+  })
+})
+
+describe("a baseline", () => {
+  const baselineOf = (root, cwd = root, paths = ["."]) =>
+    Effect.map(
+      inspect(paths, { cwd, settingsFile: undefined, baselineFile: undefined, fingerprints: [] }),
+      ({ baselineFor }) => baselineFor(join(root, "baseline.json"))
+    )
+
+  /** Audits `after` against the baseline of `before`. */
+  const compare = (before, after, folder = ".", paths = ["."]) =>
+    Effect.gen(function*() {
+      const root = yield* project({ ...after, "baseline.json": yield* baselineOf(yield* project(before)) })
+      const report = yield* Audit.run(paths, { cwd: join(root, folder), baselineFile: join(root, "baseline.json") })
+      return {
+        fresh: report.findings.map(({ file, line, rule }) => `${file}:${line} ${rule}`),
+        fixed: report.fixed,
+        report
+      }
+    }).pipe(Effect.scoped, Effect.runPromise)
+
+  const rate = (name = "rate", url = "url") =>
+    `export function ${name}(${url}) { return fetch(${url} + '/rate', { method: 'GET' }).then((r) => r.ok) }\n`
+  const other = "export const stock = () => fetch('/stock').then((r) => r.ok)\n"
+  const before = { "src/a.js": rate(), "lib/b.js": other }
+
+  it.each([
+    ["a reformat", {
+      "src/a.js":
+        "export function rate(url) {\n  return fetch(\n    `${url}/rate`,\n    { method: \"GET\" },\n  )\n    .then(r => r.ok);\n}",
+      "lib/b.js": other
+    }],
+    ["a renamed function", { "src/a.js": rate("price"), "lib/b.js": other }],
+    ["a renamed variable", { "src/a.js": rate("rate", "base"), "lib/b.js": other }],
+    ["a renamed file", { "src/deep/z.js": rate(), "lib/b.js": other }],
+    ["a renamed file and function", { "src/z.js": rate("price"), "lib/b.js": other }],
+    ["a function that moves to another file", { "src/a.js": "", "lib/b.js": other + rate() }]
+  ])(
+    "holds through %s",
+    async (_, after) => expect(await compare(before, after)).toMatchObject({ fresh: [], fixed: [] })
+  )
+
+  it("holds from any working folder, and takes nothing outside the audit for fixed", async () => {
+    expect(await compare(before, before, "src")).toMatchObject({ fresh: [], fixed: [] })
+    expect(await compare(before, before, "lib", ["../src"])).toMatchObject({ fresh: [], fixed: [] })
+  })
+
+  it.scoped("is the same from any working folder", () =>
+    Effect.gen(function*() {
+      const root = yield* project(before)
+      expect(yield* baselineOf(root, join(root, "src"), [".."])).toBe(yield* baselineOf(root))
+    }))
+
+  it("admits no copy of a finding, and says what has been fixed", async () => {
+    const { fixed, fresh, report } = await compare(before, {
+      "src/a.js": rate(),
+      "src/copy.js": rate(),
+      "lib/b.js": ""
+    })
+    expect([fresh, fixed]).toEqual([
+      ["src/copy.js:1 no-timeout"],
+      [{ file: "lib/b.js", rule: "no-timeout", scope: "stock" }]
+    ])
+    expect(summary(report)).toContain("Fixed since the baseline: 1.")
+  })
+
+  const wrapper = "const get = (url, init) => fetch(url, init).then((r) => r.ok)\n"
+  const careful = "get('/c', { signal: AbortSignal.timeout(9) })\n"
+
+  it("admits no new caller of a wrapper", async () => {
+    expect((await compare({ "a.js": `${wrapper}get('/a')` }, { "a.js": `${wrapper}get('/b')\nget('/a')` })).fresh)
+      .toEqual(["a.js:2 no-timeout"])
+    expect(
+      (await compare(
+        { "a.js": `${wrapper}${careful}get('/a')` },
+        { "a.js": `${wrapper}${careful}get('/b')\nget('/a')` }
+      )).fresh
+    ).toEqual(["a.js:3 no-timeout"])
+  })
+
+  it("holds the old callers of a wrapper when a careful one joins them, or leaves", async () => {
+    const [without, withCareful] = [{ "a.js": `${wrapper}get('/a')` }, { "a.js": `${wrapper}${careful}get('/a')` }]
+    expect(await compare(without, withCareful)).toMatchObject({ fresh: [], fixed: [] })
+    expect(await compare(withCareful, without)).toMatchObject({ fresh: [], fixed: [] })
+  })
+
+  it.scoped("of release 0.1 holds from another working folder, and for the callers of a wrapper", () =>
+    Effect.gen(function*() {
+      const folder = "test/audit/fixtures/baseline-1"
+      expect(yield* Audit.run([folder], { baselineFile: `${folder}/baseline.json` })).toMatchObject({
+        findings: [],
+        fixed: []
+      })
+      const { findings } = yield* audit({ "a.js": `${wrapper}get('/a')` })
+      const later = yield* audit(
+        { "a.js": `${wrapper}${careful}get('/a')` },
+        { baseline: findings.map(({ fingerprint }) => fingerprint) }
+      )
+      expect([findings.length, places(later, "no-timeout")]).toEqual([1, []])
+    }))
+
+  it.scoped("that is broken or from a later release is refused", () =>
+    Effect.gen(function*() {
+      const cwd = yield* project({ "a.js": call })
+      for (const [text, message] of [
+        ["{", "is not valid JSON"],
+        ["[]", "has no format number"],
+        [`{ "format": 2 }`, "Upgrade"]
+      ]) {
+        writeFileSync(join(cwd, "b.json"), text)
+        expect((yield* Effect.flip(Audit.run(["."], { cwd, baselineFile: "b.json" }))).message).toContain(message)
+      }
+    }))
+})
+
+it("the manual lists every rule and every library", () => {
+  const manual = ["audit", "audit-libraries"].map((page) => readFileSync(`docs/${page}.md`, "utf8")).join()
+  expect(
+    [...rules.map(({ id }) => `\`${id}\``), ...builtIn.map(({ stack }) => `| ${stack} `)].filter((name) =>
+      !manual.includes(name)
+    )
+  ).toEqual([])
+})
