@@ -7,32 +7,30 @@ import * as Clock from "effect/Clock"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Option from "effect/Option"
-import * as Schedule from "effect/Schedule"
+import type * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { patientStore } from "../store/Patience.js"
 import * as Records from "../store/records.js"
-import { Store, type StoreError } from "../store/Store.js"
+import type { Store, StoreError } from "../store/Store.js"
 import * as check from "../util/check.js"
+import { at } from "../util/read.js"
 import { diagnose, diagnoseCause } from "./internal/diagnosis.js"
 import * as Json from "./internal/json.js"
 import * as Lease from "./internal/lease.js"
+import type { Handler } from "./letters/delivery.js"
+import { logTrouble } from "./letters/lanes.js"
 import * as Letters from "./letters/letters.js"
 import { type Group, Letter } from "./letters/letters.js"
 import * as Queue from "./letters/queue.js"
-import { redriveNext } from "./letters/redrive.js"
 import { sweep as sweepOnce, type Swept } from "./letters/sweep.js"
+import { work } from "./letters/worker.js"
+import * as Inputs from "./runs/inputs.js"
 
 export { Diagnosis } from "./internal/diagnosis.js"
+export type { Handler } from "./letters/delivery.js"
 export { type Group, Letter } from "./letters/letters.js"
 export { postMortem } from "./letters/postMortem.js"
 export type { Swept } from "./letters/sweep.js"
-
-/** Does one kind of task again. `Run.define` makes one too. */
-export interface Handler<R = never> {
-  readonly name: string
-  /** A worker can die after the task and before it says so, so this must be safe to repeat. */
-  readonly redrive: (letter: Letter) => Effect.Effect<unknown, unknown, R>
-}
 
 /** Makes a handler whose payload is decoded first. One that does not fit is parked. */
 export const handler = <A, I, R>(
@@ -59,11 +57,11 @@ export interface Draft {
 /** Files a failed task, and yields its letter. A failure that cannot pass parks it and opens an incident. */
 export const send = ({ error, key, payload, task }: Draft): Effect.Effect<Letter, StoreError, Store> =>
   Effect.gen(function*() {
-    const store = yield* Store
+    const store = yield* patientStore
     const flaw = Json.whyNotJson(payload)
     if (flaw !== undefined) throw new RangeError(`The payload of a dead letter cannot be stored: ${flaw}`)
     const inputHash = Json.hash(payload)
-    const id = Queue.idOf("task", task ?? "", key ?? inputHash)
+    const id = Letters.idOf("task", task ?? "", key ?? inputHash)
     const changed = yield* Queue.change(store, id, (letter, now) => {
       const failure = Cause.isCause(error)
         ? diagnoseCause(error, now, { inputHash })
@@ -74,9 +72,18 @@ export const send = ({ error, key, payload, task }: Draft): Effect.Effect<Letter
     return changed.after!
   })
 
-const visit = (each: (letter: Letter) => void): Effect.Effect<void, StoreError, Store> =>
+/** A run's large input is stored once, with the run, and put back into the payload for whoever reads the letter. */
+const withInput = (letter: Letter): Effect.Effect<Letter, StoreError, Store> =>
+  Effect.gen(function*() {
+    const runId = Letters.runIdOf(letter)
+    if (runId === undefined || letter.task === undefined || at(letter.payload, "input") !== undefined) return letter
+    const input = yield* Inputs.readApart(yield* patientStore, runId)
+    return input === undefined ? letter : { ...letter, payload: { runId, input } }
+  })
+
+const visit = (each: (letter: Letter) => void): Effect.Effect<unknown, StoreError, Store> =>
   Effect.flatMap(
-    Effect.zip(Store, Clock.currentTimeMillis),
+    Effect.zip(patientStore, Clock.currentTimeMillis),
     ([store, now]) =>
       Records.forEach(store, Letter, Letters.space, (opened) => Effect.sync(() => each(Letters.from(opened, now))))
   )
@@ -97,7 +104,7 @@ export const list = (
     check.between("limit", limit, 1, Infinity)
     let kept: Array<Letter> = []
     const trim = (): Array<Letter> => kept = kept.sort((a, b) => a.createdAt - b.createdAt).slice(0, limit)
-    return Effect.map(
+    return Effect.flatMap(
       visit((letter) => {
         if (
           (state ?? letter.state) !== letter.state ||
@@ -105,7 +112,7 @@ export const list = (
         ) return
         if (kept.push(letter) > 2 * limit) trim()
       }),
-      trim
+      () => Effect.forEach(trim(), withInput)
     )
   })
 
@@ -121,14 +128,17 @@ export const groups: Effect.Effect<ReadonlyArray<Group>, StoreError, Store> = Ef
 const change = (id: string, decide: (letter: Letter, now: number) => Letter | null | undefined) =>
   Queue.isId(id)
     ? Effect.flatMap(
-      Store,
+      patientStore,
       (store) => Queue.change(store, id, (letter, now) => Effect.succeed(letter && decide(letter, now)))
     )
     : Effect.succeed<Queue.Changed>({ before: undefined, after: undefined, written: false })
 
 /** One letter. */
 export const get = (id: string): Effect.Effect<Option.Option<Letter>, StoreError, Store> =>
-  Effect.map(change(id, () => undefined), ({ before }) => Option.fromNullable(before))
+  Effect.flatMap(
+    change(id, () => undefined),
+    ({ before }) => before ? Effect.asSome(withInput(before)) : Effect.succeedNone
+  )
 
 /** Makes a letter due, with its deliveries counted afresh. False if there is none, it has no task, or a worker has it. */
 export const retry = (id: string): Effect.Effect<boolean, StoreError, Store> =>
@@ -146,15 +156,15 @@ export const discard = (id: string): Effect.Effect<boolean, StoreError, Store> =
 
 /** How letters are delivered and watched. */
 export interface Options {
-  /** Deliveries after which a letter is parked. Default: 5. */
+  /** Deliveries with no progress after which a letter is parked. Those during an outage do not count. Default: 5. */
   readonly maxDeliveries?: number | undefined
   /** How long a letter stays taken after its worker stops responding. Default: 30 seconds. */
   readonly lease?: Duration.DurationInput | undefined
-  /** Letters of each task handled at once. Default: 1. */
+  /** How many letters of each task are handled at once, and how many of its runs are resumed. Default: 1 letter and 64 runs. */
   readonly concurrency?: number | undefined
   /** Default: 15 minutes. */
   readonly sweepEvery?: Duration.DurationInput | undefined
-  /** How often a worker looks for due letters. Default: 5 seconds. */
+  /** How often a worker looks for due letters and runs. Default: 5 seconds. */
   readonly pollEvery?: Duration.DurationInput | undefined
   /** More letters than this open an incident. Default: 100. */
   readonly maxDepth?: number | undefined
@@ -175,7 +185,8 @@ const settingsOf = (options: Options) => {
   return {
     maxDeliveries: check.integer("maxDeliveries", options.maxDeliveries ?? 5),
     leaseMillis: Lease.millis(options.lease),
-    concurrency: check.integer("concurrency", options.concurrency ?? 1),
+    letterLanes: check.integer("concurrency", options.concurrency ?? 1),
+    runLanes: options.concurrency ?? 64,
     sweepMillis: check.limit("sweepEvery", options.sweepEvery ?? "15 minutes"),
     pollMillis: check.limit("pollEvery", options.pollEvery ?? "5 seconds"),
     maxDepth: check.integer("maxDepth", options.maxDepth ?? 100, 0),
@@ -185,27 +196,27 @@ const settingsOf = (options: Options) => {
 
 /** Makes due what can succeed, parks the rest, files runs whose process died, and raises or clears the alarms. */
 export const sweep = (options: Options = {}): Effect.Effect<Swept, StoreError, Store> =>
-  Effect.flatMap(Store, (store) => sweepOnce(store, settingsOf(options)))
+  Effect.flatMap(patientStore, (store) => sweepOnce(store, settingsOf(options), new Set()))
 
 type Needs<H> = H extends Handler<infer R> ? R : never
 
-/** Hands each due letter to its handler, until none is left. */
+/** Hands each due letter or run to its handler, until none is left. */
 export const drain = <H extends Handler<any>>(
   handlers: ReadonlyArray<H>,
   options: Options = {}
 ): Effect.Effect<{ readonly succeeded: number; readonly failed: number }, StoreError, Needs<H> | Store> =>
   Effect.gen(function*() {
-    const store = yield* Store
     const settings = settingsOf(options)
-    const totals = { succeeded: 0, failed: 0 }
-    const lane = (each: Handler<Needs<H>>) =>
-      Effect.gen(function*() {
-        for (let outcome; (outcome = yield* redriveNext(store, each, settings));) totals[outcome]++
-      })
-    yield* Effect.forEach(handlers.flatMap((each) => Array.from({ length: settings.concurrency }, () => each)), lane, {
+    const all = yield* Effect.forEach(handlers, (each) => work<Needs<H>>(each, settings, "Empty"), {
       concurrency: "unbounded"
     })
-    return totals
+    return all.flat().reduce(
+      (sum, { failed, succeeded }) => ({ succeeded: sum.succeeded + succeeded, failed: sum.failed + failed }),
+      {
+        succeeded: 0,
+        failed: 0
+      }
+    )
   })
 
 /** Sweeps and drains in the background, starting at once. It logs a store that is down, and carries on. */
@@ -214,15 +225,14 @@ export const layerWorker = <H extends Handler<any>>(
   options: Options = {}
 ): Layer.Layer<never, never, Needs<H> | Store> =>
   Layer.scopedDiscard(Effect.gen(function*() {
-    const { pollMillis, sweepMillis } = settingsOf(options)
-    const every = <R>(millis: number, job: Effect.Effect<unknown, StoreError, R>) =>
-      job.pipe(
-        Effect.catchAll((error) => Effect.logError(`The dead-letter worker will try again. ${error.message}`)),
-        Effect.catchAllDefect((defect) => Effect.logError("The dead-letter worker will try again.", Cause.die(defect))),
-        Effect.repeat(Schedule.spaced(millis)),
-        Effect.interruptible,
-        Effect.forkScoped
-      )
-    yield* every(sweepMillis, sweep(options))
-    for (const each of handlers) yield* every(pollMillis, drain([each], options))
+    const settings = settingsOf(options)
+    const tasks = new Set(handlers.map(({ name }) => name))
+    const sweepNow = Effect.flatMap(patientStore, (store) => sweepOnce(store, settings, tasks))
+    // A sweep that fails is not left until the next one, since it is the sweep that makes waiting letters due.
+    const sweeps = Effect.matchCauseEffect(sweepNow, {
+      onSuccess: () => Effect.sleep(settings.sweepMillis),
+      onFailure: (cause) => Effect.zipRight(logTrouble(cause), Effect.sleep(Math.min(settings.sweepMillis, 60_000)))
+    })
+    const jobs = [Effect.forever(sweeps), ...handlers.map((each) => work<Needs<H>>(each, settings, "Interrupted"))]
+    yield* Effect.forkScoped(Effect.interruptible(Effect.all(jobs, { concurrency: "unbounded" })))
   }))

@@ -120,7 +120,7 @@ export const layer = (options: Options): Layer.Layer<ErrorBudget, never, Store> 
 export const status: Effect.Effect<ReadonlyArray<Windows.Status>, StoreError | Corruption, Store> = Effect.gen(
   function*() {
     const now = yield* Clock.currentTimeMillis
-    const all = yield* Records.readAll(yield* Store, Windows.Ledger, space)
+    const all = yield* Records.readWhole(yield* Store, Windows.Ledger, space)
     return yield* Effect.forEach(all, ({ key, record }) =>
       Effect.mapBoth(record, {
         onSuccess: (ledger) => Windows.status(ledger, now),

@@ -1,151 +1,253 @@
 /**
  * A run is work that survives a crash. Each step's result is saved, and running the same id again replays the saved
  * steps and goes on from the first that is not. Keep everything that is slow, random or has an effect inside a step.
+ *
+ * @since 0.1.0
  */
+import type { TimeoutException } from "effect/Cause"
 import * as Clock from "effect/Clock"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
+import type * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
+import type { Pipeable } from "effect/Pipeable"
 import type * as Schema from "effect/Schema"
 import type { Transient } from "../failure/Failure.js"
-import type { Policy } from "../policy/Policy.js"
+import { patientStore } from "../store/Patience.js"
 import * as Records from "../store/records.js"
-import { Store, type StoreError } from "../store/Store.js"
+import type { Store, StoreError } from "../store/Store.js"
 import * as check from "../util/check.js"
+import { makeHandle } from "../util/handle.js"
 import { at } from "../util/read.js"
-import type { Handler } from "./DeadLetters.js"
-import type { RunError } from "./internal/errors.js"
+import { type RunError, runError } from "./internal/errors.js"
 import * as Json from "./internal/json.js"
-import * as Lease from "./internal/lease.js"
+import { CurrentDelivery, type Delivery, type Handler } from "./letters/delivery.js"
 import type { Current } from "./runs/context.js"
-import { execute as start, restore } from "./runs/execute.js"
+import { Current as CurrentRun } from "./runs/context.js"
+import * as Execution from "./runs/execute.js"
 import * as Heads from "./runs/heads.js"
-import { Journal, StepRecord } from "./runs/Journal.js"
-import { runError, take } from "./runs/Ownership.js"
-import { explain, step as runStep } from "./runs/step.js"
-import { summarize, type Summary } from "./runs/summary.js"
+import { checkStep, type Options, settingsOf, type StepOptions, type Work } from "./runs/options.js"
+import type { Plan } from "./runs/plan.js"
+import { prune as pruneBefore } from "./runs/prune.js"
+import * as Review from "./runs/review.js"
+import { step as runStep } from "./runs/step.js"
+import { detail, type Details, summarize, type Summary } from "./runs/summary.js"
+import * as Waits from "./runs/wait.js"
 
 export { Corruption, RunError } from "./internal/errors.js"
 export type { Current } from "./runs/context.js"
-export type { Summary } from "./runs/summary.js"
-
-/** How a run is held. */
-export interface Options {
-  /** How long a run stays taken after its owner stops responding. A dead one on this machine holds nothing. Default: 30 seconds. */
-  readonly lease?: Duration.DurationInput | undefined
-  /** Crashes in a row at the same place that park the run. Default: 5. */
-  readonly maxCrashes?: number | undefined
-}
-
-/** What a step does. The key is the same for every attempt and restart, so hand it to the service that you call. */
-export type Work<A, E, R> =
-  | Effect.Effect<A, E, R>
-  | ((step: { readonly idempotencyKey: string }) => Effect.Effect<A, E, R>)
-
-/** How a step is run. */
-export interface StepOptions<E> {
-  /** Guards the step. With none it is tried once in each execution. */
-  readonly policy?: Policy<E> | undefined
-  /** Set it to false if doing the step twice would do harm. One whose outcome is unknown then goes to review. Default: true. */
-  readonly repeatable?: boolean | undefined
-  /** Hashed into the step's failures, so that equal inputs can be told from different ones. It is not stored. */
-  readonly input?: unknown
-}
+export type { Options, StepOptions, Work } from "./runs/options.js"
+export type { Details, Summary } from "./runs/summary.js"
 
 /**
  * Runs or resumes the run with this id. If it fails, it also leaves a dead letter, which can only be parked: to have a
- * worker start it again, use `define`.
+ * worker start it again, use `define`. Inside another run it is a child, whose failure is the parent's to handle.
+ *
+ * @since 0.1.0
+ * @category running
  */
 export const execute = <A, E, R>(
   runId: string,
   body: Effect.Effect<A, E, R>,
   options: Options = {}
 ): Effect.Effect<A, E | RunError | StoreError, Exclude<R, Current> | Store> =>
-  Effect.suspend(() => start({ ...check.known("Run", options, ["lease", "maxCrashes"]), runId }, body))
+  Effect.suspend(() =>
+    Execution.execute({
+      runId,
+      task: undefined,
+      settings: settingsOf("Run", options),
+      input: undefined,
+      delivery: undefined,
+      refresh: Effect.succeed,
+      program: () => Effect.succeed(body)
+    })
+  )
 
 /**
  * Does some work once and saves its result, which must encode to JSON of 8 MiB at most. The name must be unique in the
- * run. A failure is not saved. If the result cannot be, the whole run stops with an error that its code cannot catch.
+ * run. A failure is saved once the run goes on to another step, so that a restart takes the same branch.
+ *
+ * @example
+ * Run.step("book hotel", Booking, book, { undo: (booking) => cancel(booking) })
+ *
+ * @since 0.1.0
+ * @category steps
  */
 export const step: {
-  <A, I, RS, E, R>(
+  <A, I, RS, E, R, RU = never>(
     name: string,
     schema: Schema.Schema<A, I, RS>,
     work: Work<NoInfer<A>, E, R>,
-    options?: StepOptions<never> & { readonly policy?: undefined }
-  ): Effect.Effect<A, E, R | RS | Current>
-  <A, I, RS, E, R>(
+    options?: StepOptions<never, NoInfer<A>, RU> & { readonly policy?: undefined }
+  ): Effect.Effect<A, E, R | RS | RU | Current>
+  <A, I, RS, E, R, RU = never>(
     name: string,
     schema: Schema.Schema<A, I, RS>,
     work: Work<NoInfer<A>, E, R>,
-    options: StepOptions<NoInfer<E>>
-  ): Effect.Effect<A, E | Transient, R | RS | Current>
-} = <A, I, RS, E, R>(
+    options: StepOptions<NoInfer<E>, NoInfer<A>, RU>
+  ): Effect.Effect<A, E | Transient, R | RS | RU | Current>
+} = <A, I, RS, E, R, RU>(
   name: string,
   schema: Schema.Schema<A, I, RS>,
   work: Work<A, E, R>,
-  options: StepOptions<any> = {}
+  options: StepOptions<any, A, RU> = {}
 ) =>
-  Effect.suspend(() =>
-    runStep(name, schema, work, check.known("Run.step", options, ["policy", "repeatable", "input"]))
-  ) as Effect.Effect<A, any, R | RS | Current>
+  Effect.suspend(() => runStep(name, schema, work, checkStep(options))) as Effect.Effect<A, any, R | RS | RU | Current>
 
-/** A kind of run. Give it to `DeadLetters.layerWorker`, and its failed and abandoned runs are started again. */
-export interface Definition<Input, A, E, R> extends Handler<R | Store> {
+/**
+ * Waits for `Run.signal` to send a value under this name, which is unique in the run as a step's is. A run that has
+ * nothing else to do gives up its lease, and needs no process until the signal comes or the time is up.
+ *
+ * @since 0.2.0
+ * @category steps
+ */
+export const waitFor: {
+  <A, I, R>(
+    name: string,
+    schema: Schema.Schema<A, I, R>,
+    options?: { readonly timeout?: undefined }
+  ): Effect.Effect<A, never, R | Current>
+  <A, I, R>(
+    name: string,
+    schema: Schema.Schema<A, I, R>,
+    options: { readonly timeout?: Duration.DurationInput | undefined }
+  ): Effect.Effect<A, TimeoutException, R | Current>
+} = <A, I, R>(
+  name: string,
+  schema: Schema.Schema<A, I, R>,
+  options: { readonly timeout?: Duration.DurationInput | undefined } = {}
+) =>
+  Effect.suspend(() => {
+    const { timeout = Infinity } = check.known("Run.waitFor", options, ["timeout"])
+    return Waits.waitFor(name, schema, check.limit("timeout", timeout))
+  }) as Effect.Effect<A, never, R | Current>
+
+/**
+ * Sleeps across restarts. The time to wake is saved, and a run that has nothing else to do gives up its lease until then.
+ *
+ * @since 0.2.0
+ * @category steps
+ */
+export const sleep = (name: string, duration: Duration.DurationInput): Effect.Effect<void, never, Current> =>
+  Effect.suspend(() => Waits.sleep(name, check.delay("The duration of Run.sleep", duration)))
+
+/**
+ * The `version` that the code had when this run began. Branch on it to change code while runs are in flight.
+ *
+ * @since 0.2.0
+ * @category steps
+ */
+export const version: Effect.Effect<number, never, Current> = Effect.map(
+  CurrentRun,
+  ({ session }) => session.head.version ?? 1
+)
+
+/**
+ * Sends a value, in its encoded form, to a run's `waitFor`. It is kept if the run has not come that far yet. The first
+ * value that fits the wait's schema is the one that counts, and a run that has ended ignores it.
+ *
+ * @since 0.2.0
+ * @category operating
+ */
+export const signal = (
+  runId: string,
+  name: string,
+  value?: unknown
+): Effect.Effect<void, RunError | StoreError, Store> =>
+  Effect.flatMap(
+    patientStore,
+    (store) => Review.signal(store, check.text("runId", runId), check.text("name", name), value)
+  )
+
+/**
+ * @since 0.2.0
+ * @category symbols
+ */
+export const TypeId: unique symbol = Symbol.for("effect-resilience/Run/Definition")
+
+/**
+ * A kind of run. Give it to `DeadLetters.layerWorker`, and its failed, abandoned and waiting runs are started again.
+ *
+ * @since 0.1.0
+ * @category models
+ */
+export interface Definition<Input, A, E, R> extends Handler<R | Store>, Pipeable {
+  readonly [TypeId]: typeof TypeId
+  /** Runs or resumes a run, and yields its result. If the run waits, so does this, but it holds no lease. */
   readonly execute: (runId: string, input: Input) => Effect.Effect<A, E | RunError | StoreError, R | Store>
+  /** As `execute`, but yields `None` as soon as the run waits, and leaves the rest to a worker or a later call. */
+  readonly start: (runId: string, input: Input) => Effect.Effect<Option.Option<A>, E | RunError | StoreError, R | Store>
 }
 
-/** Defines a run whose input is stored with it. */
+/**
+ * Defines a run whose input is stored with it.
+ *
+ * @since 0.1.0
+ * @category running
+ */
 export const define = <Input, I, A, E, R>(
   { input: schema, name, ...options }: Options & { readonly name: string; readonly input: Schema.Schema<Input, I> },
   body: (input: Input) => Effect.Effect<A, E, R>
 ): Definition<Input, A, E, Exclude<R, Current>> => {
-  check.known("Run.define", options, ["lease", "maxCrashes"])
+  const settings = settingsOf("Run.define", options)
   const task = check.text("name", name)
   const misfit = (runId: string) => (issue: ParseResult.ParseIssue) =>
-    runError("BadInput", runId, undefined, `has an input that does not fit its schema (${explain(issue)}).`)
-  const fromJson = (runId: string, input: unknown) =>
-    Effect.flatMap(
-      Effect.mapError(ParseResult.decodeUnknown(schema)(Json.copy(input)), misfit(runId)),
-      (decoded) => start({ ...options, runId, task, input }, Effect.suspend(() => body(decoded)))
-    )
-  return {
+    runError("BadInput", runId, undefined, `has an input that does not fit its schema (${Json.explain(issue)}).`)
+  const decode = (runId: string, json: unknown) =>
+    Effect.mapError(ParseResult.decodeUnknown(schema)(Json.copy(json)), misfit(runId))
+  const encode = (runId: string, input: Input) =>
+    Effect.flatMap(Effect.mapError(ParseResult.encode(schema)(input), misfit(runId)), (json) => {
+      const flaw = Json.whyNotJson(json)
+      return flaw === undefined
+        ? Effect.succeed(json)
+        : runError("BadInput", runId, undefined, `has an input that cannot be saved: ${flaw}.`)
+    })
+  const planOf = (runId: string, input: unknown, delivery?: Delivery): Plan<A, E, R> => ({
+    runId,
+    task,
+    settings,
+    input,
+    delivery,
+    refresh: (json) => Effect.flatMap(decode(runId, json), (decoded) => encode(runId, decoded)),
+    program: (json) => Effect.map(decode(runId, json), (decoded) => Effect.suspend(() => body(decoded)))
+  })
+  const methods: Pick<Definition<Input, A, E, Exclude<R, Current>>, "name" | "execute" | "start" | "redrive"> = {
     name,
-    execute: (runId, input) =>
-      Effect.gen(function*() {
-        const json = yield* Effect.mapError(ParseResult.encode(schema)(input), misfit(runId))
-        const flaw = Json.whyNotJson(json)
-        return yield* flaw === undefined
-          ? fromJson(runId, json)
-          : runError("BadInput", runId, undefined, `has an input that cannot be saved: ${flaw}.`)
-      }),
-    redrive: ({ payload }) => fromJson(String(at(payload, "runId")), at(payload, "input"))
+    execute: (runId, input) => Effect.flatMap(encode(runId, input), (json) => Execution.execute(planOf(runId, json))),
+    start: (runId, input) => Effect.flatMap(encode(runId, input), (json) => Execution.start(planOf(runId, json))),
+    redrive: ({ payload }) =>
+      Effect.flatMap(
+        CurrentDelivery,
+        (delivery) => Execution.deliver(planOf(String(at(payload, "runId")), at(payload, "input"), delivery))
+      )
   }
+  return makeHandle(TypeId, methods)
 }
 
-/** How one run stands, with its steps read in full. */
-export const get = (
-  runId: string
-): Effect.Effect<Option.Option<Summary & { readonly unfinished: ReadonlyArray<string> }>, StoreError, Store> =>
-  Effect.gen(function*() {
-    const store = yield* Store
-    const opened = yield* Records.read(store, Heads.Head, Heads.addressOf(runId))
-    if (opened === undefined) return Option.none()
-    const steps = (yield* Records.readAll(store, StepRecord, Heads.stepSpace(runId))).flatMap((each) =>
-      Records.intact(each) ?? []
-    )
-    const unfinished = steps.flatMap(({ name, state }) => state === "Started" ? name ?? [] : [])
-    return Option.some({
-      ...yield* summarize(store, opened),
-      steps: steps.filter(({ state }) => state === "Done").length,
-      unfinished
-    })
-  })
+/**
+ * How one run stands, with its steps read in full.
+ *
+ * @since 0.1.0
+ * @category operating
+ */
+export const get = (runId: string): Effect.Effect<Option.Option<Details>, StoreError, Store> =>
+  Effect.flatMap(
+    patientStore,
+    (store) =>
+      Effect.flatMap(
+        Heads.read(store, runId),
+        (opened) => opened ? Effect.asSome(detail(store, opened, runId)) : Effect.succeedNone
+      )
+  )
 
-/** Every run, the newest first. The step count of one that is running may lag. */
+/**
+ * Every run, the newest first. The step count of one that is running may lag. One in a newer format is logged and left out.
+ *
+ * @since 0.1.0
+ * @category operating
+ */
 export const list: Effect.Effect<ReadonlyArray<Summary>, StoreError, Store> = Effect.gen(function*() {
-  const store = yield* Store
+  const store = yield* patientStore
   const all: Array<Summary> = []
   yield* Records.forEach(
     store,
@@ -156,50 +258,28 @@ export const list: Effect.Effect<ReadonlyArray<Summary>, StoreError, Store> = Ef
   return all.sort((a, b) => b.updatedAt - a.updatedAt)
 })
 
-/** Says what became of a step whose outcome was unknown: it gave this result, in its encoded form, or it had no effect. */
+/**
+ * Says what became of a step: it gave this result, in its encoded form, or it had no effect and may run again. For a
+ * saved step that a `NeedsReview` error names, either answer lets the run go on without it.
+ *
+ * @since 0.1.0
+ * @category operating
+ */
 export const review = (
   runId: string,
   name: string,
   outcome: { readonly happened: true; readonly result: unknown } | { readonly happened: false }
 ): Effect.Effect<void, RunError | StoreError, Store> =>
-  Effect.uninterruptible(Effect.gen(function*() {
-    const store = yield* Store
-    const flaw = outcome.happened ? Json.whyNotJson(outcome.result) : undefined
-    if (flaw !== undefined) return yield* runError("BadResult", runId, name, `cannot have that result: ${flaw}.`)
-    const taken = yield* take(store, runId, Lease.millis(undefined), (found) => {
-      const head = Records.intact(found)
-      return head
-        ? Effect.succeed({ ...head, status: "Running" as const })
-        : runError("NotFound", runId, undefined, "is not in the store.")
-    })
-    const { found, ownership } = taken
-    const journal = new Journal(ownership)
-    const decide = Effect.suspend(() => {
-      const state = journal.get(name)?.state ?? (ownership.head.suspect ? "Started" : undefined)
-      if (state !== "Started") return runError("NotFound", runId, name, "is not waiting for review.")
-      return outcome.happened ? journal.save(name, outcome.result) : journal.mark(name, "Cleared")
-    })
-    const decided = yield* Effect.exit(Effect.zipRight(restore(store, taken, journal), decide))
-    yield* ownership.update({ status: Records.intact(found)!.status, lease: { ...ownership.head.lease, expiresAt: 0 } })
-    return yield* decided
-  }))
+  Effect.flatMap(patientStore, (store) => Review.review(store, runId, name, outcome))
 
-/** Removes the runs that finished at least this long ago, and yields how many. Their ids can then run afresh. */
+/**
+ * Removes the runs that ended at least this long ago, and yields how many. Their ids can then run afresh, with new keys.
+ *
+ * @since 0.1.0
+ * @category operating
+ */
 export const prune = (olderThan: Duration.DurationInput): Effect.Effect<number, StoreError, Store> =>
   Effect.gen(function*() {
-    const store = yield* Store
     const before = (yield* Clock.currentTimeMillis) - check.delay("olderThan", olderThan)
-    let pruned = 0
-    yield* Records.forEach(store, Heads.Head, Heads.space, (opened) =>
-      Effect.gen(function*() {
-        const head = Records.intact(opened)
-        if (
-          head === undefined || !(head.status === "Pruning" || (head.status === "Finished" && head.updatedAt <= before))
-        ) return
-        const marked = Heads.entryOf({ ...head, status: "Pruning" })
-        if (!(yield* store.swap({ ...marked, expected: opened.value }))) return
-        yield* Heads.erase(store, head.runId, marked)
-        pruned++
-      }))
-    return pruned
+    return yield* pruneBefore(yield* patientStore, before)
   })

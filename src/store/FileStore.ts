@@ -3,7 +3,7 @@
  * one machine may share it.
  */
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import type * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { resolve } from "node:path"
 import { makeLock } from "../runtime/lock.js"
@@ -16,8 +16,7 @@ import * as Store from "./Store.js"
  * and a process that is killed or frozen at any point leaves the old record or the new one, and blocks nobody.
  */
 export const layer = (directory: string): Layer.Layer<Store.Store> =>
-  Layer.effect(
-    Store.Store,
+  Store.layer(
     Effect.gen(function*() {
       if (typeof directory !== "string" || directory === "") {
         return yield* Effect.die(
@@ -44,6 +43,7 @@ const explain = (error: unknown, action: string): Store.StoreError => {
   const advice = full ? "Free some space" : "Check that it is a directory that this user may read and write"
   return new Store.StoreError({
     reason: full ? "Full" : "Unavailable",
+    retryable: Files.hasCode(error, "EMFILE", "ENFILE", "EBUSY", "EAGAIN", "EIO", "ENOTEMPTY"),
     message: `Could not ${action}: ${error instanceof Error ? error.message : String(error)}. ${advice}.`
   })
 }

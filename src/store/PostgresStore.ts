@@ -2,7 +2,7 @@
 import * as SqlClient from "@effect/sql/SqlClient"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import type * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { at } from "../util/read.js"
 import { processPresence } from "./internal/presence.js"
@@ -27,8 +27,7 @@ const run = <A>(statement: Effect.Effect<A, unknown>): Effect.Effect<A, Store.St
 
 /** Keeps records in the database of the `PgClient` that it is given. */
 export const layer = (options: Options = {}): Layer.Layer<Store.Store, Store.StoreError, SqlClient.SqlClient> =>
-  Layer.effect(
-    Store.Store,
+  Store.layer(
     Effect.gen(function*() {
       const name = namespaceOf(options, ["namespace"])
       const sql = (yield* SqlClient.SqlClient).withoutTransforms()

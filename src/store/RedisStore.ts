@@ -1,6 +1,6 @@
 /** A store in Redis, for processes on any number of machines. It is as durable as the server is set up to be. */
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import type * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import { createClient } from "redis"
@@ -46,8 +46,7 @@ const run = <A>(command: () => Promise<A>): Effect.Effect<A, Store.StoreError> =
 
 /** Connects at start-up, and again whenever the connection is lost. While it is down, operations fail at once. */
 export const layer = (options: Options): Layer.Layer<Store.Store, Store.StoreError> =>
-  Layer.scoped(
-    Store.Store,
+  Store.layer(
     Effect.gen(function*() {
       const namespace = namespaceOf(options, ["url", "namespace"])
       const url = Redacted.value(options.url).trim()

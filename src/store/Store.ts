@@ -7,6 +7,8 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import type { Scope } from "effect/Scope"
+import { Closing } from "./Closing.js"
 
 /**
  * The store could not be used. After a failed `swap` the change has been made either wholly or not at all.
@@ -14,7 +16,9 @@ import * as Schema from "effect/Schema"
  */
 export class StoreError extends Schema.TaggedError<StoreError>("effect-resilience/StoreError")("StoreError", {
   reason: Schema.Literal("Unavailable", "Full", "NewerFormat"),
-  message: Schema.String
+  message: Schema.String,
+  /** False when trying again cannot help, as with a missing permission. Otherwise `Unavailable` is retried. */
+  retryable: Schema.optional(Schema.Boolean)
 }) {}
 
 /** Where a value lives. Both parts are 1 to 128 characters from `a-z`, `0-9`, `_` and `-`. */
@@ -52,6 +56,8 @@ export interface Presence {
   readonly self: string
   /** True only if the named process is known to be dead. */
   readonly isGone: (process: string) => Effect.Effect<boolean>
+  /** True once this process has been told to shut down. A run that is interrupted after that is handed over. */
+  readonly isStopping?: (() => boolean) | undefined
 }
 
 /** What a back end implements. Each operation sees every change that was acknowledged before it began. */
@@ -61,6 +67,8 @@ export interface Service {
   readonly swap: (change: Change) => Effect.Effect<boolean, StoreError>
   readonly list: (space: string, page: Page) => Effect.Effect<ReadonlyArray<Entry>, StoreError>
   readonly presence: Presence
+  /** @internal */
+  readonly closing?: Closing | undefined
 }
 
 /** The store that runs, dead letters and error budgets are kept in. */
@@ -121,5 +129,21 @@ export const makeMemory: Effect.Effect<Service> = Effect.sync(() => {
   })
 })
 
+/**
+ * Makes a store's Layer. Before the store's own resources are released, the Layer stops the runs that still use it and
+ * hands them over to the workers.
+ *
+ * @since 0.2.0
+ * @category layers
+ */
+export const layer = <E, R>(acquire: Effect.Effect<Service, E, R>): Layer.Layer<Store, E, Exclude<R, Scope>> =>
+  Layer.scoped(
+    Store,
+    Effect.flatMap(acquire, (store) => {
+      const closing = new Closing()
+      return Effect.as(Effect.addFinalizer((exit) => closing.run(exit)), { ...store, closing })
+    })
+  ) as Layer.Layer<Store, E, Exclude<R, Scope>>
+
 /** A store in memory, for tests. What it holds ends with the Layer. */
-export const layerMemory: Layer.Layer<Store> = Layer.effect(Store, makeMemory)
+export const layerMemory: Layer.Layer<Store> = layer(makeMemory)

@@ -3,6 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { at } from "../util/read.js"
+import { count } from "../util/words.js"
 import { sha256 } from "./sha256.js"
 import { type Address, type Entry, type Service, StoreError } from "./Store.js"
 
@@ -74,20 +76,51 @@ export const intact = <A>(opened: Opened<A> | undefined): A | undefined =>
 const pageSize = 512
 
 /** Visits every entry of a space in key order, holding one page at a time. */
-export const forEach = <A, I, E, R>(
+export const forEachEntry = <E, R>(
   store: Service,
-  schema: Schema.Schema<A, I>,
   space: string,
-  visit: (opened: Opened<A>) => Effect.Effect<unknown, E, R>
+  visit: (entry: Entry) => Effect.Effect<unknown, E, R>
 ): Effect.Effect<void, E | StoreError, R> =>
   Effect.gen(function*() {
     let page: ReadonlyArray<Entry> = []
     do {
       page = yield* store.list(space, { after: page.at(-1)?.key, limit: pageSize })
-      for (const entry of page) yield* Effect.flatMap(open(schema, entry), visit)
+      for (const entry of page) yield* visit(entry)
     } while (page.length === pageSize)
   })
 
+export const isNewerFormat = (error: unknown): error is StoreError =>
+  at(error, "_tag") === "StoreError" && at(error, "reason") === "NewerFormat"
+
+/**
+ * Visits every record of a space. An entry is skipped if it, or a record that its visit reads, is in a newer format.
+ * Yields how many were skipped, and logs the first.
+ */
+export const forEach = <A, I, E, R>(
+  store: Service,
+  schema: Schema.Schema<A, I>,
+  space: string,
+  visit: (opened: Opened<A>) => Effect.Effect<unknown, E, R>
+): Effect.Effect<number, E | StoreError, R> =>
+  Effect.gen(function*() {
+    let skipped = 0
+    let first: string | undefined
+    yield* forEachEntry(
+      store,
+      space,
+      (entry) =>
+        Effect.catchAll(Effect.flatMap(open(schema, entry), visit), (error) => {
+          if (!isNewerFormat(error)) return Effect.fail(error)
+          skipped++
+          first ??= error.message
+          return Effect.void
+        })
+    )
+    if (first !== undefined) yield* Effect.logWarning(`Skipped ${count(skipped, "record")} in ${space}. ${first}`)
+    return skipped
+  })
+
+/** Every record of a space, but for those in a newer format. */
 export const readAll = <A, I>(
   store: Service,
   schema: Schema.Schema<A, I>,
@@ -96,6 +129,39 @@ export const readAll = <A, I>(
   Effect.suspend(() => {
     const all: Array<Opened<A>> = []
     return Effect.as(forEach(store, schema, space, (opened) => Effect.sync(() => all.push(opened))), all)
+  })
+
+/** Every record of a space whose records mean something only together. It fails on one in a newer format. */
+export const readWhole = <A, I>(
+  store: Service,
+  schema: Schema.Schema<A, I>,
+  space: string
+): Effect.Effect<Array<Opened<A>>, StoreError> =>
+  Effect.suspend(() => {
+    const all: Array<Opened<A>> = []
+    const add = (entry: Entry) => Effect.map(open(schema, entry), (opened) => all.push(opened))
+    return Effect.as(forEachEntry(store, space, add), all)
+  })
+
+/** The entry that stores `data` at an address. */
+export const entryOf = ({ key, space }: Address, data: unknown): Entry => ({
+  space,
+  key,
+  value: seal({ space, key }, data)
+})
+
+/** Removes an entry, unless it or the guard has changed. */
+export const remove = (
+  store: Service,
+  { key, space, value }: Entry,
+  guard?: Entry
+): Effect.Effect<boolean, StoreError> =>
+  store.swap({
+    space,
+    key,
+    expected: value,
+    value: undefined,
+    guard: guard && { space: guard.space, key: guard.key, value: guard.value }
   })
 
 /** What `modify` does: answer with `result`, having stored `write` if there is one. `null` removes the record. */

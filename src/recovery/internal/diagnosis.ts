@@ -1,13 +1,14 @@
 /** Any error as plain data, with where and when it happened. */
 import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
 import * as Classify from "../../failure/Classify.js"
 import type * as Failure from "../../failure/Failure.js"
 import { scrub } from "../../failure/redact.js"
-import { StoreError } from "../../store/Store.js"
-import { Cascade, Corruption, RunError } from "./errors.js"
+import type { StoreError } from "../../store/Store.js"
+import { type Cascade, type Corruption, isRecoveryError, type RunError } from "./errors.js"
 
 export const Category = Schema.Literal("Transient", "Permanent", "Stochastic", "Corruption", "Cascade")
 
@@ -71,11 +72,23 @@ const common = (error: { readonly reason: string; readonly message: string }, at
   fingerprint: Classify.fingerprint(error, place.step?.replace(/[0-9a-f-]*\d[0-9a-f-]*/gi, "#"))
 })
 
+/** A batch is worth another try if any of its items is, so the first such failure stands for all. */
+export const mostHopeful = <A>(errors: ReadonlyArray<A>, diagnoseOne: (error: A) => Diagnosis): Diagnosis => {
+  for (const error of errors) {
+    const diagnosis = diagnoseOne(error)
+    if (diagnosis.category !== "Permanent") return diagnosis
+  }
+  return diagnoseOne(errors[0]!)
+}
+
 export const diagnose = (thrown: unknown, at: number, place: Place = {}): Diagnosis => {
   const error = Cause.originalError(thrown)
-  if (
-    error instanceof RunError || error instanceof StoreError || error instanceof Corruption || error instanceof Cascade
-  ) return { ...common(error, at, place), category: categoryOf(error) }
+  if (Array.isArray(error) && error.length > 0) return mostHopeful(error, (each) => diagnoseOne(each, at, place))
+  return diagnoseOne(error, at, place)
+}
+
+const diagnoseOne = (error: unknown, at: number, place: Place): Diagnosis => {
+  if (isRecoveryError(error)) return { ...common(error, at, place), category: categoryOf(error) }
   const failure: Failure.Failure = Classify.error(error, { now: at })
   return {
     ...common(failure, at, place),
@@ -93,7 +106,9 @@ export const diagnose = (thrown: unknown, at: number, place: Place = {}): Diagno
 
 /** A defect is a bug whatever it looks like, so it is never worth another try. */
 export const diagnoseDefect = (defect: unknown, at: number, place: Place = {}): Diagnosis => {
-  const message = defect instanceof Error ? `${defect.name}: ${defect.message}` : Classify.error(defect).message
+  const message = Predicate.hasProperty(defect, "name") && Predicate.hasProperty(defect, "message")
+    ? `${String(defect.name)}: ${String(defect.message)}`
+    : Classify.error(defect).message
   return { ...common({ reason: "Defect", message }, at, place), category: "Permanent" }
 }
 

@@ -1,5 +1,6 @@
 /** The errors of stored work. The public modules re-export them. */
 import * as Schema from "effect/Schema"
+import { StoreError } from "../../store/Store.js"
 
 /** Why a run stopped although its own code did not fail. */
 export class RunError extends Schema.TaggedError<RunError>("effect-resilience/RunError")("RunError", {
@@ -33,3 +34,28 @@ export class Cascade extends Schema.TaggedError<Cascade>("effect-resilience/Casc
   /** The agents that had failed when the group was stopped. */
   failed: Schema.Array(Schema.String)
 }) {}
+
+const quoted = (text: string): string => JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text)
+
+/** `problem` continues a sentence whose subject is the step, or else the run. */
+export const runError = (
+  reason: RunError["reason"],
+  runId: string,
+  step: string | undefined,
+  problem: string
+): RunError =>
+  new RunError({
+    reason,
+    runId,
+    step,
+    message: `${step === undefined ? "Run" : `Step ${quoted(step)} of run`} ${quoted(runId)} ${problem}`
+  })
+
+/** Errors are known by their fields, so that those of another installed copy of the package are known too. */
+const hasShape = <A, I>(schema: Schema.Schema<A, I>): (value: unknown) => value is A =>
+  Schema.is(Schema.encodedSchema(schema) as unknown as Schema.Schema<A>)
+
+/** Whether a value is an error of the store, of a run or of a group of agents. */
+export const isRecoveryError: (value: unknown) => value is RunError | StoreError | Corruption | Cascade = hasShape(
+  Schema.Union(RunError, StoreError, Corruption, Cascade)
+)

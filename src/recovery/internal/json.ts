@@ -1,18 +1,23 @@
 /** Users' values on their way into the store. JSON alters some values without a word, so those are refused. */
+import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import { sha256 } from "../../store/sha256.js"
 import { maxDepth } from "../../util/json.js"
 
 export const maxLength = 8 * 1024 * 1024
 
+/** Checked by shape, because an object from another realm has another `Object.prototype`. */
+export const isPlain = (value: object): boolean => {
+  const prototype = Object.getPrototypeOf(value)
+  return prototype === null || Object.getPrototypeOf(prototype) === null
+}
+
 const flaw = (value: unknown, path: string, depth: number): string | undefined => {
   if (value === null || typeof value === "string" || typeof value === "boolean" || Number.isFinite(value)) return
   if (typeof value !== "object") return `${path} is ${typeof value === "number" ? value : `of type ${typeof value}`}`
   if (depth > maxDepth) return `it is circular, or nested more than ${maxDepth} deep`
   const isArray = Array.isArray(value)
-  const prototype = Object.getPrototypeOf(value)
-  // Checked by shape, because an object from another realm has another `Object.prototype`.
-  if (!isArray && prototype !== null && Object.getPrototypeOf(prototype) !== null) {
+  if (!isArray && !isPlain(value)) {
     return `${path} is an instance of ${value.constructor?.name || "a class"}`
   }
   for (const [key, item] of isArray ? value.entries() : Object.entries(value)) {
@@ -39,3 +44,9 @@ const sortKeys = (_: string, value: unknown): unknown =>
 
 /** `sha256:…` of a JSON value, whatever the order of its keys. */
 export const hash = (json: unknown): string => `sha256:${sha256(JSON.stringify(json, sortKeys) ?? "")}`
+
+/** Why a value does not fit its schema: paths and expectations, with none of the value. */
+export const explain = (issue: ParseResult.ParseIssue): string =>
+  ParseResult.ArrayFormatter.formatIssueSync(issue).slice(0, 5)
+    .map(({ message, path }) => `${path.map(String).join(".") || "the value"}: ${message.replace(/, actual .*/s, "")}`)
+    .join("; ")

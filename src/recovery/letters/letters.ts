@@ -1,12 +1,17 @@
 /** A dead letter and the pure rules of its life: Waiting, Due, Leased, and Parked when only a person can help. */
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import type * as Records from "../../store/records.js"
+import * as Records from "../../store/records.js"
+import { at } from "../../util/read.js"
 import { diagnose, Diagnosis } from "../internal/diagnosis.js"
 import { Corruption } from "../internal/errors.js"
 import { Lease } from "../internal/lease.js"
 
 export const space = "letters"
+
+export const idOf = (...names: ReadonlyArray<string>): string => Records.digest(...names).slice(0, 20)
+
+export const runLetterId = (runId: string): string => idOf("run", runId)
 
 export const State = Schema.Literal("Waiting", "Due", "Leased", "Parked")
 
@@ -36,7 +41,7 @@ export const Letter = Schema.Struct({
   /** Every failure, kept or not. */
   failures: Schema.Number,
   checkpoint: Schema.optional(Progress),
-  /** Times that a worker took it, since it was filed or a person last retried it. */
+  /** Times that a worker took it, since it was filed, its run last advanced or a person retried it. An outage's do not count. */
   deliveries: Schema.Number,
   createdAt: Schema.Number,
   dueAt: Schema.optional(Schema.Number),
@@ -48,6 +53,12 @@ export const Letter = Schema.Struct({
 export type Letter = typeof Letter.Type
 
 export type Draft = Pick<Letter, "id" | "task" | "payload" | "failure" | "checkpoint">
+
+/** The id of the run that filed a letter, if one did. */
+export const runIdOf = ({ id, payload }: Letter): string | undefined => {
+  const runId = at(payload, "runId")
+  return typeof runId === "string" && runLetterId(runId) === id ? runId : undefined
+}
 
 /** A damaged letter stands in the queue as a parked one that holds the remains, so it is seen and not dropped. */
 export const from = (opened: Records.Opened<Letter>, now: number): Letter =>
@@ -65,6 +76,7 @@ export const restingState = ({ failure, task }: Pick<Letter, "failure" | "task">
 export const file = (was: Letter | undefined, draft: Draft): Letter => ({
   ...(was ?? { deliveries: 0, createdAt: draft.failure.at }),
   ...draft,
+  ...(draft.checkpoint?.steps ?? 0) > (was?.checkpoint?.steps ?? 0) && { deliveries: 0 },
   state: was?.state === "Leased" ? "Leased" : restingState(draft),
   earlier: was === undefined ? [] : [...was.earlier, was.failure].slice(-9),
   failures: (was?.failures ?? 0) + 1

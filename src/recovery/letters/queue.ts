@@ -1,27 +1,29 @@
 /**
  * Dead letters in a store. The letter is the only truth; each task also has a space of markers, in the order that
  * its letters fell due, so that taking one never reads the parked ones. A marker is written after its letter and
- * removed after it, so a crash leaves either a spare marker, which `take` removes, or a missing one, which the sweep
+ * removed after it, so a crash leaves either a spare marker, which `claim` removes, or a missing one, which the sweep
  * puts back.
  */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { globalValue } from "effect/GlobalValue"
+import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
+import { withTimers } from "../../runtime/Timers.js"
 import * as Records from "../../store/records.js"
 import type { Address, Entry, Service, StoreError } from "../../store/Store.js"
 import { diagnose } from "../internal/diagnosis.js"
 import * as Evidence from "../internal/evidence.js"
+import { hostOf, isSuspect } from "../internal/Host.js"
 import * as Incidents from "../internal/incidents.js"
+import { Keeper } from "../internal/Keeper.js"
 import * as Lease from "../internal/lease.js"
 import * as Letters from "./letters.js"
 import { Letter } from "./letters.js"
 
-export const idOf = (...names: ReadonlyArray<string>): string => Records.digest(...names).slice(0, 20)
 export const isId = (id: string): boolean => /^[a-z0-9_-]{1,100}$/.test(id)
 export const addressOf = (id: string): Address => ({ space: Letters.space, key: id })
 
-const markerSpace = (task: string): string => `due-${Records.keyOf(task)}`
+export const markerSpace = (task: string): string => `due-${Records.keyOf(task)}`
 
 const markerOf = (letter: Letter | undefined): Entry | undefined => {
   if (letter?.task === undefined || !Letters.isQueued(letter)) return undefined
@@ -93,70 +95,63 @@ export interface Terms {
   readonly maxDeliveries: number
 }
 
-/** A page of markers that is not used up yet. It is only a hint, and spares each take a listing of its own. */
-interface Cursor {
-  after: string | undefined
-  markers: Array<Entry>
+export const read = (store: Service, id: string): Effect.Effect<Letter | undefined, StoreError> =>
+  Effect.map(change(store, id, () => Effect.succeed(undefined)), ({ before }) => before)
+
+export interface Held {
+  readonly letter: Letter
+  readonly keeper: Keeper
+  /** Lets the next suspect run, if this letter is one. */
+  readonly endTurn: (() => void) | undefined
 }
 
-const cursors = globalValue("effect-resilience/letterCursors", () => new WeakMap<Service, Map<string, Cursor>>())
-const pageSize = 256
-
-const cursorOf = (store: Service, space: string): Cursor => {
-  const ofStore = cursors.get(store) ?? new Map<string, Cursor>()
-  const cursor = ofStore.get(space) ?? { after: undefined, markers: [] }
-  cursors.set(store, ofStore.set(space, cursor))
-  return cursor
+const parkedAfterCrashes = (letter: Letter, now: number): Letter => {
+  const message = `The worker died or stalled while it held the letter, on delivery ${letter.deliveries}.`
+  const failure = { ...diagnose(message, now), category: "Permanent" as const, reason: "CrashLoop", message }
+  return Letters.file({ ...letter, state: "Parked" }, { id: letter.id, failure })
 }
 
-const claim = (store: Service, marker: Entry, terms: Terms): Effect.Effect<Letter | undefined, StoreError> =>
-  Effect.gen(function*() {
+/** Leases a marker's letter if it is due, or if its worker is gone. A marker with no such letter is removed. */
+export const claim = (store: Service, marker: Entry, terms: Terms): Effect.Effect<Held | undefined, StoreError> =>
+  withTimers((timers) => {
     const id = marker.key.slice(16)
-    if (!isId(id)) return undefined
+    const keeper = new Keeper(timers, terms.leaseMillis)
+    let endTurn: (() => void) | undefined
     const isMarked = (letter: Letter | undefined): letter is Letter =>
       markerOf(letter)?.key === marker.key && markerOf(letter)?.space === marker.space
-    const changed = yield* change(store, id, (letter, now) =>
+
+    const lease = (letter: Letter | undefined, now: number): Effect.Effect<Letter | undefined> =>
       Effect.gen(function*() {
         if (!isMarked(letter)) return undefined
-        if (letter.state === "Leased" && letter.lease) {
-          if (yield* Lease.isLive(store, id, letter.lease, now)) return undefined
-          if (letter.deliveries >= terms.maxDeliveries) {
-            const message = `The worker died or stalled while it held the letter, on delivery ${letter.deliveries}.`
-            const failure = { ...diagnose(message, now), category: "Permanent" as const, reason: "CrashLoop", message }
-            return Letters.file({ ...letter, state: "Parked" }, { id, failure })
+        const hasCrashed = letter.state === "Leased" && letter.lease !== undefined
+        if (hasCrashed && (yield* Lease.isLive(store, id, letter.lease, now))) return undefined
+        // A run counts its own crashes, and knows whether it has advanced between them.
+        const counts = !hasCrashed || Letters.runIdOf(letter) === undefined
+        if (hasCrashed && counts) {
+          if (letter.deliveries >= terms.maxDeliveries) return parkedAfterCrashes(letter, now)
+          if (isSuspect(letter.deliveries, terms.maxDeliveries) && !(endTurn ??= hostOf(store).admitSuspect())) {
+            return undefined
           }
         }
-        const lease = Lease.make(store, (letter.lease?.number ?? 0) + 1, now, terms.leaseMillis)
-        return { ...letter, state: "Leased" as const, deliveries: letter.deliveries + 1, lease }
-      }))
-    if (changed.written && changed.after?.state === "Leased") return changed.after
-    if (changed.written) yield* announce(store, changed)
-    else if (!isMarked(changed.after) && Option.isSome(yield* store.get(marker))) {
-      const opened = yield* Records.read(store, Letter, addressOf(id))
-      if (!isMarked(Records.intact(opened))) yield* unmark(store, marker, opened)
-    }
-    return undefined
-  })
+        return {
+          ...letter,
+          state: "Leased",
+          deliveries: letter.deliveries + (counts ? 1 : 0),
+          lease: Lease.make(store, (letter.lease?.number ?? 0) + 1, now, terms.leaseMillis)
+        }
+      })
 
-/** Leases the next due letter of a task, or one whose worker is gone. */
-export const take = (store: Service, task: string, terms: Terms): Effect.Effect<Letter | undefined, StoreError> =>
-  Effect.gen(function*() {
-    const space = markerSpace(task)
-    const cursor = cursorOf(store, space)
-    // Only a pass that began at the first marker shows that there is nothing to take.
-    for (let fromStart = false;;) {
-      const marker = cursor.markers.pop()
-      if (marker !== undefined) {
-        const letter = yield* claim(store, marker, terms)
-        if (letter !== undefined) return letter
-        continue
+    return Effect.gen(function*() {
+      if (!isId(id)) return undefined
+      const changed = yield* change(store, id, lease)
+      if (changed.written && changed.after?.state === "Leased") return { letter: changed.after, keeper, endTurn }
+      if (changed.written) yield* announce(store, changed)
+      else if (!isMarked(changed.after) && Option.isSome(yield* store.get(marker))) {
+        const opened = yield* Records.read(store, Letter, addressOf(id))
+        if (!isMarked(Records.intact(opened))) yield* unmark(store, marker, opened)
       }
-      if (cursor.after === undefined && fromStart) return undefined
-      fromStart ||= cursor.after === undefined
-      const page = yield* store.list(space, { after: cursor.after, limit: pageSize })
-      cursor.after = page.length === pageSize ? page.at(-1)!.key : undefined
-      cursor.markers = page.toReversed()
-    }
+      return undefined
+    }).pipe(Effect.onExit((exit) => Effect.sync(() => Exit.isSuccess(exit) && exit.value ? undefined : endTurn?.())))
   })
 
 /** Changes a letter only while `held` is still its lease. */

@@ -4,11 +4,9 @@ import * as Effect from "effect/Effect"
 import * as Records from "../../store/records.js"
 import type { Service, StoreError } from "../../store/Store.js"
 import { count, roughly } from "../../util/words.js"
-import { diagnose } from "../internal/diagnosis.js"
+import { dueWork, hostOf } from "../internal/Host.js"
 import * as Incidents from "../internal/incidents.js"
-import * as Heads from "../runs/heads.js"
-import { runError } from "../runs/Ownership.js"
-import { summarize } from "../runs/summary.js"
+import { fileAbandoned } from "../runs/abandoned.js"
 import * as Letters from "./letters.js"
 import * as Queue from "./queue.js"
 
@@ -26,38 +24,23 @@ export interface Swept {
   readonly parked: number
   /** All letters. */
   readonly depth: number
+  /** Records that a later release wrote, and that were left as they are. Absent if there were none. */
+  readonly skipped?: number
 }
 
-/** A run whose owner died has no letter yet, and nobody may ever start it again. */
-const fileAbandoned = (store: Service): Effect.Effect<void, StoreError> =>
-  Records.forEach(store, Heads.Head, Heads.space, (opened) =>
-    Effect.gen(function*() {
-      const head = Records.intact(opened)
-      if (head === undefined || (yield* summarize(store, opened)).status !== "Abandoned") return
-      const error = runError("Abandoned", head.runId, undefined, "was left unfinished when its process died.")
-      yield* Queue.change(
-        store,
-        Heads.letterId(head.runId),
-        (letter, now) =>
-          Effect.succeed(
-            letter
-              ? undefined
-              : Letters.file(undefined, Heads.draftOf(head, diagnose(error, now, { runId: head.runId })))
-          )
-      )
-    }))
-
+/** `tasks` are those whose runs this process resumes without a letter. */
 export const sweep = (
   store: Service,
-  { maxAgeMillis, maxDeliveries, maxDepth }: Limits
+  { maxAgeMillis, maxDeliveries, maxDepth }: Limits,
+  tasks: ReadonlySet<string>
 ): Effect.Effect<Swept, StoreError> =>
   Effect.gen(function*() {
-    yield* fileAbandoned(store)
+    let skipped = yield* fileAbandoned(store, tasks)
     const now = yield* Clock.currentTimeMillis
     const totals = { due: 0, parked: 0, depth: 0 }
     const parked = new Map<string, Letters.Letter>()
     let oldest = now
-    yield* Records.forEach(store, Letters.Letter, Letters.space, (opened) =>
+    skipped += yield* Records.forEach(store, Letters.Letter, Letters.space, (opened) =>
       Effect.gen(function*() {
         let letter: Letters.Letter | undefined = Letters.from(opened, now)
         if (letter.state !== "Waiting") yield* Queue.mark(store, letter)
@@ -79,6 +62,7 @@ export const sweep = (
         parked.set(letter.failure.fingerprint, letter)
       }))
 
+    hostOf(store).tell(dueWork)
     for (const letter of parked.values()) yield* Queue.alertParked(store, letter)
     for (const subject of yield* Incidents.subjects(store, "LettersParked")) {
       if (!parked.has(subject)) yield* Incidents.observe(store, { kind: "LettersParked", subject }, undefined)
@@ -95,5 +79,5 @@ export const sweep = (
       now - oldest > maxAgeMillis,
       `The oldest dead letter has waited for ${roughly(now - oldest)}.`
     )
-    return totals
+    return skipped > 0 ? { ...totals, skipped } : totals
   })

@@ -1,223 +1,216 @@
-/** A run from its start, or its restart, to its end. */
-import * as Cause from "effect/Cause"
+/** A run as its caller sees it: executed, interrupted, waited for, or called by another run. */
 import * as Clock from "effect/Clock"
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
+import * as Failure from "../../failure/Failure.js"
+import { unobserved } from "../../runtime/sleeps.js"
+import { withTimers } from "../../runtime/Timers.js"
+import { defaultPatienceMillis, Patience, patientStore } from "../../store/Patience.js"
 import * as Records from "../../store/records.js"
-import { type Service, Store, type StoreError } from "../../store/Store.js"
+import { Store, type StoreError } from "../../store/Store.js"
 import * as check from "../../util/check.js"
-import { count } from "../../util/words.js"
-import { diagnose, diagnoseCause, type Diagnosis } from "../internal/diagnosis.js"
-import { Corruption, RunError } from "../internal/errors.js"
-import * as Evidence from "../internal/evidence.js"
-import * as Json from "../internal/json.js"
-import * as Lease from "../internal/lease.js"
-import * as Letters from "../letters/letters.js"
-import * as Queue from "../letters/queue.js"
-import { route } from "../router/routing.js"
-import type * as Run from "../Run.js"
-import { Current, CurrentStep, type Session } from "./context.js"
-import type { Head } from "./heads.js"
+import { type RunError, runError } from "../internal/errors.js"
+import { hostOf } from "../internal/Host.js"
+import { Activity } from "./Activity.js"
+import { attempt } from "./attempt.js"
+import { errorsOf } from "./batches.js"
+import { type Call, makeCall, standIn, stopFor } from "./call.js"
+import { Current } from "./context.js"
 import * as Heads from "./heads.js"
-import { Journal, noProgress } from "./Journal.js"
-import { type Ownership, runError, take, type Taken } from "./Ownership.js"
-
-export interface Start extends Run.Options {
-  readonly runId: string
-  readonly task?: string
-  /** As JSON. */
-  readonly input?: unknown
-}
+import { lostOwnership } from "./Ownership.js"
+import type { Plan, Result } from "./plan.js"
+import * as Shutdown from "./shutdown.js"
+import * as Unfinished from "./unfinished.js"
 
 type Stop = RunError | StoreError
+type Needs<R> = Exclude<R, Current> | Store
 
-const crashLoop = (runId: string, step: string | undefined, crashes: number): RunError =>
-  runError(
-    "CrashLoop",
-    runId,
-    step,
-    `crashed ${crashes} times in a row at the same place, so it is parked. Fix the cause, then retry or discard its dead letter ${
-      Heads.letterId(runId)
-    }.`
+/** The attempt is a daemon, so that the lease lasts as long as the work does, however the caller is interrupted. */
+const attemptOnce = <A, E, R>(plan: Plan<A, E, R>): Effect.Effect<Result<A, E>, never, Needs<R>> =>
+  Effect.uninterruptibleMask((restore) =>
+    withTimers((timers) =>
+      Effect.gen(function*() {
+        const { delivery, parent, settings: { graceMillis, leaseMillis, onInterrupt } } = plan
+        const store = yield* Store
+        const patience = new Patience(store, timers, Math.max(defaultPatienceMillis, leaseMillis))
+        const activity = new Activity(timers, parent?.session.activity)
+        const isStopping = (): boolean => store.presence.isStopping?.() === true
+        let cancellation: Pick<Shutdown.Cancelled, "interruptedAt" | "byScope"> | undefined
+
+        const interrupt = (isShutdown: boolean): void => {
+          const handOver = delivery !== undefined || (onInterrupt === "auto" ? isShutdown : onInterrupt === "resume")
+          activity.request(
+            { _tag: "Interrupted", handOver },
+            graceMillis ?? (isStopping() ? Shutdown.graceAfterSignalMillis : 0)
+          )
+          patience.hurry(Shutdown.storeLimitMillis)
+        }
+        const fiber = yield* Effect.forkDaemon(attempt({
+          activity,
+          patience,
+          timers,
+          onCancelled: ({ fence, head }) =>
+            cancellation &&
+            Shutdown.remember(store, { ...cancellation, head, stored: fence, timers, stoppedAt: timers.now() })
+        }, plan))
+        // The first call also starts listening for the signal.
+        isStopping()
+        const forget = parent ? undefined : store.closing?.add(() =>
+          Effect.suspend(() => {
+            interrupt(true)
+            return Fiber.await(fiber)
+          })
+        )
+        const awaited = yield* Effect.exit(restore(Fiber.await(fiber)))
+        if (Exit.isFailure(awaited)) {
+          if (parent === undefined && delivery === undefined && onInterrupt === "auto") {
+            cancellation = { interruptedAt: timers.now(), byScope: yield* Shutdown.isScopeClosing }
+          }
+          interrupt(isStopping())
+          yield* Fiber.await(fiber)
+        }
+        forget?.()
+        return yield* Exit.flatten(awaited)
+      })
+    )
   )
 
-const begin =
-  (store: Service, { input, runId, task }: Start) => (found: Records.Opened<Head> | undefined, now: number) =>
+const maxRetakes = 3
+
+/** A lease that ran out during an outage is taken again, if nobody else has. */
+const attemptWithRetakes = <A, E, R>(
+  plan: Plan<A, E, R>,
+  retakes: number = 0
+): Effect.Effect<Exclude<Result<A, E>, { _tag: "Unleased" }>, never, Needs<R>> =>
+  Effect.flatMap(attemptOnce(plan), (result) =>
+    result._tag !== "Unleased"
+      ? Effect.succeed(result)
+      : retakes < maxRetakes
+      ? attemptWithRetakes(plan, retakes + 1)
+      : Effect.succeed({ _tag: "Stopped", error: lostOwnership(plan.runId) } as const))
+
+const maxPollMillis = 15_000
+
+/** Waits, with no lease, until a run can be taken or has ended. It looks less often the longer it has waited. */
+const untilFree = (runId: string): Effect.Effect<void, Stop, Store> =>
+  withTimers((timers) =>
     Effect.gen(function*() {
-      const was = Records.intact(found)
-      if (found?.record._tag === "Left") yield* Evidence.keep(store, found, found.record.left)
-      if (was === undefined) {
-        return { runId, task, input, status: "Running", createdAt: now, progress: noProgress } as const
+      const store = yield* patientStore
+      for (const since = timers.now();;) {
+        const found = yield* Heads.read(store, runId)
+        if (found === undefined) return yield* runError("NotFound", runId, undefined, "was removed while it waited.")
+        const head = Records.intact(found)
+        const now = yield* Clock.currentTimeMillis
+        const due = head && (yield* Unfinished.dueAt(store, head, now))
+        if (due === undefined || due <= now) return
+        const pollMillis = Math.min(maxPollMillis, Math.max(250, (timers.now() - since) / 10))
+        yield* timers.sleep(Math.min(due - now, pollMillis), (wake) => hostOf(store).listen(runId, wake))
       }
-      if (was.task !== task || Json.hash(was.input) !== Json.hash(input)) {
-        return yield* runError(
-          "BadInput",
-          runId,
-          undefined,
-          "was started with another definition or input. Give this one a new id."
-        )
-      }
-      if (was.status === "Parked") {
-        const letter = Records.intact(
-          yield* Records.read(store, Letters.Letter, Queue.addressOf(Heads.letterId(runId)))
-        )
-        if (letter?.state === "Parked") return yield* crashLoop(runId, was.failure?.step, was.crashes?.count ?? 0)
-      }
-      return {
-        ...was,
-        status: "Running",
-        crashes: was.status === "Running" ? was.crashes : undefined,
-        failure: undefined
-      } as const
     })
+  )
 
-/** Loads the steps, and deals with whatever damage they show. */
-export const restore = (store: Service, { found, ownership }: Taken, journal: Journal): Effect.Effect<void, Stop> =>
-  Effect.gen(function*() {
-    const { runId } = ownership.head
-    const damage = yield* journal.load(store)
-    const problems = [
-      ...found?.record._tag === "Left" ? [`its own record: ${found.record.left}`] : [],
-      ...damage?.problems ?? []
-    ]
-    if (problems.length === 0) return
-    const { progress } = journal
-    const resumes = progress.steps === 0
-      ? "starts again from the first step"
-      : `resumes after ${count(progress.steps, "saved step")}`
-    const message = `Run ${JSON.stringify(runId)} has a damaged checkpoint, and ${resumes}. ${
-      problems.slice(0, 3).join("; ")
-    }.`
-    const diagnosis = diagnose(
-      new Corruption({ reason: "DamagedCheckpoint", message }),
-      yield* Clock.currentTimeMillis,
-      { runId }
-    )
-    yield* Effect.logWarning(`Corruption: ${message}`)
-    yield* route(diagnosis, { hasCheckpoint: progress.steps > 0 }, progress)
-    yield* ownership.update({ progress, suspect: ownership.head.suspect || damage?.lost })
-    yield* damage?.repair ?? Effect.void
-  })
+const isBusy = <A, E>(result: Result<A, E>, runId: string): boolean =>
+  result._tag === "Stopped" && result.error.reason === "Busy" && result.error.runId === runId
 
-const countCrash = ({ found, ownership }: Taken, journal: Journal, maxCrashes: number): Effect.Effect<void, Stop> =>
-  Effect.gen(function*() {
-    if (Records.intact(found)?.status !== "Running") return
-    const { crashes, runId } = ownership.head
-    const { steps } = journal.progress
-    const inARow = crashes?.steps === steps ? crashes.count + 1 : 1
-    yield* ownership.update({ crashes: { steps, count: inARow } })
-    if (inARow >= maxCrashes) return yield* crashLoop(runId, journal.unfinished(), inARow)
-  })
+/** After these a child may be half done, so its parent must not fall back. */
+const leavesDoubt = ({ reason }: Stop): boolean =>
+  reason !== "BadInput" && reason !== "BadResult" && reason !== "DuplicateStep"
 
-/** The letter comes first, so that a crash in between leaves a run that looks abandoned and not one that is forgotten. */
-const finish = (
-  store: Service,
-  ownership: Ownership,
-  journal: Journal,
-  ending: Diagnosis | "Finished" | "Interrupted"
-): Effect.Effect<void, Stop> =>
+const runChild = <A, E, R>(plan: Plan<A, E, R>, call: Call): Effect.Effect<A, E | Stop, Needs<R>> =>
   Effect.gen(function*() {
-    const progress = journal.progress.steps >= ownership.head.progress.steps
-      ? journal.progress
-      : ownership.head.progress
-    const id = Heads.letterId(ownership.head.runId)
-    if (ending === "Finished") {
-      yield* Queue.change(
-        store,
-        id,
-        (letter) => Effect.succeed(letter === undefined || letter.state === "Leased" ? undefined : null)
-      )
+    const { name, restore, session } = call
+    const once = restore(unobserved(attemptWithRetakes({ ...plan, parent: call })))
+    let result = yield* once
+    if (isBusy(result, plan.runId)) {
+      // After a crash, the child's lease may outlast the parent's.
+      yield* restore(unobserved(Effect.ignore(Effect.timeout(untilFree(plan.runId), plan.settings.leaseMillis))))
+      result = yield* once
     }
-    if (typeof ending === "string") return yield* ownership.update({ status: ending, progress })
-    const filed = yield* Queue.change(
-      store,
-      id,
-      (letter) => Effect.succeed(Letters.file(letter, Heads.draftOf({ ...ownership.head, progress }, ending)))
-    )
-    yield* ownership.update({ status: ending.reason === "CrashLoop" ? "Parked" : "Failed", progress, failure: ending })
-    yield* route(ending, { final: true }, progress)
-    yield* Queue.announce(store, filed)
+    if (result._tag === "Stopped") {
+      const { error } = result
+      if (error._tag === "RunError" && error.reason === "NeedsReview") return yield* stopFor(call, error)
+      return yield* leavesDoubt(error) ? session.abort(error) : Effect.fail(error)
+    }
+    // A child's waits suspend the outermost run, so a child is never Waiting itself.
+    const { exit, failed } = result as Extract<Result<A, E>, { _tag: "Exited" }>
+    for (const error of Exit.isFailure(exit) && failed ? errorsOf(exit.cause) : []) {
+      session.diagnoses.set(error, () => failed!.diagnosis)
+      if (failed!.isFinal) session.settledErrors.set(error, name)
+    }
+    return yield* exit
   })
 
-export const execute = <A, E, R>(
-  start: Start,
-  body: Effect.Effect<A, E, R>
-): Effect.Effect<A, E | Stop, Exclude<R, Current> | Store> =>
-  Effect.uninterruptibleMask((interruptible) =>
-    Effect.gen(function*() {
-      const { input, runId } = start
-      if (typeof runId !== "string" || runId === "") check.reject("A run's id", "a string that is not empty", runId)
-      const leaseMillis = Lease.millis(start.lease)
-      const maxCrashes = check.integer("maxCrashes", start.maxCrashes ?? 5)
-      const store = yield* Store
-      const taken = yield* take(store, runId, leaseMillis, begin(store, start))
-      const { ownership } = taken
-      const startedAt = ownership.head.updatedAt
-      const journal = new Journal(ownership)
-      /** Completes when the work ends, or when something stops it. */
-      const over = yield* Deferred.make<void>()
-      let stopped: Stop | undefined
-      const stop = (error: Stop): Effect.Effect<unknown> => Effect.suspend(() => {
-        stopped ??= error
-        return Deferred.succeed(over, undefined)
+/** The parent notes a child as it does a step, so that a failure that it has acted on is pinned. The result stays in the child. */
+const asChild = <A, E, R>(plan: Plan<A, E, R>): Effect.Effect<A, E | Stop, Needs<R> | Current> =>
+  makeCall<A, E | Stop, Needs<R>>(`${plan.runId} (run)`, {
+    replay: (call) => runChild(plan, call),
+    read: (call) =>
+      Effect.flatMap(
+        Effect.catchAll(Heads.read(call.session.store, plan.runId), (error) => call.session.abort(error)),
+        (found) => {
+          const head = Records.intact(found)
+          return head && Heads.hasEnded(head) ? runChild(plan, call) : standIn(call) as Effect.Effect<never, E>
+        }
+      ),
+    begin: (call) =>
+      Effect.gen(function*() {
+        const { name, outer, session } = call
+        const startedAt = yield* Clock.currentTimeMillis
+        session.journal.mark(name, "Cleared", { kind: "Child", parent: outer?.name, startedAt, endedAt: undefined })
+        yield* session.flush
+        const exit = yield* Effect.exit(runChild(plan, call))
+        // This is written with the parent's next change.
+        session.journal.amend(name, { endedAt: yield* Clock.currentTimeMillis })
+        // The same child may be executed again, and then replays.
+        session.claimed.delete(name)
+        return yield* exit
       })
-      const session: Session = {
-        runId,
-        journal,
-        inputHash: input === undefined ? undefined : Json.hash(input),
-        claimed: new Set(),
-        lastFailure: undefined,
-        get suspect() {
-          return ownership.head.suspect === true
-        },
-        abort: (error) => Effect.zipRight(stop(error), Effect.interrupt)
-      }
+  })
 
-      const work = restore(store, taken, journal).pipe(
-        Effect.zipRight(countCrash(taken, journal, maxCrashes)),
-        Effect.catchAll(session.abort),
-        Effect.zipRight(
-          body.pipe(Effect.provideService(Current, { runId, session }), Effect.provideService(CurrentStep, undefined))
-        )
-      )
-      const renew = (expiresAt: number) =>
-        ownership.update({ lease: { ...ownership.head.lease, expiresAt } }).pipe(
-          Effect.as(true),
-          Effect.catchTag("RunError", (lost) => Effect.as(stop(lost), false))
-        )
-      // A child would hear of its parent's interruption, and the lease must last as long as the work does.
-      const worker = yield* Effect.forkDaemon(Effect.interruptible(work))
-      const keeper = yield* Effect.forkDaemon(
-        Effect.interruptible(Effect.catchAll(Lease.keep(leaseMillis, renew), stop))
-      )
-      worker.addObserver(() => Deferred.unsafeDone(over, Exit.void))
-      const waited = yield* Effect.exit(interruptible(Deferred.await(over)))
-      const own = yield* Fiber.interrupt(worker)
-      yield* Fiber.interrupt(keeper)
-      const exit: Exit.Exit<A, E | Stop> = stopped === undefined ? own : Exit.fail(stopped)
+const checkId = (runId: string): void => {
+  if (typeof runId !== "string" || runId === "") check.reject("A run's id", "a string that is not empty", runId)
+}
 
-      const now = yield* Clock.currentTimeMillis
-      const endingOf = (cause: Cause.Cause<E | Stop>): Diagnosis | "Interrupted" => {
-        if (Cause.isInterruptedOnly(cause)) return "Interrupted"
-        const error = Cause.originalError(Cause.squash(cause))
-        const step = error instanceof RunError ? error.step : undefined
-        return session.lastFailure !== undefined && session.lastFailure.error === error
-          ? session.lastFailure.diagnosis
-          : diagnoseCause(cause, now, { runId, step, elapsedMillis: now - startedAt, inputHash: session.inputHash })
-      }
-      const ending = Exit.isSuccess(exit) ? "Finished" : endingOf(exit.cause)
-      if (typeof ending === "string" || ending.reason !== "LostOwnership") {
-        yield* Effect.catchAll(finish(store, ownership, journal, ending), (error) => {
-          Lease.abandon(store, runId, ownership.head.lease)
-          return ending === "Finished"
-            ? Effect.fail(error)
-            : Effect.logError(`The end of the run could not be recorded, so it counts as a crash. ${error.message}`)
-        })
-      }
-      return yield* Exit.isFailure(waited) && Cause.isInterruptedOnly(waited.cause)
-        ? Effect.failCause(waited.cause)
-        : exit
-    })
+const unwrap = <A, E>(result: Exclude<Result<A, E>, { _tag: "Unleased" }>): Effect.Effect<Option.Option<A>, E | Stop> =>
+  result._tag === "Exited"
+    ? Effect.map(result.exit, Option.some)
+    : result._tag === "Stopped"
+    ? Effect.fail(result.error)
+    : Effect.succeedNone
+
+/** Executes a run until it ends, or until it waits, and then yields None. Inside another run, it is that run's child. */
+export const start = <A, E, R>(plan: Plan<A, E, R>): Effect.Effect<Option.Option<A>, E | Stop, Needs<R>> =>
+  Effect.flatMap(Effect.serviceOption(Current), (current) => {
+    checkId(plan.runId)
+    return Option.isSome(current) && !current.value.session.activity.isClosed
+      ? Effect.asSome(asChild(plan)) as Effect.Effect<Option.Option<A>, E | Stop, Needs<R>>
+      : Effect.flatMap(unobserved(attemptWithRetakes(plan)), unwrap)
+  })
+
+/** Executes a run to its end. While it waits, a worker may take it over, and the result is then replayed. */
+export const execute = <A, E, R>(plan: Plan<A, E, R>): Effect.Effect<A, E | Stop, Needs<R>> =>
+  Effect.gen(function*() {
+    let value = yield* start(plan)
+    while (Option.isNone(value)) {
+      yield* untilFree(plan.runId)
+      const result = yield* attemptWithRetakes(plan)
+      if (!isBusy(result, plan.runId)) value = yield* unwrap(result)
+    }
+    return value.value
+  })
+
+/** Executes a run for a worker. It succeeds unless the run needs a letter. */
+export const deliver = <A, E, R>(plan: Plan<A, E, R>): Effect.Effect<void, unknown, Needs<R>> =>
+  Effect.flatMap(
+    Effect.suspend(() => (checkId(plan.runId), attemptWithRetakes(plan))),
+    (result): Effect.Effect<void, unknown> => {
+      const failed = result._tag === "Exited" ? result.failed : undefined
+      return failed?.isExpected
+        ? Effect.void
+        : failed?.isFinal
+        ? Effect.fail(Failure.make("Unknown", { message: failed.diagnosis.message }))
+        : Effect.asVoid(unwrap(result))
+    }
   )

@@ -1,142 +1,190 @@
-/** One step: replayed if it is saved, and otherwise announced, run and saved. */
+/** One step: announced, run and saved. */
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as ParseResult from "effect/ParseResult"
-import type * as Schema from "effect/Schema"
+import * as Schema from "effect/Schema"
 import type { Failure, Transient } from "../../failure/Failure.js"
 import { classifier } from "../../policy/engine/classifier.js"
 import { protect } from "../../policy/engine/protect.js"
+import type { Policy } from "../../policy/Policy.js"
+import { unobserved } from "../../runtime/sleeps.js"
 import { digest } from "../../store/records.js"
-import type { StoreError } from "../../store/Store.js"
-import * as check from "../../util/check.js"
 import { diagnose, diagnoseCause } from "../internal/diagnosis.js"
-import type { RunError } from "../internal/errors.js"
+import { runError } from "../internal/errors.js"
 import * as Json from "../internal/json.js"
-import type * as Run from "../Run.js"
-import { Current, CurrentStep, type InStep, placeOf, type Session } from "./context.js"
-import { runError } from "./Ownership.js"
-
-/** Paths and expectations, with none of the value. */
-export const explain = (issue: ParseResult.ParseIssue): string =>
-  ParseResult.ArrayFormatter.formatIssueSync(issue).slice(0, 5)
-    .map(({ message, path }) => `${path.map(String).join(".") || "the value"}: ${message.replace(/, actual .*/s, "")}`)
-    .join("; ")
+import { type Call, makeCall, refuse } from "./call.js"
+import { type Current, CurrentStep, type InStep, placeOf } from "./context.js"
+import * as LateResults from "./lateResults.js"
+import type { StepOptions, Work } from "./options.js"
+import { undoName } from "./steps.js"
+import { Trace } from "./Trace.js"
 
 const refusals: ReadonlyArray<Failure["reason"]> = ["RateLimited", "CircuitOpen", "Shed"]
 
 /** Whether a failure shows that the request had no effect. An error that we do not know shows nothing. */
-const hadNoEffect = (failure: Failure): boolean =>
-  (failure.attempts?.length ?? 0) <= 1 &&
+const hadNoEffect = (failure: Failure | undefined): boolean =>
+  failure !== undefined && (failure.attempts?.length ?? 0) <= 1 &&
   (failure.phase === "connect" || refusals.includes(failure.reason) ||
     (failure._tag === "Permanent" && failure.reason !== "Unknown"))
 
-const needsReview = ({ runId }: Session, name: string): RunError =>
-  runError(
-    "NeedsReview",
-    runId,
-    name,
-    "is unsafe to repeat, and it is not known whether it took effect. Find out, and say so with `Run.review` or `effect-resilience runs review`."
-  )
+const badResult = ({ name, session }: Call, problem: string): Effect.Effect<never> =>
+  session.abort(runError("BadResult", session.runId, name, problem))
 
-export const step = <A, I, E, R, RS>(
+export const decodeResult = <A, I, R>(
+  call: Call,
+  schema: Schema.Schema<A, I, R>,
+  json: unknown
+): Effect.Effect<A, never, R> =>
+  Effect.catchAll(ParseResult.decodeUnknown(schema)(Json.copy(json)), (issue) =>
+    badResult(
+      call,
+      `has a saved result that does not fit its schema (${Json.explain(issue)}). ` +
+        "Restore the schema, or rename the step to run it again."
+    ))
+
+/** Yields the result as a restart would see it. A result that comes too late to be saved is kept as evidence. */
+const save = <A, I, R>(call: Call, schema: Schema.Schema<A, I, R>, value: A): Effect.Effect<A, never, R> =>
+  Effect.gen(function*() {
+    const { name, session } = call
+    const json = yield* Effect.catchAll(
+      ParseResult.encode(schema)(value),
+      (issue) => badResult(call, `gave a result that does not fit its schema (${Json.explain(issue)}).`)
+    )
+    const flaw = Json.whyNotJson(json)
+    if (flaw !== undefined) return yield* badResult(call, `gave a result that cannot be saved: ${flaw}.`)
+    session.journal.save(name, Json.copy(json), { endedAt: yield* Clock.currentTimeMillis })
+    yield* Effect.catchAll(session.tryFlush, (error) =>
+      Effect.zipRight(
+        error._tag === "RunError" ? LateResults.keep(session.store, session.head, name, json) : Effect.void,
+        session.abort(error)
+      ))
+    return yield* decodeResult(call, schema, json)
+  })
+
+interface Circumstances<E> {
+  readonly place: Pick<InStep, "name" | "startedAt" | "inputHash">
+  readonly policy: Policy<E> | undefined
+  /** The errors of the steps inside this one. One that comes up from there keeps that step's name. */
+  readonly innerErrors: ReadonlySet<unknown>
+  readonly now: number
+}
+
+const noteFailure = <E>(
+  { session, visit }: Call,
+  cause: Cause.Cause<unknown>,
+  { innerErrors, now, place, policy }: Circumstances<E>
+): void => {
+  if (Cause.isInterruptedOnly(cause)) return
+  const error = Cause.originalError(Cause.squash(cause))
+  const failure = Cause.isDie(cause) ? undefined : (policy?.settings.classify ?? classifier(undefined))(error as E, now)
+  visit.wasRefused = hadNoEffect(failure)
+  if (innerErrors.has(error)) return
+  session.diagnoses.set(error, () =>
+    failure === undefined || failure.reason === "Unknown"
+      ? diagnoseCause(cause, now, placeOf(session, place, now))
+      : diagnose(failure, now, placeOf(session, place, now)))
+}
+
+export const step = <A, I, E, R, RS, RU>(
   name: string,
   schema: Schema.Schema<A, I, RS>,
-  work: Run.Work<A, E, R>,
-  { input, policy, repeatable = true }: Run.StepOptions<E>
-): Effect.Effect<A, E | Transient, R | RS | Current> =>
-  Effect.gen(function*() {
-    const { session } = yield* Current
-    const { claimed, journal, runId } = session
-    const orAbort = <B, R2>(effect: Effect.Effect<B, RunError | StoreError, R2>) =>
-      Effect.catchAll(effect, session.abort)
-    const badResult = (problem: string) => session.abort(runError("BadResult", runId, name, problem))
-    const decode = (json: unknown) =>
-      Effect.catchAll(
-        ParseResult.decodeUnknown(schema)(Json.copy(json)),
-        (issue) =>
-          badResult(
-            `has a saved result that does not fit its schema (${
-              explain(issue)
-            }). Restore the schema, or rename the step to run it again.`
+  work: Work<A, E, R>,
+  options: StepOptions<E, A, RU>
+): Effect.Effect<A, E | Transient, R | RS | RU | Current> => {
+  const { error: errorSchema, input, policy, repeatable = true, undo } = options
+
+  const begin = (call: Call) =>
+    Effect.gen(function*() {
+      const { outer, restore, session, task } = call
+      const { head: { salt }, inFlight, journal, runId } = session
+      const startedAt = yield* Clock.currentTimeMillis
+      const idempotencyKey = journal.get(name)?.key ?? digest("step", runId, name, ...salt ? [salt] : []).slice(0, 32)
+      journal.mark(name, "Started", {
+        startedAt,
+        parent: outer?.name,
+        key: salt && idempotencyKey,
+        unsafe: !repeatable || undefined,
+        inSequence: (!repeatable && call.isInSequence) || undefined,
+        hasUndo: undo && true
+      })
+      yield* session.flush
+
+      const place = { name, startedAt, inputHash: input === undefined ? undefined : Json.hash(input) }
+      const innerErrors = new Set<unknown>()
+      let hasRun = false
+      const attempt = (): Effect.Effect<A, E, R> =>
+        Effect.suspend(() => {
+          hasRun = true
+          const trace = new Trace()
+          const inStep: InStep = { ...place, repeatable: repeatable && outer?.repeatable !== false, task, trace }
+          return Effect.suspend(() => Effect.isEffect(work) ? work : work({ idempotencyKey })).pipe(
+            Effect.provideService(CurrentStep, inStep),
+            Effect.onExit((exit) =>
+              Effect.sync(() => {
+                if (Exit.isSuccess(exit)) return trace.names.forEach((inner) => call.trace.names.push(inner))
+                for (const { errors } of trace.visits) errors.forEach((error) => innerErrors.add(error))
+                if (!session.activity.halted.isRaised) session.rewind(trace, exit.cause)
+              })
+            )
           )
+        })
+      // The router reads the current step when it hears of a failed attempt, which is outside the attempt itself.
+      const guarded: Effect.Effect<A, E | Transient, R> = policy === undefined ? attempt() : Effect.provideService(
+        protect({
+          settings: policy.settings,
+          run: attempt,
+          repeatable: (failure) => repeatable || hadNoEffect(failure)
+        }),
+        CurrentStep,
+        { ...place, repeatable, task, trace: call.trace }
       )
 
-    if (typeof name !== "string") check.reject("A step's name", "a string", name)
-    if (claimed.has(name)) {
-      return yield* session.abort(
-        runError("DuplicateStep", runId, name, "ran already. Give each step its own name; in a loop, add the index.")
-      )
-    }
-    claimed.add(name)
-    const outer = yield* CurrentStep
-    outer?.inner.push(name)
-    const saved = journal.get(name)
-    if (saved?.state === "Done") return yield* decode(saved.result)
-    if (!repeatable && (saved === undefined ? session.suspect : saved.state === "Started")) {
-      return yield* session.abort(needsReview(session, name))
-    }
-
-    const startedAt = yield* Clock.currentTimeMillis
-    const inputHash = input === undefined ? undefined : Json.hash(input)
-    const inStep: InStep = { name, startedAt, inputHash, repeatable, inner: [] }
-    const release = (): void => inStep.inner.splice(0).forEach((inner) => claimed.delete(inner))
-    const run = (): Effect.Effect<A, E, R> => {
-      release()
-      return Effect.isEffect(work) ? work : work({ idempotencyKey: digest("step", runId, name).slice(0, 32) })
-    }
-    const guarded: Effect.Effect<A, E | Transient, R> = policy === undefined ? Effect.suspend(run) : protect({
-      settings: policy.settings,
-      run,
-      repeatable: (failure) => repeatable || (failure !== undefined && hadNoEffect(failure))
+      const sort = repeatable ? "repeatable" : "unsafe"
+      const isRefused = session.activity.isStopping
+      inFlight[sort]++
+      const exit = isRefused ? undefined : yield* Effect.exit(restore(unobserved(guarded)))
+      inFlight[sort]--
+      if (exit !== undefined && Exit.isSuccess(exit)) return yield* save(call, schema, exit.value)
+      if (exit !== undefined) {
+        noteFailure(call, exit.cause, { place, policy, innerErrors, now: yield* Clock.currentTimeMillis })
+      }
+      if (!repeatable && hasRun && !call.visit.wasRefused) session.doubt(name)
+      else if (!repeatable) {
+        journal.mark(name, "Cleared")
+        yield* session.flush
+      }
+      return yield* exit ?? refuse(call)
     })
 
-    const fail = (cause: Cause.Cause<E | Transient>) =>
-      Effect.gen(function*() {
-        const nested = inStep.inner.length > 0
-        release()
-        claimed.delete(name)
-        if (Cause.isInterruptedOnly(cause)) return
-        const now = yield* Clock.currentTimeMillis
-        const place = placeOf(session, inStep, now)
-        const error = Cause.originalError(Cause.squash(cause))
-        const failure = Cause.isDie(cause)
-          ? undefined
-          : (policy?.settings.classify ?? classifier(undefined))(error as E, now)
-        const known = repeatable || (failure !== undefined && hadNoEffect(failure))
-        const diagnosis = failure?.reason === "Unknown" || failure === undefined
-          ? diagnoseCause(cause, now, place)
-          : diagnose(failure, now, place)
-        const review = diagnose(needsReview(session, name), now, place)
-        // An error that comes up from a step inside this one keeps that step's name.
-        if (!known || !nested || session.lastFailure?.error !== error) {
-          session.lastFailure = {
-            error,
-            diagnosis: known ? diagnosis : { ...review, message: `${review.message} ${diagnosis.message}` }
-          }
-        }
-        if (known && !repeatable) yield* orAbort(journal.mark(name, "Cleared"))
-      })
-
-    const keep = (value: A) =>
-      Effect.gen(function*() {
-        const json = yield* Effect.catchAll(
-          ParseResult.encode(schema)(value),
-          (issue) => badResult(`gave a result that does not fit its schema (${explain(issue)}).`)
+  /** The undo is known from the first call on, since a step may be saved and yet never return. */
+  const enter = (call: Call): Effect.Effect<void, never, RS | RU | Current> =>
+    Effect.map(Effect.context<RS | RU | Current>(), (context) => {
+      const { outer, session } = call
+      if (outer !== undefined) {
+        throw new RangeError(
+          `The step ${JSON.stringify(name)} has an undo but is inside the step ${JSON.stringify(outer.name)}, ` +
+            "so a restart would not reach it. Put the undo on the outer step."
         )
-        const flaw = Json.whyNotJson(json)
-        if (flaw !== undefined) return yield* badResult(`gave a result that cannot be saved: ${flaw}.`)
-        yield* orAbort(journal.save(name, Json.copy(json)))
-        for (const inner of inStep.inner) outer?.inner.push(inner)
-        // The first run sees what a restart would.
-        return yield* decode(json)
+      }
+      const undoWork: Work<void, unknown, RS | RU> = (keys) =>
+        Effect.suspend(() => {
+          const record = session.journal.get(name)
+          const result = decodeResult(call, schema, record?.state === "Done" ? record.result : undefined)
+          return Effect.asVoid(Effect.flatMap(result, (value) => undo!(value, keys)))
+        })
+      const undoStep = step<void, void, unknown, RS | RU, never, never>(undoName(name), Schema.Void, undoWork, {
+        repeatable
       })
+      session.undos.set(name, Effect.provide(undoStep, context))
+    })
 
-    return yield* Effect.uninterruptibleMask((restore) =>
-      orAbort(journal.mark(name, "Started")).pipe(
-        Effect.zipRight(Effect.exit(restore(Effect.provideService(guarded, CurrentStep, inStep)))),
-        Effect.flatMap((exit) => Exit.isSuccess(exit) ? keep(exit.value) : Effect.zipRight(fail(exit.cause), exit))
-      )
-    )
+  return makeCall<A, E | Transient, R | RS | RU | Current>(name, {
+    errorSchema,
+    isUnsafe: !repeatable,
+    ...undo && { enter },
+    replay: (call, record) => decodeResult(call, schema, record.result),
+    begin
   })
+}

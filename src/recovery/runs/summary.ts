@@ -2,18 +2,26 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Records from "../../store/records.js"
-import type { Service } from "../../store/Store.js"
+import type { Service, StoreError } from "../../store/Store.js"
 import type { Diagnosis } from "../internal/diagnosis.js"
 import * as Lease from "../internal/lease.js"
-import { type Head, letterId } from "./heads.js"
+import { runLetterId } from "../letters/letters.js"
+import * as Heads from "./heads.js"
+import * as LateResults from "./lateResults.js"
+import { StepRecord } from "./steps.js"
 
-/** How a run stands. */
+/**
+ * How a run stands.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Summary {
   /** For a `Damaged` run, the key of its record. */
   readonly runId: string
   /** The name given to `Run.define`. */
   readonly task: string | undefined
-  /** `Abandoned` was running when its owner died. `Parked` kept crashing. */
+  /** `Abandoned` was running when its owner died. `Parked` kept crashing. A run that waits is `Interrupted`. */
   readonly status: "Running" | "Abandoned" | "Finished" | "Failed" | "Interrupted" | "Parked" | "Damaged"
   readonly steps: number
   readonly createdAt: number
@@ -21,9 +29,34 @@ export interface Summary {
   readonly failure: Diagnosis | undefined
   /** The id of the dead letter that its failure left. */
   readonly letter: string | undefined
+  /** What it waits for, and until when. `runId` is its own or a child's. */
+  readonly waiting?: ReadonlyArray<
+    { readonly runId: string; readonly name: string; readonly until?: number | undefined }
+  >
+  /** It was interrupted by a shutdown, and a worker will resume it. */
+  readonly handedOver?: true
+  /** It has failed for good, and its undos are still to run or have run. */
+  readonly final?: "Undoing" | "Ended"
+  /** The run that executes this one. */
+  readonly parent?: string
+  /** The `version` that it began with, if above 1. */
+  readonly version?: number
 }
 
-export const summarize = (store: Service, opened: Records.Opened<Head>): Effect.Effect<Summary> =>
+/**
+ * A run, with its steps read in full.
+ *
+ * @since 0.2.0
+ * @category models
+ */
+export interface Details extends Summary {
+  /** The steps that began, and whose outcome is not saved. */
+  readonly unfinished: ReadonlyArray<string>
+  /** What unfinished steps gave to a process that had lost the run by then. It is evidence for a review. */
+  readonly lateResults?: ReadonlyArray<{ readonly step: string; readonly at: number; readonly result?: unknown }>
+}
+
+export const summarize = (store: Service, opened: Records.Opened<Heads.Head>): Effect.Effect<Summary> =>
   Effect.gen(function*() {
     const head = Records.intact(opened)
     if (head === undefined) {
@@ -38,18 +71,46 @@ export const summarize = (store: Service, opened: Records.Opened<Head>): Effect.
         letter: undefined
       }
     }
-    const { createdAt, failure, lease, progress, runId, task, updatedAt } = head
+    const { createdAt, failure, final, handedOver, lease, parent, progress, runId, task, updatedAt, version, waiting } =
+      head
     const abandoned = head.status === "Running" &&
       !(yield* Lease.isLive(store, runId, lease, yield* Clock.currentTimeMillis))
-    const status = abandoned ? "Abandoned" : head.status === "Pruning" ? "Finished" : head.status
+    const hasLetter = failure !== undefined && parent === undefined && !(final?.undone && final.expected)
     return {
       runId,
       task,
-      status,
+      status: abandoned ? "Abandoned" : head.status === "Pruning" ? "Finished" : head.status,
       steps: progress.steps,
       createdAt,
       updatedAt,
       failure,
-      letter: failure && letterId(runId)
+      letter: hasLetter ? runLetterId(runId) : undefined,
+      ...waiting && { waiting: waiting.map(({ name, runId, until }) => ({ runId, name, until })) },
+      ...handedOver && { handedOver },
+      ...final && { final: final.undone ? "Ended" : "Undoing" },
+      ...parent !== undefined && { parent },
+      ...version !== undefined && { version }
+    }
+  })
+
+export const detail = (
+  store: Service,
+  opened: Records.Opened<Heads.Head>,
+  runId: string
+): Effect.Effect<Details, StoreError> =>
+  Effect.gen(function*() {
+    const head = Records.intact(opened)
+    const steps = (yield* Records.readWhole(store, StepRecord, Heads.stepSpace(runId))).flatMap((each) =>
+      Records.intact(each) ?? []
+    )
+    const unfinished = steps.flatMap(({ name, pinned, state }) => state === "Started" && !pinned ? name ?? [] : [])
+    const lateResults = head === undefined
+      ? []
+      : (yield* Effect.forEach(unfinished, (name) => LateResults.read(store, head, name))).flatMap((late) => late ?? [])
+    return {
+      ...yield* summarize(store, opened),
+      steps: steps.filter(({ state }) => state === "Done").length,
+      unfinished,
+      ...lateResults.length > 0 && { lateResults: lateResults.map(({ at, result, step }) => ({ step, at, result })) }
     }
   })

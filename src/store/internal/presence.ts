@@ -30,6 +30,25 @@ const isDead = (pid: number, started: string): boolean => {
   return now.state === "Z" || (now.started !== "" && started !== "" && now.started !== started)
 }
 
+let terminated = false
+
+/**
+ * Listens for SIGTERM only beside a listener of the program's own, such as `runMain`'s. A lone listener would keep the
+ * signal from ending the process.
+ */
+const isStopping = (): boolean => {
+  const listeners = process.listeners("SIGTERM")
+  if (terminated || listeners.length === 0 || listeners.includes(onSignal)) return terminated
+  process.prependOnceListener("SIGTERM", onSignal)
+  return false
+}
+
+/** The program may have removed its listener since, and then the signal must do what it does by default. */
+const onSignal = (): void => {
+  terminated = true
+  if (process.listenerCount("SIGTERM") === 0) process.kill(process.pid, "SIGTERM")
+}
+
 /** A process is named `<pid>:<start time>@<machine>`. A pid means something only in its own boot and container. */
 export const processPresence: Effect.Effect<Presence> = Effect.sync(() => {
   const machine = [
@@ -39,6 +58,7 @@ export const processPresence: Effect.Effect<Presence> = Effect.sync(() => {
   ].join("/")
   return {
     self: `${process.pid}:${inspect(process.pid).started}@${machine}`,
+    isStopping,
     isGone: (name) =>
       Effect.sync(() => {
         const [, pid, started = "", where] = /^([1-9]\d*):(\d*)@(.*)$/.exec(name) ?? []

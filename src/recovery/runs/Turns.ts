@@ -1,0 +1,61 @@
+/**
+ * Hands out the saved outcomes of a run's steps in the order that they first came, and lets steps begin only when no
+ * more are being asked for. A race therefore has the same winner after a restart.
+ */
+import * as Effect from "effect/Effect"
+import { quietTurns } from "./Activity.js"
+
+interface Waiter {
+  readonly index: number
+  readonly wake: () => void
+}
+
+export class Turns {
+  /** Every outcome below this index has been handed out or passed over. */
+  private next = 0
+  private isReplaying: boolean
+  private isServing = false
+  private arrivals = 0
+  /** The lowest index is last. */
+  private readonly waiters: Array<Waiter> = []
+
+  constructor(hasSavedSteps: boolean) {
+    this.isReplaying = hasSavedSteps
+  }
+
+  /** Waits for the turn of the outcome with this index. A step that is about to begin has the index Infinity. */
+  take(index: number): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      this.isReplaying ||= index < Infinity
+      if (!this.isReplaying) return Effect.void
+      if (!this.isServing && index <= this.next) return Effect.sync(() => this.pass(index))
+      const wait = Effect.async<void>((resume) => this.join({ index, wake: () => resume(Effect.void) }))
+      return Effect.zipRight(Effect.forkDaemon(this.serve), wait)
+    })
+  }
+
+  private pass(index: number): void {
+    if (index < Infinity) this.next = Math.max(this.next, Math.floor(index) + 1)
+    else this.isReplaying = false
+  }
+
+  private join(waiter: Waiter): void {
+    this.arrivals++
+    this.waiters.splice(this.waiters.findLastIndex(({ index }) => index > waiter.index) + 1, 0, waiter)
+  }
+
+  private readonly serve: Effect.Effect<void> = Effect.gen(this, function*() {
+    if (this.isServing) return
+    this.isServing = true
+    do {
+      for (let seen = -1; seen !== this.arrivals && this.isReplaying;) {
+        seen = this.arrivals
+        yield* quietTurns
+      }
+      const waiter = this.waiters.pop()
+      if (waiter !== undefined) this.pass(waiter.index)
+      waiter?.wake()
+    } while (this.waiters.length > 0)
+    this.isServing = false
+  })
+}

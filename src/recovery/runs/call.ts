@@ -1,0 +1,178 @@
+/**
+ * What a step, a wait and a child run have in common. A call repeats its next pinned outcome, or gives its saved result,
+ * or begins. If it then fails or is interrupted, the outcome is pinned as soon as another call begins.
+ */
+import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Failure from "../../failure/Failure.js"
+import { type Restore, withFiber } from "../../runtime/fiber.js"
+import * as check from "../../util/check.js"
+import { type RunError, runError } from "../internal/errors.js"
+import { Task } from "./Activity.js"
+import { errorsOf } from "./batches.js"
+import { Current, CurrentStep, type InStep, ParentTask } from "./context.js"
+import type { Session } from "./Session.js"
+import type { Done, Outcome } from "./steps.js"
+import * as StoredError from "./storedError.js"
+import type { Trace, Visit } from "./Trace.js"
+
+export interface Call {
+  readonly name: string
+  readonly session: Session
+  readonly outer: InStep | undefined
+  /** The trace that the call is part of. */
+  readonly trace: Trace
+  readonly visit: Visit
+  readonly task: Task
+  readonly isInSequence: boolean
+  readonly restore: Restore
+}
+
+/** These run with interruption off. */
+export interface Behaviour<A, E, R> {
+  readonly errorSchema?: StoredError.ErrorSchema | undefined
+  readonly isUnsafe?: boolean
+  /** Runs first, whichever way the call then goes. */
+  readonly enter?: (call: Call) => Effect.Effect<void, never, R>
+  readonly replay: (call: Call, record: Done) => Effect.Effect<A, E, R>
+  readonly begin: (call: Call) => Effect.Effect<A, E, R>
+  /** Stands in for `begin` where no step may begin, if the call can be answered by reading. */
+  readonly read?: (call: Call) => Effect.Effect<A, E, R>
+}
+
+/** Waits for the execution to halt. A finalizer cannot be interrupted, so this ends by itself then. */
+export const refuse = ({ restore, session: { activity }, task }: Call): Effect.Effect<never> =>
+  Effect.suspend(() => {
+    activity.hasRefused = true
+    return Effect.zipRight(task.blocked(restore(activity.halted.raised)), Effect.interrupt)
+  })
+
+/** Sends the run to review once the steps in flight have ended, since interrupting them would add to the doubt. */
+export const stopFor = (call: Call, error: RunError): Effect.Effect<never> =>
+  Effect.suspend(() => {
+    call.session.activity.request({ _tag: "Error", error }, Infinity)
+    return refuse(call)
+  })
+
+/** A lost step never ends, so the same timeout or race interrupts it again. If nothing does, the code has changed. */
+const repeatLoss = ({ name, restore, session, task }: Call, { afterMillis }: Outcome): Effect.Effect<never> =>
+  Effect.zipRight(
+    task.blocked(restore(session.timers.sleep(2 * afterMillis + 60_000))),
+    Effect.suspend(() =>
+      session.abort(session.review(
+        name,
+        "was cut short by a timeout or a race, and the run went on from there, but now nothing cuts it short. " +
+          "If it should run again, $review."
+      ))
+    )
+  )
+
+const repeat = (
+  call: Call,
+  outcome: Outcome,
+  schema: StoredError.ErrorSchema | undefined
+): Effect.Effect<never, unknown> => {
+  const { error, index } = outcome
+  call.visit.isPinned = true
+  call.session.skip(call.name, error !== undefined && StoredError.isLossy(error) ? index : undefined)
+  return error === undefined
+    ? repeatLoss(call, outcome)
+    : Effect.zipRight(
+      call.restore(call.session.turns.take(index - 0.5)),
+      Effect.failCause(StoredError.revive(error, schema))
+    )
+}
+
+/**
+ * Answers a call that has no saved outcome, where no step may begin. One that began before is taken to have failed,
+ * which lets a fallback or a batch go on to the steps that were saved after it.
+ */
+export const standIn = ({ name, session }: Call): Effect.Effect<never, unknown> =>
+  Effect.suspend(() => {
+    const hasBegun = session.journal.get(name) !== undefined && !session.unsaved.has(name)
+    session.unsaved.add(name)
+    const message = `The step ${JSON.stringify(name)} has no saved result.`
+    return hasBegun ? Effect.fail(Failure.make("Unknown", { message })) : Effect.die(new Error(message))
+  })
+
+const start = <A, E, R>(call: Call, behaviour: Behaviour<A, E, R>): Effect.Effect<A, unknown, R> => {
+  const { isInSequence, name, session, trace } = call
+  if (session.mode === "Replaying") return (behaviour.read ?? standIn)(call)
+  if (session.activity.isStopping) return refuse(call)
+  const record = session.journal.get(name)
+  if (!behaviour.isUnsafe) session.doubts.delete(name)
+  else if (record === undefined ? session.head.suspect : record.state === "Started") session.doubt(name)
+  const [doubt] = session.doubts.values()
+  const obstacle = doubt ??
+    (record ? undefined : session.whyNotBegin(name, isInSequence && behaviour.isUnsafe === true))
+  if (obstacle !== undefined) return stopFor(call, obstacle)
+  session.pin(trace, name)
+  return behaviour.begin(call)
+}
+
+const end = ({ name, session, task, trace, visit }: Call, exit: Exit.Exit<unknown, unknown>): void => {
+  task.end()
+  trace.ended.push(visit)
+  if (Exit.isSuccess(exit)) {
+    visit.ending = "Done"
+    if (trace.unpinned.length > 0) trace.unpinned = trace.unpinned.filter((earlier) => earlier.name !== name)
+  } else {
+    session.claimed.delete(name)
+    visit.ending = Cause.isInterruptedOnly(exit.cause) ? "Lost" : "Failed"
+    visit.errors = errorsOf(exit.cause)
+  }
+}
+
+/** Holds a new outcome in memory. It is written only if it comes to be pinned. */
+const remember = (call: Call, cause: Cause.Cause<unknown>, schema: StoredError.ErrorSchema | undefined): void => {
+  const { session: { activity, journal, mode, startedAt, timers }, trace, visit } = call
+  if (mode === "Replaying" || activity.halted.isRaised) return
+  const when = { times: 1, index: journal.size, afterMillis: Math.ceil(timers.now() - startedAt) }
+  visit.outcome = () => ({ error: visit.ending === "Lost" ? undefined : StoredError.store(cause, schema), ...when })
+  trace.unpinned.push(visit)
+}
+
+export const makeCall = <A, E, R>(name: string, behaviour: Behaviour<A, E, R>): Effect.Effect<A, E, R | Current> =>
+  Effect.uninterruptibleMask((restore) =>
+    withFiber((fiber) => {
+      if (typeof name !== "string") check.reject("A step's name", "a string", name)
+      const context = fiber.currentContext as Context.Context<Current>
+      const { session } = Context.get(context, Current)
+      if (session.claimed.has(name)) {
+        const advice = "ran already. Give each step its own name; in a loop, add the index."
+        return session.abort(runError("DuplicateStep", session.runId, name, advice))
+      }
+      session.claimed.add(name)
+      session.reach(name)
+      const outer = Context.get(context, CurrentStep)
+      const trace = outer?.trace ?? session.trace
+      const task = new Task(session.activity, outer?.task ?? Context.get(context, ParentTask))
+      const isInSequence = outer === undefined && fiber === session.firstFiber
+      const call: Call = { name, session, outer, trace, visit: trace.add(name), task, isInSequence, restore }
+      const outcome = session.nextOutcome(name)
+      const record = session.journal.get(name)
+
+      const answer = Effect.suspend((): Effect.Effect<A, unknown, R> => {
+        if (outcome !== undefined) return repeat(call, outcome, behaviour.errorSchema)
+        if (record?.state !== "Done") {
+          return Effect.flatMap(restore(session.turns.take(Infinity)), () => start(call, behaviour))
+        }
+        session.skip(name)
+        return Effect.flatMap(restore(session.turns.take(record.index)), () => behaviour.replay(call, record))
+      })
+      // An interruption that came while the result was being saved means that the run's code never sees it.
+      const delivered = Effect.zipLeft(
+        Effect.zipRight(behaviour.enter?.(call) ?? Effect.void, answer),
+        restore(Effect.void)
+      )
+      return Effect.flatMap(Effect.exit(delivered), (exit) => {
+        end(call, exit)
+        if (Exit.isFailure(exit) && outcome === undefined && record?.state !== "Done") {
+          remember(call, exit.cause, behaviour.errorSchema)
+        }
+        return exit as Exit.Exit<A, E>
+      })
+    })
+  )

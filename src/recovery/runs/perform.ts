@@ -1,0 +1,220 @@
+/** Runs a run's own code, judges how it ended, and runs the undos after a final failure. */
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import { withFiber } from "../../runtime/fiber.js"
+import { observeSleeps } from "../../runtime/sleeps.js"
+import { diagnose, diagnoseCause, type Diagnosis, mostHopeful } from "../internal/diagnosis.js"
+import { runError } from "../internal/errors.js"
+import { contentsOf, errorsOf } from "./batches.js"
+import type { Call } from "./call.js"
+import { Current, CurrentStep, ParentTask } from "./context.js"
+import type { FinalFailure } from "./heads.js"
+import type { Ownership } from "./Ownership.js"
+import type { Plan } from "./plan.js"
+import type { Session } from "./Session.js"
+import { type Done, undoName } from "./steps.js"
+import * as StoredError from "./storedError.js"
+
+export type Verdict<A, E> =
+  | { readonly _tag: "Succeeded"; readonly value: A }
+  | {
+    readonly _tag: "Failed"
+    readonly cause: Cause.Cause<E>
+    readonly diagnosis: Diagnosis
+    readonly final?: FinalFailure | undefined
+  }
+
+/** The code has a fiber of its own, so that whatever it forks has ended by the time that it is judged. */
+const runCode = <A, E, R>(
+  session: Session,
+  code: Effect.Effect<A, E, R>,
+  parent: Call | undefined
+): Effect.Effect<Exit.Exit<A, E>, never, Exclude<R, Current>> =>
+  withFiber((fiber) => {
+    session.firstFiber = fiber
+    return observeSleeps(code, (by) => session.activity.count("sleeping", by))
+  }).pipe(
+    Effect.provideService(Current, { runId: session.runId, session }),
+    Effect.provideService(CurrentStep, undefined),
+    Effect.provideService(ParentTask, parent?.task),
+    Effect.fork,
+    Effect.flatMap(Fiber.await)
+  )
+
+/** The step's own diagnosis is used wherever the run's error is, or holds, the error of a step. */
+const diagnosisOf = (session: Session, cause: Cause.Cause<unknown>, now: number): Diagnosis => {
+  const { diagnoses, inputHash, runId, startedAt, timers } = session
+  const place = { runId, elapsedMillis: Math.round(timers.now() - startedAt), inputHash }
+  const error = Cause.originalError(Cause.squash(cause))
+  const items = Cause.isDie(cause) ? [] : [...contentsOf(cause).collected].flatMap((each) => diagnoses.get(each) ?? [])
+  if (items.length > 0) return mostHopeful(items, (item) => item())
+  return diagnoses.get(error)?.() ?? diagnoseCause(cause, now, place)
+}
+
+const forGood = (diagnosis: Diagnosis, note: string): Diagnosis => ({
+  ...diagnosis,
+  category: "Permanent",
+  message: `${diagnosis.message} ${note}`
+})
+
+/** The saved steps that are still to be undone, the last first. */
+const toUndo = ({ journal, undos }: Session): Array<Done> =>
+  journal.records()
+    .filter((record): record is Done =>
+      record.state === "Done" && (record.hasUndo === true || undos.has(record.name)) && !record.dismissed &&
+      journal.get(undoName(record.name))?.state !== "Done"
+    )
+    .sort((a, b) => b.index - a.index)
+
+/** An undo that fails stops the rest, so that their order holds when the run is tried again. */
+const undoAll = <E>(
+  session: Session,
+  cause: Cause.Cause<E>,
+  final: FinalFailure,
+  parent: Call | undefined
+): Effect.Effect<Verdict<never, E>> =>
+  Effect.gen(function*() {
+    session.mode = "Undoing"
+    const missing = (name: string) =>
+      session.review(
+        name,
+        "must be undone, but the code no longer reaches it or has no undo for it. Undo it by hand, and $review."
+      )
+    const undos = Effect.forEach(
+      toUndo(session),
+      ({ name }) => session.undos.get(name) ?? session.abort(missing(name)),
+      { discard: true }
+    )
+    const exit = yield* runCode(session, undos, parent)
+    if (Exit.isSuccess(exit)) {
+      return { _tag: "Failed", cause, diagnosis: final.diagnosis, final: { ...final, undone: true } }
+    }
+    if (session.activity.isStopping) return yield* Effect.interrupt
+    const now = yield* Clock.currentTimeMillis
+    const diagnosis = withDoubt(session, diagnosisOf(session, exit.cause, now), now)
+    // A parent would take the error for a sign that nothing is left to undo.
+    if (parent !== undefined) {
+      parent.session.doubts.set(parent.name, session.review(diagnosis.step ?? "", `failed. ${diagnosis.message}`))
+    }
+    return { _tag: "Failed", cause, diagnosis, final }
+  })
+
+const withDoubt = ({ doubts, inputHash }: Session, diagnosis: Diagnosis, now: number): Diagnosis => {
+  const [doubt] = doubts.values()
+  if (doubt === undefined) return diagnosis
+  const { elapsedMillis } = diagnosis
+  const review = diagnose(doubt, now, {
+    runId: doubt.runId,
+    step: doubt.step,
+    elapsedMillis,
+    inputHash: diagnosis.inputHash ?? inputHash
+  })
+  return { ...review, message: `${review.message} ${diagnosis.message}` }
+}
+
+const judgeFailure = <A, E, R>(
+  session: Session,
+  ownership: Ownership,
+  { parent, settings, task }: Plan<A, E, R>,
+  cause: Cause.Cause<E>
+): Effect.Effect<Verdict<never, E>> =>
+  Effect.gen(function*() {
+    const now = yield* Clock.currentTimeMillis
+    const errors = errorsOf(cause)
+    const isSure = session.doubts.size === 0
+    const expected = isSure && !Cause.isDie(cause) && errors.every((error) => settings.isExpected(error))
+    let diagnosis = withDoubt(session, diagnosisOf(session, cause, now), now)
+    const mustUndo = (): boolean =>
+      isSure && toUndo(session).length > 0 &&
+      (task === undefined || parent !== undefined || diagnosis.category === "Permanent")
+
+    if (!expected && !mustUndo()) {
+      session.rewind(session.trace, cause)
+      const step = errors.every((error) => session.settledErrors.has(error))
+        ? session.settledErrors.get(errors[0])
+        : undefined
+      if (step !== undefined && isSure) {
+        const advice = session.journal.get(step)?.pinned
+          ? ` To run the step again, review it as having had no effect.`
+          : ""
+        diagnosis = forGood(
+          diagnosis,
+          `The run has acted on this outcome of ${JSON.stringify(step)}, so a retry would meet it again.${advice}`
+        )
+      }
+      yield* session.flush
+      if (!mustUndo()) return { _tag: "Failed", cause, diagnosis }
+    }
+    session.pin(session.trace)
+    yield* session.flush
+    const final = { error: StoredError.store(cause, undefined), diagnosis, expected, undone: false }
+    if (toUndo(session).length > 0) yield* Effect.catchAll(ownership.update({ final }), (error) => session.abort(error))
+    return yield* undoAll(session, cause, final, parent)
+  })
+
+/** Runs the code without beginning any step. The stored error stands in if the code does not come to its own. */
+const replayFailure = <A, E, R>(
+  session: Session,
+  body: Effect.Effect<A, E, R>,
+  final: FinalFailure,
+  parent: Call | undefined
+): Effect.Effect<Cause.Cause<E>, never, Exclude<R, Current>> =>
+  Effect.gen(function*() {
+    session.mode = "Replaying"
+    const exit = yield* runCode(session, body, parent)
+    if (session.activity.halted.isRaised) return yield* Effect.interrupt
+    return Exit.isFailure(exit) && session.unsaved.size === 0
+      ? exit.cause
+      : StoredError.revive(final.error, undefined) as Cause.Cause<E>
+  })
+
+/** Works on a run that this process owns. It is interrupted if the run is cut short. */
+export const perform = <A, E, R>(
+  session: Session,
+  ownership: Ownership,
+  plan: Plan<A, E, R>,
+  body: Effect.Effect<A, E, R>
+): Effect.Effect<Verdict<A, E>, never, Exclude<R, Current>> =>
+  Effect.gen(function*() {
+    const { activity, head: { final } } = session
+    if (final !== undefined) {
+      return yield* undoAll(session, yield* replayFailure(session, body, final, plan.parent), final, plan.parent)
+    }
+    const exit = yield* runCode(session, body, plan.parent)
+    // A failure during a shutdown may be the shutdown's own doing.
+    if (activity.hasRefused || activity.halted.isRaised || (Exit.isFailure(exit) && activity.isStopping)) {
+      return yield* Effect.interrupt
+    }
+    if (Exit.isFailure(exit)) {
+      return yield* Cause.isInterruptedOnly(exit.cause)
+        ? Effect.interrupt
+        : judgeFailure(session, ownership, plan, exit.cause)
+    }
+    const [doubt] = session.doubts.values()
+    const obstacle = doubt ?? session.whyNotFinish()
+    if (obstacle !== undefined) return yield* session.abort(obstacle)
+    session.pin(session.trace)
+    yield* session.flush
+    return { _tag: "Succeeded", value: exit.value }
+  })
+
+/** Gives the result of a run that has ended, from its saved steps alone. */
+export const replay = <A, E, R>(
+  session: Session,
+  { parent }: Plan<A, E, R>,
+  body: Effect.Effect<A, E, R>
+): Effect.Effect<Exit.Exit<A, E>, never, Exclude<R, Current>> =>
+  Effect.gen(function*() {
+    const { head: { final }, runId, unsaved } = session
+    if (final !== undefined) return Exit.failCause(yield* replayFailure(session, body, final, parent))
+    session.mode = "Replaying"
+    const exit = yield* runCode(session, body, parent)
+    const name = [...unsaved].at(-1)
+    if (Exit.isSuccess(exit) || name === undefined) return exit
+    const problem = "has no saved result, and the run has finished, so it does not run. " +
+      "Leave a new step out for older runs with `Run.version`, or use a new id."
+    return yield* session.abort(runError("BadResult", runId, name, problem))
+  })

@@ -1,0 +1,58 @@
+/** A step's record. Release 0.1.0 wrote only `state`, `name`, `index` and `result`. */
+import * as Schema from "effect/Schema"
+import { StoredError } from "./storedError.js"
+
+/** A way in which the step ended without a result, and which the run went on to act on. A replay repeats it. */
+export const Outcome = Schema.Struct({
+  /** Absent if the run's own code interrupted the step, as a timeout or a race does. */
+  error: Schema.optional(StoredError),
+  times: Schema.Number,
+  /** The number of steps that had been saved by then. */
+  index: Schema.Number,
+  /** How long the execution had lasted by then. */
+  afterMillis: Schema.Number
+})
+
+export type Outcome = typeof Outcome.Type
+
+const details = {
+  pinned: Schema.optional(Schema.Array(Outcome)),
+  /** Its pinned outcomes were dropped so that it runs again. The steps saved from this index on came after them. */
+  retriedFrom: Schema.optional(Schema.Number),
+  /** Absent for `Run.step`. */
+  kind: Schema.optional(Schema.Literal("Wait", "Child")),
+  /** The step that this one is inside. */
+  parent: Schema.optional(Schema.String),
+  /** The idempotency key, if the run has a salt. */
+  key: Schema.optional(Schema.String),
+  /** It was begun with `repeatable: false`. */
+  unsafe: Schema.optional(Schema.Boolean),
+  /** It was begun by the run's first fiber, whose steps come in the same order in every execution. */
+  inSequence: Schema.optional(Schema.Boolean),
+  hasUndo: Schema.optional(Schema.Boolean),
+  /** A person has said that the run may go on without reaching it again. */
+  dismissed: Schema.optional(Schema.Boolean),
+  startedAt: Schema.optional(Schema.Number),
+  endedAt: Schema.optional(Schema.Number),
+  /** When a wait ends. */
+  until: Schema.optional(Schema.Number)
+}
+
+/** `Started` may or may not have had its effect. `Cleared` is known not to have. */
+export const StepRecord = Schema.Union(
+  Schema.Struct({ state: Schema.Literal("Started", "Cleared"), name: Schema.optional(Schema.String), ...details }),
+  Schema.Struct({
+    state: Schema.Literal("Done"),
+    name: Schema.String,
+    index: Schema.Number,
+    result: Schema.optional(Schema.Unknown),
+    ...details
+  })
+)
+
+export type StepRecord = typeof StepRecord.Type
+export type Done = Extract<StepRecord, { state: "Done" }>
+export type Details = Schema.Struct.Type<typeof details>
+
+/** The name under which a step's undo is saved. */
+export const undoName = (name: string): string => `${name} (undo)`
