@@ -1,6 +1,6 @@
 /** One small syntax tree for both languages, so that every analysis is written once. */
 
-interface Base {
+export interface Base {
   readonly line: number
   /** Set by `link`. */
   parent?: Node
