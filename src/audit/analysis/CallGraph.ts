@@ -41,7 +41,11 @@ export const contextOf = ({ frames }: CallPath): CallContext =>
 const maxFrames = 14
 
 /** How many paths to a place are followed, by how far from the place they part. Every near caller gets one. */
-const maxPaths = (depth: number): number => depth < 2 ? 2000 : depth < 3 ? 240 : 60
+const maxPaths = (depth: number): number => [2000, 400, 120][depth] ?? 40
+
+/** Outside calls with more paths than `fewPaths` share a budget, so that the work grows with the code and not with its square. */
+const fewPaths = 30
+const pathBudget = 15_000
 
 /** Calls that take a function and never run it. */
 const inspects =
@@ -49,6 +53,7 @@ const inspects =
 
 export class CallGraph {
   private edges = new Map<Fn, Array<Edge>>()
+  private pathsEach = Infinity
   private readonly program: Program
   private readonly values: Evaluator
   private readonly overrides = new Map<Fn, Array<Fn>>()
@@ -122,9 +127,17 @@ export class CallGraph {
     return this.edges.get(self) ?? []
   }
 
+  /** Shares the budget of paths among the calls that will be analysed. */
+  budgetFor(calls: ReadonlyArray<Call>): void {
+    const sizes = calls.map((call) => this.above(call).length).filter((size) => size > fewPaths).sort((a, b) => a - b)
+    let left = pathBudget
+    const first = sizes.findIndex((size, index) => size * (sizes.length - index) > left || (left -= size) < 0)
+    if (first !== -1) this.pathsEach = Math.max(fewPaths, Math.floor(left / (sizes.length - first)))
+  }
+
   /** The stacks that lead to a call. */
   paths(call: Call): Array<CallPath> {
-    return this.above(call).map((path) => ({ ...path, frames: [{ call }, ...path.frames] }))
+    return this.above(call).slice(0, this.pathsEach).map((path) => ({ ...path, frames: [{ call }, ...path.frames] }))
   }
 
   /** The stacks above the function that a node is in. */
@@ -179,10 +192,9 @@ export class CallGraph {
       : self.params.find(({ name }) => name === which)
     const reads = param && depth < 3 ? this.program.own(self, param.name)?.reads.slice(0, 8) ?? [] : []
     return reads.flatMap((read) => {
-      const method = read.parent?.kind === "Member" && /^(?:call|apply)$/.test(read.parent.name) ? read.parent : read
-      const call = method.parent
+      const call = read.parent
       if (call?.kind !== "Call") return []
-      const isCallee = call.callee === method
+      const isCallee = call.callee === read
       const targets = isCallee ? [] : this.targets(call).slice(0, 3)
       const role = isCallee || targets.length > 0 ? undefined : registeredRole(this.program, this.values, call)
       if (role !== undefined) {

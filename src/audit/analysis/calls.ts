@@ -44,8 +44,8 @@ const isLocalUrl = ({ values }: Code, url: Node | undefined): boolean => {
     )
 }
 
-export const discover = (code: Code): Array<Site> =>
-  code.program.all("Call").flatMap((call) => {
+export const discover = (code: Code): Array<Site> => {
+  const found = code.program.all("Call").flatMap((call) => {
     const { language } = moduleOf(call)
     const candidates = [...frameworkCall(code, call), ...code.values.of(call.callee)]
       .filter((value) => value.kind === "External")
@@ -54,10 +54,13 @@ export const discover = (code: Code): Array<Site> =>
     for (const { constructions, path } of candidates) {
       const library = code.catalog.find(language, path)
       if (library === undefined || (library.kind === "http" && isLocalUrl(code, call.args[0]))) continue
-      return { call, library, path, constructions, paths: code.graph.paths(call) }
+      return { call, library, path, constructions }
     }
     return []
   })
+  code.graph.budgetFor(found.map(({ call }) => call))
+  return found.map((site) => ({ ...site, paths: code.graph.paths(site.call) }))
+}
 
 const lastName = ({ path }: Site): string => path.slice(path.lastIndexOf(".") + 1)
 

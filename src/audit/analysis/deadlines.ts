@@ -72,6 +72,15 @@ const abortTimers = memoize(({ program, values }: Code): Map<Node, Array<Of<"Cal
   return timers
 })
 
+/** The calls that clear each timer in a function, by the timer's variable. */
+const clearsIn = memoize((owner: Node): Map<string, Array<Of<"Call">>> => {
+  const clears = new Map<string, Array<Of<"Call">>>()
+  for (const call of find(owner, "Call", true)) {
+    if (nameOf(call) === "clearTimeout" && call.args[0]) push(clears, dotted(call.args[0]), call)
+  }
+  return clears
+})
+
 /** Whether a timer is cleared, on the way of a good response, while the body is still to be read. */
 const isClearedEarly = ({ bodyReads, path }: Attempt, timer: Of<"Call">): boolean => {
   const [owner, level] = [bodyOf(timer), frameOf(path, timer)]
@@ -84,10 +93,8 @@ const isClearedEarly = ({ bodyReads, path }: Attempt, timer: Of<"Call">): boolea
       (parent.kind !== "Handler" && parent.kind !== "If") || contains(parent, request) ||
       (parent.kind === "If" && dotted(parent.test) === handle)
     )
-  const clears = find(owner, "Call", true).filter((call) =>
-    nameOf(call) === "clearTimeout" && call.args[0] && dotted(call.args[0]) === handle &&
-    call.order! > request.order! && isOnEveryWay(call)
-  )
+  const clears =
+    clearsIn(owner).get(handle)?.filter((call) => call.order! > request.order!).slice(0, 8).filter(isOnEveryWay) ?? []
   return clears.some((clear) =>
     bodyReads.some((read) => {
       const isReturnedUnawaited = callOf(read)?.parent?.kind === "Exit" && bodyOf(read) === bodyOf(clear)
@@ -169,8 +176,8 @@ const ofAmount = (attempt: Attempt, value: Value): Deadline => {
 }
 
 /** `node:http` only emits an event when its timeout passes, so a listener has to end the request. */
-const endsOnTimeout = ({ call }: Site): boolean =>
-  find(bodyOf(call), "Call", true).some((listen) =>
+const endsOnTimeout = memoize((owner: Node): boolean =>
+  find(owner, "Call", true).some((listen) =>
     (/^(?:on|once)$/.test(nameOf(listen))
       ? wordsOf(listen.args[0] ?? listen) === "timeout"
       : nameOf(listen) === "setTimeout") &&
@@ -179,6 +186,7 @@ const endsOnTimeout = ({ call }: Site): boolean =>
       /\b(?:destroy|abort|reject)\b/.test(wordsOf(listener))
     )
   )
+)
 
 const ofOptions = (attempt: Attempt): Array<Deadline> => {
   const { code, path, site } = attempt
@@ -189,7 +197,9 @@ const ofOptions = (attempt: Attempt): Array<Deadline> => {
     if (/signal$/i.test(key)) return found.filter((value) => !isNull(value)).map((value) => ofSignal(attempt, value))
     if (ignoresTimeout) return []
     if (site.library.stack === "node:http") {
-      if (endsOnTimeout(site)) return [{ seconds: inSeconds(attempt, largest(found)), source: "option", covers: -1 }]
+      if (endsOnTimeout(bodyOf(site.call))) {
+        return [{ seconds: inSeconds(attempt, largest(found)), source: "option", covers: -1 }]
+      }
       return found.map((value) =>
         value.kind === "Unknown" ? unknown : none("`timeout` only emits an event, and no listener ends the request.")
       )

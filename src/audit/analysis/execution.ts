@@ -1,5 +1,5 @@
 /** Runs a piece of code in the abstract, under one scenario, to see what it can reach and how it can end. */
-import { ancestors, childrenOf, nameOf, type Node, type Of } from "../syntax/tree.js"
+import { ancestors, childrenOf, firstAfter, nameOf, type Node, type Of } from "../syntax/tree.js"
 import type { Code } from "./calls.js"
 import { Conditions, type Scenario } from "./conditions.js"
 
@@ -12,7 +12,7 @@ export interface Execution {
 }
 
 /** A longer run is cut short, and taken to go on. */
-const maxSteps = 3000
+const maxSteps = 1000
 
 const execute = (code: Code, pieces: Iterable<Node>, scenario: Scenario): Execution => {
   const conditions = new Conditions(code, scenario)
@@ -73,8 +73,8 @@ function* onwardFrom(start: Node): Generator<Node> {
     if (parent.kind === "Loop") return
     if (parent.kind === "Try" && parent.after !== child) yield parent.after
     if (parent.kind !== "Block") continue
-    const next = parent.items.indexOf(child) + 1
-    yield* parent.items.slice(next, next + 200)
+    const next = firstAfter(parent.items, child) + 1
+    yield* parent.items.slice(next, next + 40)
   }
 }
 

@@ -1,6 +1,6 @@
 /** What happens to one call in each of the seven failure modes. */
 import type { Mode, Outcome } from "../Report.js"
-import { ancestors, moduleOf, nameOf, type Node, type Of, placeOf, wordsOf } from "../syntax/tree.js"
+import { ancestors, firstAfter, moduleOf, nameOf, type Node, type Of, placeOf, wordsOf } from "../syntax/tree.js"
 import type { Code } from "./calls.js"
 import { alwaysExits, isBrowserCode, isSilent, networkErrors, type Propagation, propagationsOf } from "./catching.js"
 import type { Thrown } from "./errors.js"
@@ -65,8 +65,10 @@ const isCareful = (field: Of<"Member" | "Index">, mode: Mode): boolean =>
     (parent.kind === "If" && parent.test !== child && wordsOf(parent.test).includes(nameOf(field.object))) ||
     (parent.kind === "Binary" && parent.op === "&&" && parent.right === child) ||
     (parent.kind === "Block" &&
-      parent.items.some((item) =>
-        item.kind === "If" && item.order! < child.order! &&
+      parent.items.slice(Math.max(0, firstAfter(parent.items, child) - 40), firstAfter(parent.items, child)).some((
+        item
+      ) =>
+        item.kind === "If" &&
         wordsOf(item.test).split(" ").includes(nameOf(field.object)) &&
         alwaysExits(item.yes, ["return", "throw", "continue", "break"])
       ))

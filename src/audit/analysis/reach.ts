@@ -51,7 +51,11 @@ export interface Reached {
 }
 
 /** The most urgent way in which a place is reached. */
-export const reachOf = (code: Code, start: Node, paths: ReadonlyArray<CallPath> = code.graph.above(start)): Reached =>
+export const reachOf = (
+  code: Code,
+  start: Node,
+  paths: ReadonlyArray<CallPath> = code.graph.above(start).slice(0, 200)
+): Reached =>
   paths
     .map((path): Reached => ({ reach: reachOn(code, start, path), entry: path.entry?.at }))
     .reduce((best, next) => compareReach(next.reach, best.reach) < 0 ? next : best)

@@ -51,13 +51,14 @@ export const goesRound = (
 const isSleep = (call: Of<"Call">): boolean => /sleep|delay|^wait|backoff|pause|^setTimeout$/i.test(nameOf(call))
 
 /** Signs that code tells one failure from another. */
-export const discriminates = (self: Node): boolean =>
+export const discriminates: (self: Node) => boolean = memoize((self: Node) =>
   within(self, true).some((inner) =>
     inner.kind === "Literal" && typeof inner.value === "number" && inner.value >= 401 && inner.value < 600 &&
     inner.parent?.kind !== "Call"
   ) ||
   /retr(?:y|i)able|transient|permanent|should_?retry|is_?retry|fatal|rate.?limit|AbortError|\bbail\b|\b(?:429|50[234])\b|ECONN|ETIMEDOUT|retry_?(?:status|codes|on)/i
     .test(wordsOf(self))
+)
 
 const delayOf = (
   code: Code,
@@ -178,13 +179,16 @@ const describeRegion = (
   }
 }
 
+/** A loop or a function this large is no retry, and to look through it for each of its calls would take quadratic time. */
+const isHuge = memoize((region: Node): boolean => within(region, true).length > 2500)
+
 const isAboutStatus = (choice: Of<"If">): boolean =>
   /\b(?:status|status_code|statusCode|ok)\b/.test(wordsOf(choice.test))
 
 /** A loop retries if a failure goes round again and a success leaves. One that moves on to other work does not. */
 const loopAround = (code: Code, site: Site, call: Of<"Call">, frame: number, context: CallContext): Array<Retry> =>
   ancestors(call).flatMap(([loop]) => {
-    if (loop.kind !== "Loop") return []
+    if (loop.kind !== "Loop" || isHuge(loop)) return []
     const counters = countersIn(loop.body)
     const isCounted = loop.over === undefined || /^(?:range|count)$|delay|backoff|wait|retr/i.test(nameOf(loop.over))
     const used = wordsOf(call).split(" ")
@@ -239,15 +243,15 @@ const recursionAround = (
   context: CallContext
 ): Array<Retry> => {
   const self = enclosing(call, "Function")
-  const again = self &&
-    find(self, "Call", true).find((other) =>
-      nameOf(other) === self.name && other.order! > call.order! && code.graph.targets(other).includes(self) &&
-      ancestors(enclosing(other, "Function") === self ? other : enclosing(other, "Function")!).some(([parent]) =>
-        (parent.kind === "Handler" && contains(parent.parent!, call)) ||
-        (parent.kind === "If" && isAboutStatus(parent) && discriminates(parent.test))
-      )
+  if (self === undefined || isHuge(self)) return []
+  const again = find(self, "Call", true).find((other) =>
+    nameOf(other) === self.name && other.order! > call.order! && code.graph.targets(other).includes(self) &&
+    ancestors(enclosing(other, "Function") === self ? other : enclosing(other, "Function")!).some(([parent]) =>
+      (parent.kind === "Handler" && contains(parent.parent!, call)) ||
+      (parent.kind === "If" && isAboutStatus(parent) && discriminates(parent.test))
     )
-  if (self === undefined || again === undefined) return []
+  )
+  if (again === undefined) return []
   const counters = new Set([...countersIn(self.body), ...find(again, "Binary").map(({ left }) => nameOf(left))])
   const handler = enclosing(again, "Handler")
   // A call with other arguments than its own, counters aside, is a different request.

@@ -1,10 +1,10 @@
 /** What the code does with a response that has an error status, when the library does not throw on one. */
-import { ancestors, bodyOf, nameOf, type Node, wordsOf } from "../syntax/tree.js"
+import { ancestors, bodyOf, memoize, nameOf, type Node, wordsOf } from "../syntax/tree.js"
 import type { Code, Site } from "./calls.js"
 import { leavesTrace, statusError } from "./catching.js"
 import { Conditions } from "./conditions.js"
 import type { Thrown } from "./errors.js"
-import { runFrom } from "./execution.js"
+import { type Execution, runFrom } from "./execution.js"
 import { flatten, type Flow, flowOf, resultOf } from "./flow.js"
 import { decodesFrom, isParse, statusMember } from "./responses.js"
 
@@ -53,6 +53,11 @@ const isPassedOn = (code: Code, read: Node, understands: (test: Node) => boolean
   return false
 }
 
+const isOtherSuccess = (self: Node): boolean =>
+  self.kind === "Literal"
+    ? [201, 202, 204].includes(self.value as number)
+    : /created|accepted|no_?content/i.test(nameOf(self))
+
 const isEmpty = (value: Node | undefined): boolean =>
   (value?.kind === "List" && value.items.length === 0) || (value?.kind === "Record" && value.keys.length === 0) ||
   (value?.kind === "Literal" && (value.value === "" || value.value === 0))
@@ -69,9 +74,13 @@ const testedIn = (
   const at = checks.reduce((first, check) => check.order! < first.order! ? check : first)
   const bad = runFrom(code, at, { status, reads })
   // Code that waits for a 201 or a 204 may treat a 200 as it does a failure.
-  const successes = [200, 201, 202, 204].map((success) => runFrom(code, at, { status: success, reads }))
-  const good = successes.find(({ reached }) => [...reached].some((self) => !bad.reached.has(self))) ??
-    successes.find(({ reached }) => reached.size !== bad.reached.size) ?? successes[0]!
+  const usual = runFrom(code, at, { status: 200, reads })
+  const goesFurther = ({ reached }: Execution): boolean => [...reached].some((self) => !bad.reached.has(self))
+  const others = goesFurther(usual) || ![...usual.reached].some(isOtherSuccess)
+    ? []
+    : [201, 202, 204].map((success) => runFrom(code, at, { status: success, reads }))
+  const good = others.find(goesFurther) ??
+    [usual, ...others].find(({ reached }) => reached.size !== bad.reached.size) ?? usual
   const onlyBad = [...bad.reached].filter((self) => !good.reached.has(self))
   const exits = bad.exits.filter((exit) => !good.exits.some(({ at }) => at === exit.at))
   const throwing = exits.find(({ how }) => how === "throw")?.at
@@ -151,9 +160,14 @@ const ofErrorReply = (flow: Flow): Array<StatusHandling> => {
   ]
 }
 
+const mentionsIn = memoize((body: Node) => ({
+  status: /status/i.test(wordsOf(body)),
+  processing: /process_response|status_code/.test(wordsOf(body))
+}))
+
 /** For clients that give the response to a callback or a framework, where only a mention of the status can be seen. */
-const byMention = ({ call, library }: Site, mention: RegExp): Array<StatusHandling> =>
-  mention.test(wordsOf(bodyOf(call)))
+const byMention = ({ call, library }: Site, mention: "status" | "processing"): Array<StatusHandling> =>
+  mentionsIn(bodyOf(call))[mention]
     ? [{ kind: "handled", at: call }]
     : [
       library.stack === "open-autonomy" || !call.args.some(({ kind }) => kind === "Function")
@@ -164,9 +178,9 @@ const byMention = ({ call, library }: Site, mention: RegExp): Array<StatusHandli
 export const statusHandling = (code: Code, site: Site, flow: Flow, status: number): Array<StatusHandling> => {
   const { kind, stack } = site.library
   if (stack === "open-autonomy") {
-    return kind === "sdk" ? ofErrorReply(flow) : byMention(site, /process_response|status_code/)
+    return kind === "sdk" ? ofErrorReply(flow) : byMention(site, "processing")
   }
-  if (stack === "node:http" || stack === "request") return byMention(site, /status/i)
+  if (stack === "node:http" || stack === "request") return byMention(site, "status")
   return follow(code, site, flow, status)
 }
 

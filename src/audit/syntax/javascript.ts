@@ -88,7 +88,16 @@ class Lowering {
         const loads = source.callee.type === "Import" ||
           (source.callee.type === "Identifier" && source.callee.name === "require")
         if (loads && first?.type === "StringLiteral") return node("Import", line, { module: first.value })
-        return node("Call", line, { callee: lower(source.callee), args: source.arguments.map(lower) })
+        const [callee, args] = [lower(source.callee), source.arguments.map(lower)]
+        // `f.call(this, x)` and `f.apply(this, xs)` are calls of `f`.
+        const isBorrowed = callee.kind === "Member" && /^(?:call|apply)$/.test(callee.name) &&
+          (first?.type === "ThisExpression" || args[0]?.kind === "Literal" && args[0].value === null)
+        return isBorrowed
+          ? node("Call", line, {
+            callee: callee.object,
+            args: args.slice(1).map((value) => callee.name === "apply" ? node("Spread", line, { value }) : value)
+          })
+          : node("Call", line, { callee, args })
       }
       case "ObjectExpression":
         return node("Record", line, {
