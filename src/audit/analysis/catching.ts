@@ -143,7 +143,7 @@ const rethrown = (code: Code, exit: Node, catcher: Catcher, thrown: Thrown): Thr
 }
 
 /** Whether a module runs in a browser, where an error that nothing catches ends no process. */
-export const isBrowserCode = memoize((module: Of<"Module">): boolean =>
+export const isBrowserCode: (module: Of<"Module">) => boolean = memoize((module: Of<"Module">): boolean =>
   /\.(?:[jt]sx|vue|svelte)$/i.test(module.file) ||
   within(module, true).some((self) =>
     self.kind === "Import"

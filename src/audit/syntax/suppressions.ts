@@ -22,7 +22,9 @@ const rulesIn = (rest: string): Array<string> => {
 }
 
 /** The rules that each such comment names, by its line. */
-export const suppressionsIn = memoize(({ lines }: Of<"Module">): ReadonlyMap<number, ReadonlyArray<string>> =>
+export const suppressionsIn: (module: Of<"Module">) => ReadonlyMap<number, ReadonlyArray<string>> = memoize((
+  { lines }: Of<"Module">
+): ReadonlyMap<number, ReadonlyArray<string>> =>
   new Map(lines.flatMap((text, index) => {
     const rest = text.includes("resilience-ignore") ? comment.exec(text.slice(0, 1000))?.[1] : undefined
     return rest === undefined ? [] : [[index + 1, rulesIn(rest)] as const]
