@@ -3,7 +3,18 @@ import { spawnSync } from "node:child_process"
 import { cpus } from "node:os"
 import { fileURLToPath } from "node:url"
 
-const all = ["outage", "brownout", "overhead", "throughput", "memory", "stream", "recovery", "simulation", "audit"]
+const all = [
+  "outage",
+  "load",
+  "brownout",
+  "overhead",
+  "throughput",
+  "memory",
+  "stream",
+  "recovery",
+  "simulation",
+  "audit"
+]
 const words = process.argv.slice(2)
 const [names, flags] = [words.filter((word) => !word.startsWith("--")), words.filter((word) => word.startsWith("--"))]
 const unknown = names.find((name) => !all.includes(name))

@@ -1,3 +1,4 @@
+export * as Capacity from "./chaos/Capacity.js"
 export * as Check from "./chaos/Check.js"
 export * as Experiment from "./chaos/Experiment.js"
 export * as Fault from "./chaos/Fault.js"

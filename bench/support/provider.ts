@@ -5,7 +5,7 @@ import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { fileURLToPath } from "node:url"
 
-const good = JSON.stringify({
+export const goodReply = JSON.stringify({
   id: "1",
   object: "chat.completion",
   created: 1,
@@ -45,8 +45,8 @@ if (process.argv[2] === "serve") {
       if (behaviour === "down") {
         send(503, JSON.stringify({ error: { message: "Service unavailable", type: "server_error" } }))
       }
-      if (behaviour === "healthy") setTimeout(send, 50, 200, good)
-      if (behaviour === "instant") send(200, good)
+      if (behaviour === "healthy") setTimeout(send, 50, 200, goodReply)
+      if (behaviour === "instant") send(200, goodReply)
     })
   })
   server.listen(

@@ -46,15 +46,16 @@ const fault = <const Tag extends string, Fields extends Schema.Struct.Fields>(ta
   Schema.Struct({ _tag: Schema.Literal(tag), ...fields, delayMillis: Schema.optional(Millis) })
 
 const wait = { retryAfterMillis: Schema.optional(Millis) }
+const headers = { headers: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String })) }
 const inBody = { after: Schema.optional(Count), reply: Schema.optional(Reply) }
 
 /** A fault, or a good reply. Any of them can come after a delay. */
 export const Fault = Schema.Union(
-  fault("Reply", { reply: Schema.optional(Reply) }),
+  fault("Reply", { reply: Schema.optional(Reply), ...headers }),
   fault("Status", {
     status: Schema.Int.pipe(Schema.between(200, 599)),
     body: Schema.optional(Schema.Unknown),
-    headers: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String })),
+    ...headers,
     ...wait
   }),
   fault("Error", { kind: ErrorKind, ...wait }),

@@ -76,7 +76,10 @@ const act = (
       : Effect.sync(() => answer(request, reply ?? replyTo(request, replies)))
   switch (fault._tag) {
     case "Reply":
-      return good(fault.reply)
+      return fault.headers === undefined ? good(fault.reply) : Effect.map(good(fault.reply), (whole) => ({
+        ...whole,
+        head: { ...whole.head, headers: Headers.merge(whole.head.headers, Headers.fromInput(fault.headers)) }
+      }))
     case "Status": {
       const { body = bodyFor(api, fault.status), headers, retryAfterMillis, status } = fault
       return Effect.succeed(withBody(status, body, { ...waitHeaders(retryAfterMillis), ...headers }))

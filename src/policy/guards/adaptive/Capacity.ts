@@ -36,6 +36,7 @@ export class Capacity {
   /** How many requests had been sent at the last wall. Refusals of those belong to the same burst. */
   private sentAtWall = 0
   private sent = 0
+  private refusals = 0
   private refusalMillis = 0
   private neededAt = -Infinity
   private readonly chance = new FailureRate()
@@ -43,7 +44,7 @@ export class Capacity {
   onSend(): Sent {
     const { rate } = this.chance
     this.balance = Math.min(2 + rate * (20 + this.inFlight), this.balance + rate + 0.15)
-    return { place: this.sent++, level: ++this.inFlight }
+    return { place: this.sent++, level: ++this.inFlight, refusalsBefore: this.refusals }
   }
 
   onAnswer(sent: Sent): void {
@@ -58,17 +59,19 @@ export class Capacity {
 
   onRefusal(sent: Sent, { isThrottle, statedMillis, tookMillis }: Refusal, now: number): void {
     this.inFlight--
+    // What the provider was working on when it refused. Some of that may have ended while the refusal was on its way.
+    const working = Math.max(this.inFlight, sent.level - 1 - (this.refusals++ - sent.refusalsBefore))
     this.chance.onRefusal(sent, isThrottle)
     this.refusalMillis = this.refusalMillis === 0 ? tookMillis : 0.7 * this.refusalMillis + 0.3 * tookMillis
     if (--this.balance >= 0 && (statedMillis === undefined || this.chance.rate > 0.02)) return
     this.balance = Math.max(0, this.balance)
-    const limit = Math.max(1, Math.min(this.limit, this.inFlight))
+    const limit = Math.max(1, Math.min(this.limit, working))
     if (sent.place >= this.sentAtWall) {
       this.walls = Math.abs(limit - this.proven) <= 1 + limit / 4 ? this.walls + 1 : 1
       this.sentAtWall = this.sent
     }
     // With nothing else in flight the provider is down or throttling, not full, so the limit grows as soon as it may.
-    if (this.inFlight === 0) this.walls = 0
+    if (working === 0) this.walls = 0
     this.limit = this.proven = limit
     this.step = 1
     this.neededAt = now

@@ -15,12 +15,16 @@ export const isRefusal = ({ phase, reason, status }: Failure): boolean =>
   reason === "RateLimited" || reason === "Overloaded" || (reason === "Timeout" && phase !== "deadline") ||
   ((reason === "ServerError" || reason === "BadGateway") && status !== undefined && status > 500)
 
+/** Calls come back from a cooldown oldest first. In overload they get this long to line up, so the newest can go first. */
+const gatherMillis = 10
+
 export class ConcurrencyLimit implements Guard {
   readonly capacity = new Capacity()
   readonly queue: FairQueue<Waiter>
   private readonly order = new QueueOrder()
   /** Slots given out, to requests in flight and to those that a later guard holds up. */
   private granted = 0
+  private gathersUntil = -Infinity
   private readonly bounds: QueueBounds
   private readonly owns: (failure: Failure, request: Request, now: number) => boolean
 
@@ -70,7 +74,9 @@ export class ConcurrencyLimit implements Guard {
     if (waiter.state === "Idle") {
       if (queue.size === 0) capacity.forgetIfUnneeded(now)
       if (queue.size === 0 && this.granted >= capacity.limit) capacity.grow(now)
-      if (queue.size === 0 && this.granted < capacity.limit) {
+      const isStale = capacity.limit < Infinity && this.order.isOverloaded(now - request.callStartedAt, now)
+      if (queue.size === 0 && request.isPatient && isStale) this.gathersUntil = now + gatherMillis
+      else if (queue.size === 0 && this.granted < capacity.limit) {
         this.granted++
         waiter.state = "Granted"
         return undefined
@@ -88,13 +94,14 @@ export class ConcurrencyLimit implements Guard {
     if (state === "Granted") return undefined
     if (state === "Evicted") return this.shed(request, `${count(this.bounds.maxQueue, "call")} wait already`)
     if (now >= giveUpAt) return this.shed(request, `no slot came free within ${roughly(now - since)}`)
-    const until = this.queue.keepsTime(waiter) ? Math.min(giveUpAt, this.capacity.growsAt) : giveUpAt
+    const movesAt = now < this.gathersUntil ? this.gathersUntil : this.capacity.growsAt
+    const until = this.queue.keepsTime(waiter) ? Math.min(giveUpAt, movesAt) : giveUpAt
     return { _tag: "Wait", until, why: "Capacity" }
   }
 
   private advance(now: number): void {
     const { capacity, queue } = this
-    while (queue.size > 0) {
+    while (queue.size > 0 && now >= this.gathersUntil) {
       if (this.granted >= capacity.limit) capacity.grow(now)
       if (this.granted >= capacity.limit) return
       queue.grant(this.order.pick(queue.turn, ++this.granted > capacity.proven ? "Probe" : "Slot", now))

@@ -6,6 +6,8 @@ export interface Sent {
   readonly place: number
   /** The requests in flight once it was sent, itself included. */
   readonly level: number
+  /** The refusals that had come back by then. */
+  readonly refusalsBefore: number
 }
 
 const maxRemembered = 1000

@@ -48,7 +48,8 @@ export class QueueOrder {
     return best
   }
 
-  private isOverloaded(oldestMillis: number, now: number): boolean {
+  /** Whether the newest should go first, given how long the oldest has waited. */
+  isOverloaded(oldestMillis: number, now: number): boolean {
     const { abandonedMillis, answerMillis = 1000 } = this
     const isLosingCallers = now - this.abandonedAt <= abandonedMillis
     if (oldestMillis > Math.max(overdueMillis, isLosingCallers ? 1.5 * abandonedMillis : 0)) return false

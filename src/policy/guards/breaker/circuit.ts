@@ -110,6 +110,8 @@ const count = (settings: Settings, circuit: Closed, result: Result, place: numbe
     return streak !== undefined && place > streak.from ? { ...circuit, streak: extend(streak, place, 0) } : circuit
   }
   const failed = result !== "Success"
+  // An answer to a request that was sent before the failures does not show that they are over.
+  const isOlder = settings.awaitsOlder && streak !== undefined && place < streak.from
   const start = (): Streak => ({
     calls: 0,
     ended: 0,
@@ -119,7 +121,7 @@ const count = (settings: Settings, circuit: Closed, result: Result, place: numbe
   })
   return {
     _tag: "Closed",
-    streak: failed ? extend(streak ?? start(), place, result === "Failure" ? 1 : 0) : undefined,
+    streak: failed ? extend(streak ?? start(), place, result === "Failure" ? 1 : 0) : isOlder ? streak : undefined,
     current: { since: current.since, results: current.results + 1, failures: current.failures + (failed ? 1 : 0) },
     previous: circuit.previous
   }
@@ -165,7 +167,9 @@ export const record = (settings: Settings, circuit: Circuit, ended: Ended): Circ
       const alone = next.streak?.calls === 1 && next.current.results + next.previous.results === 1
       // A provider that is merely full refuses new requests while it works on older ones.
       const mayBeFull = settings.awaitsOlder && oldestPlace < place
-      const trips = result === "Failure" && !alone && !mayBeFull && (isStreak(next) || isRate(settings, next, inFlight))
+      const isShared = settings.awaitsOlder && result === "Repeat" && isStreak(next)
+      const trips = (result === "Failure" || isShared) && !alone && !mayBeFull &&
+        (isStreak(next) || isRate(settings, next, inFlight))
       return trips ? open(settings, 0, now) : next
     }
   }
