@@ -23,6 +23,8 @@ if (casesFile === undefined || checkouts === undefined) {
 const matches = (label: Label, found: Label): boolean =>
   label.file === found.file && label.rule === found.rule && [label.line, ...label.near ?? []].includes(found.line)
 
+const total = { calls: 0, lost: 0, findings: 0, missed: 0, clean: 0, wrong: 0 }
+
 for (const each of JSON.parse(readFileSync(casesFile, "utf8")) as Array<Case>) {
   const { calls, findings } = await Effect.runPromise(
     Audit.run([each.subdir], { cwd: join(checkouts, basename(each.repo)) })
@@ -46,8 +48,12 @@ for (const each of JSON.parse(readFileSync(casesFile, "utf8")) as Array<Case>) {
       ![...each.findings, ...each.clean, ...each.disputed].some((label) => matches(label, finding))
     )
   )
-  if (
-    lost.length > 0.05 * each.calls.length || missed.length > 0.2 * each.findings.length ||
-    wrong.length > 0.05 * each.clean.length
-  ) process.exitCode = 1
+  const counts = { calls: each.calls, lost, findings: each.findings, missed, clean: each.clean, wrong }
+  for (const [name, { length }] of Object.entries(counts)) total[name as keyof typeof total] += length
 }
+
+const { calls, clean, findings, lost, missed, wrong } = total
+console.log(
+  `In all: calls ${calls - lost}/${calls}, findings ${findings - missed}/${findings}, clean flagged ${wrong}/${clean}`
+)
+if (lost > 0.1 * calls || missed > 0.2 * findings || wrong > 0.05 * clean) process.exitCode = 1

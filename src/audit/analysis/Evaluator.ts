@@ -1,7 +1,11 @@
 /** What an expression may evaluate to, found by following names, imports, fields, arguments and returns. */
-import { dotted, enclosing, entryOf, memoize, moduleOf, nameOf, type Node, type Of, within } from "../syntax/tree.js"
+import { enclosing, memoize, moduleOf, nameOf, type Node, type Of, within } from "../syntax/tree.js"
+import { itemsOf, storedIn } from "./containers.js"
+import { type Evaluation, maxValues } from "./evaluation.js"
+import { exportOf, importOf } from "./imports.js"
+import { indexed, intrinsicResult } from "./intrinsics.js"
 import { type Binding, type Program, push } from "./Program.js"
-import { isSharedState } from "./Stores.js"
+import { instancesOf, withType } from "./types.js"
 import {
   anyCaller,
   type CallContext,
@@ -10,17 +14,14 @@ import {
   definition,
   distinct,
   external,
-  identity,
   isNull,
   largest,
-  packageOfPath,
   textsOf,
   unknown,
   type Value,
   type Values
 } from "./values.js"
 
-const maxValues = 32
 const maxDepth = 60
 
 /** After this many steps for one query, the answer is unknown. */
@@ -51,17 +52,10 @@ const resultsOf = memoize((self: Of<"Function">): Array<Node> => [
   ...within(self).flatMap((inner) => inner.kind === "Await" && inner.yields ? inner.value : []).slice(0, 2)
 ])
 
-/** Library functions whose result is, for the audit, their first argument. */
-const passesOn =
-  /^(?:promisify|freeze|URL|String|str|int|float|Number|parseInt|parseFloat|useCallback|memoize|once|cache|lru_cache|wraps|closing|enter_(?:async_)?context|wrapOpenAI|wrap_openai|traceable)$/
-
-/** Library functions that stand for the result of the function that they are given. */
-const suppliesResult = /^(?:Depends|Security|useMemo|LocalProxy|SimpleLazyObject|lazy)$/
-
-export class Evaluator {
+export class Evaluator implements Evaluation {
   /** Who calls each function directly. The call graph fills it in. */
   callers: (self: Of<"Function">) => ReadonlyArray<Of<"Call">> = () => []
-  private readonly program: Program
+  readonly program: Program
   private readonly known = new Map<Node, Values>()
   private readonly subclasses = new Map<Node, Array<Of<"Class">>>()
   private readonly ancestries = new Map<Node, Values>()
@@ -142,7 +136,7 @@ export class Evaluator {
     // A task queue runs `task.delay(x)` as `task(x)`.
     if (self.kind === "Function" && name === "delay") return [owner]
     if (self.kind === "Class") return this.virtual(self, name)
-    if (self.kind === "Module") return this.exported(self, name, new Set())
+    if (self.kind === "Module") return exportOf(this, self, name, new Set())
     if (self.kind !== "Record") return unknown
     if (seen.includes(self) || seen.length > 6) return []
     const found: Array<Value> = []
@@ -192,77 +186,8 @@ export class Evaluator {
     return foreign.length > 0 ? foreign : unknown
   }
 
-  private exported(module: Of<"Module">, name: string, seen: Set<Node>): Values {
-    const own = (key: string): Values =>
-      this.program.own(module, key)?.assigns.flatMap((assign) => this.assigned(assign, anyCaller)) ?? []
-    const direct = own(name)
-    if (direct.length > 0 || seen.has(module)) return direct
-    seen.add(module)
-    if (name === "default") return definition(module)
-    const child = module.file.endsWith("__init__.py") ? this.program.module(module, `.${name}`) : undefined
-    if (child !== undefined) return definition(child)
-    return [...own("*"), ...own("default")].flatMap((other) =>
-      other.kind !== "Definition"
-        ? []
-        : other.node.kind === "Module"
-        ? this.exported(other.node, name, seen)
-        : this.member(other, name)
-    )
-  }
-
-  private imported({ module, name }: Of<"Import">, from: Of<"Module">): Values {
-    const own = this.program.module(from, module)
-    const child = from.language === "python" && name !== undefined
-      ? this.program.module(from, `${module}${module.endsWith(".") ? "" : "."}${name}`)
-      : undefined
-    if (own === undefined && child === undefined) {
-      return external([module.replace(/^node:/, ""), name === "default" ? "" : name].filter(Boolean).join("."))
-    }
-    const found = own === undefined
-      ? []
-      : name === undefined
-      ? [...definition(own), ...this.program.own(own, "default")?.assigns.flatMap(({ value }) => this.of(value)) ?? []]
-      : this.exported(own, name, new Set())
-    return found.length > 0 ? found : child ? definition(child) : unknown
-  }
-
-  /** The values of a declared type. The language's own types, such as `string` and `Any`, say nothing. */
-  private instances(type: Node | undefined): Values {
-    if (type === undefined) return []
-    if (type.kind === "Index" && nameOf(type.object) === "typeof") return this.of(type)
-    return this.of(type).flatMap((value): Values => {
-      if (value.kind === "Instance" || defined([value], "List").length > 0) return [value]
-      if (value.kind !== "External") return defined([value], "Class").map((of) => ({ kind: "Instance", of }))
-      const isBuiltIn = /^(?:typing|collections)\b|\[\]$/.test(value.path) ||
-        (/^(?!Request$)\w+$/.test(value.path) && !this.program.specifiers.has(value.path))
-      return isBuiltIn ? [] : value.path.endsWith("()") ? [value] : external(`${value.path}()`)
-    })
-  }
-
-  /** A declared type stands in when the values say nothing, or are only what some other library returned. */
-  private typed(values: Values, type: Node | undefined): Values {
-    if (type === undefined) return values
-    const isEmpty = (value: Value): boolean =>
-      value.kind === "Definition" &&
-      ((value.node.kind === "List" && value.node.items.length === 0) ||
-        (value.node.kind === "Record" && value.node.keys.length === 0))
-    if (values.some((value) => (value.kind === "Instance" || value.kind === "Definition") && !isEmpty(value))) {
-      return values
-    }
-    const packages = values.flatMap((value) => value.kind === "External" ? packageOfPath(value.path) : [])
-    const isOwn = (path: string): boolean => packages.some((name) => path.includes(name))
-    const declared = this.instances(type).filter((value) => value.kind !== "External" || !isOwn(value.path))
-    // A record of options keeps its unknown parts, which the type alone would hide.
-    return declared.length === 0
-      ? values
-      : [
-        ...declared,
-        ...values.filter((value) => value.kind !== "Unknown" || declared.some(({ kind }) => kind !== "External"))
-      ]
-  }
-
-  private assigned({ type, value }: Of<"Assign">, context: CallContext): Values {
-    return this.typed(this.of(value, context), type)
+  assigned({ type, value }: Of<"Assign">, context: CallContext): Values {
+    return withType(this, this.of(value, context), type)
   }
 
   private parameter({ param, scope }: Binding, context: CallContext): Values {
@@ -270,8 +195,11 @@ export class Evaluator {
     const index = explicitParams(scope).indexOf(param)
     const receiver = index === 0 && scope.parent?.kind === "Call" ? scope.parent.callee : undefined
     if (receiver?.kind === "Member" && /^(?:then|forEach|map|flatMap)$/.test(receiver.name)) {
-      return this.typed(
-        receiver.name === "then" ? this.of(receiver.object, context) : this.items(receiver.object, undefined, context),
+      return withType(
+        this,
+        receiver.name === "then"
+          ? this.of(receiver.object, context)
+          : itemsOf(this, receiver.object, undefined, context),
         param.type
       )
     }
@@ -294,7 +222,7 @@ export class Evaluator {
     // The type of a parameter says nothing more when every argument is written out.
     if (calls.length > 0 && passed.every(({ kind }) => kind === "Const" || kind === "Definition")) return passed
     const isInjected = /^(?:Depends|Inject)$/.test(nameOf(param.initial))
-    return this.typed(calls.length > 0 ? passed : isInjected ? initial : [...initial, ...unknown], param.type)
+    return withType(this, calls.length > 0 ? passed : isInjected ? initial : [...initial, ...unknown], param.type)
   }
 
   private name(self: Of<"Name">, context: CallContext): Values {
@@ -304,7 +232,7 @@ export class Evaluator {
       if (self.name === "this") {
         return owner ? [{ kind: "Instance", of: owner }] : definition(enclosing(self, "Record") ?? moduleOf(self))
       }
-      const starred = this.program.own(moduleOf(self), "*") ? this.exported(moduleOf(self), self.name, new Set()) : []
+      const starred = this.program.own(moduleOf(self), "*") ? exportOf(this, moduleOf(self), self.name, new Set()) : []
       return starred.length > 0 ? starred : external(self.name)
     }
     const { assigns, param } = this.program.reaching(self, binding)
@@ -314,9 +242,10 @@ export class Evaluator {
     ]
   }
 
-  private result(self: Of<"Function">, context: CallContext): Values {
+  result(self: Of<"Function">, context: CallContext): Values {
     const results = resultsOf(self)
-    return this.typed(
+    return withType(
+      this,
       results.length === 0 ? unknown : results.flatMap((value) => this.of(value, context)),
       self.returns
     )
@@ -326,8 +255,8 @@ export class Evaluator {
     const { args, callee } = self
     const name = nameOf(callee)
     const [first, second] = args
-    if (name === "cast" && second) return this.typed(this.of(second, context), first)
-    const given = first && this.given(self, name, first, context)
+    if (name === "cast" && second) return withType(this, this.of(second, context), first)
+    const given = first && intrinsicResult(this, self, name, first, context)
     if (given !== undefined) return given
     if (name === "getattr" && first && second) {
       return this.of(first, context).flatMap((owner) => this.member(owner, this.texts(second, context)[0] ?? "[]"))
@@ -352,8 +281,8 @@ export class Evaluator {
     }
     const taken = callee.kind === "Member" && /^(?:get|pop|shift|find|values)$/.test(name)
       ? first?.kind === "Literal" && typeof first.value === "string"
-        ? this.stored(callee.object, first.value, [])
-        : this.items(callee.object, undefined, context).filter((value) =>
+        ? storedIn(this, callee.object, first.value, [])
+        : itemsOf(this, callee.object, undefined, context).filter((value) =>
           value.kind !== "Unknown" && !(value.kind === "External" && value.path.endsWith("[]"))
         )
       : []
@@ -368,110 +297,6 @@ export class Evaluator {
         ? this.result(value.node, new Map([...value.context, ...context, [value.node, self]]))
         : []
     })
-  }
-
-  /** The result of a library's function that only wraps, or looks up, its first argument. */
-  private given(call: Of<"Call">, name: string, first: Node, context: CallContext): Values | undefined {
-    const isCandidate = passesOn.test(name) || suppliesResult.test(name) || /^(?:partial|inject)$/i.test(name)
-    if (!isCandidate || this.functions(call.callee).length > 0) return undefined
-    if (/^inject$/i.test(name)) return [...this.provided(first), ...name === "inject" ? this.instances(first) : []]
-    const values = this.of(first, context)
-    if (suppliesResult.test(name)) return this.results(values)
-    // The arguments of `partial` count as those of a client's constructor do.
-    return values.flatMap((value) =>
-      name === "partial" && value.kind === "External"
-        ? external(value.path, [...value.constructions, { call, context }])
-        : [value]
-    )
-  }
-
-  private provided(token: Node): Values {
-    return this.program.stores.providersOf(token).flatMap((provider) => {
-      const [value, factory] = [
-        entryOf(provider, "useValue"),
-        entryOf(provider, "useFactory") ?? entryOf(provider, "useClass")
-      ]
-      return value ? this.of(value) : factory ? this.results(this.of(factory)) : []
-    })
-  }
-
-  /** What calling these values gives, with arguments that are not known. */
-  private results(values: Values): Values {
-    return values.flatMap((value): Values =>
-      value.kind === "External"
-        ? external(`${value.path}()`, value.constructions)
-        : value.kind === "Definition" && value.node.kind === "Function"
-        ? this.result(value.node, value.context)
-        : value.kind === "Definition" && value.node.kind === "Class"
-        ? [{ kind: "Instance", of: value.node }]
-        : unknown
-    )
-  }
-
-  /** Whether two expressions name the same variable or field. */
-  private isSamePlace(a: Node, b: Node): boolean {
-    return a.kind === "Name" && b.kind === "Name"
-      ? a.name === b.name && this.program.binding(a) === this.program.binding(b)
-      : dotted(a) === dotted(b) && enclosing(a, "Class", "Module") === enclosing(b, "Class", "Module")
-  }
-
-  /** What other code has put in a field of an object. `owners` are the object's values. */
-  private stored(object: Node, name: string, owners: Values): Values {
-    const own = owners.filter(({ kind }) => kind === "Definition" || kind === "Instance").map(identity)
-    return this.program.stores.fields(name)
-      .filter(({ holder }) =>
-        (isSharedState(object) && (holder === undefined || isSharedState(holder))) ||
-        (holder !== undefined &&
-          (this.isSamePlace(holder, object) ||
-            (own.length > 0 && this.of(holder).some((value) => own.includes(identity(value))))))
-      )
-      .flatMap(({ value }) => this.of(value))
-      .filter(({ kind }) => kind !== "Unknown")
-  }
-
-  /** The elements of a collection: those that it was written with, and those that are added to it. */
-  private items(collection: Node, index: number | undefined, context: CallContext): Values {
-    return [
-      ...this.program.stores.elements(collection)
-        .filter(({ holder }) => this.isSamePlace(holder!, collection))
-        .flatMap(({ value }) => this.of(value)),
-      ...this.of(collection, context).flatMap((value) => this.elements(value, index))
-    ]
-  }
-
-  /** An index can be part of a type, such as `Optional[Client]` or `ReturnType<typeof make>`. */
-  private index({ index, object }: Of<"Index">, context: CallContext): Values {
-    const name = nameOf(object)
-    const parameters = index.kind === "List" ? index.items : [index]
-    if (name === "typeof") return this.of(index)
-    if (name === "ReturnType") return this.results(this.of(index))
-    if (/^(?:Optional|Union|Annotated|ClassVar|Final|(?:Async)?(?:Iterator|Generator))$/.test(name)) {
-      const dependency = parameters.find((parameter) => nameOf(parameter) === "Depends")
-      const supplied = dependency ? this.typed(this.of(dependency), parameters[0]) : []
-      return supplied.length > 0
-        ? supplied
-        : parameters.slice(0, name === "Union" ? 8 : 1).flatMap((type) => this.of(type))
-    }
-    return [
-      ...index.kind === "Name" && isSharedState(object) ? this.stored(object, index.name, []) : [],
-      ...this.items(object, index.kind === "Literal" ? Number(index.value) : undefined, context)
-    ]
-  }
-
-  private elements(owner: Value, index: number | undefined, depth: number = 0): Values {
-    if (owner.kind !== "Definition" || (owner.node.kind !== "List" && owner.node.kind !== "Record")) {
-      // `Base[T]` is still the class.
-      if (defined([owner], "Class").length > 0) return [owner]
-      return owner.kind === "External" ? external(`${owner.path}.[]`, owner.constructions) : unknown
-    }
-    const items = owner.node.kind === "List" ? owner.node.items : owner.node.values
-    return (index !== undefined && items[index] ? [items[index]] : items.slice(0, maxValues)).flatMap((item) =>
-      item.kind === "Spread"
-        ? this.of(item.value, owner.context).flatMap((inner) =>
-          depth > 2 ? [] : this.elements(inner, undefined, depth + 1)
-        )
-        : this.of(item, owner.context)
-    )
   }
 
   private joined(parts: ReadonlyArray<Node>, context: CallContext): Values {
@@ -492,14 +317,14 @@ export class Evaluator {
       case "Name":
         return this.name(self, context)
       case "Import":
-        return this.imported(self, moduleOf(self))
+        return importOf(this, self, moduleOf(self))
       case "Function":
       case "Class":
       case "Record":
       case "List":
         return definition(self, context)
       case "Typed":
-        return this.instances(self.type)
+        return instancesOf(this, self.type)
       case "Template":
         return this.joined(self.parts, context)
       case "Member": {
@@ -514,14 +339,14 @@ export class Evaluator {
           return external("Request().signal")
         }
         return [
-          ...this.stored(self.object, self.name, owners),
+          ...storedIn(this, self.object, self.name, owners),
           ...owners.flatMap((value) => this.member(value, self.name))
         ]
       }
       case "Index":
-        return this.index(self, context)
+        return indexed(this, self, context)
       case "Item":
-        return this.items(self.of, undefined, context)
+        return itemsOf(this, self.of, undefined, context)
       case "Call":
         return this.call(self, context)
       case "Await":

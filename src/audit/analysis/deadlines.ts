@@ -1,10 +1,8 @@
 /** Works out how long a call may take. A deadline counts only if it can fire, and if it lasts until the body is read. */
-import type { Call } from "../Report.js"
 import {
   ancestors,
   argumentsOf,
   bodyOf,
-  callOf,
   contains,
   dotted,
   enclosing,
@@ -20,125 +18,9 @@ import {
 import { blockedCoroutine } from "./blocking.js"
 import { type CallPath, contextOf } from "./CallGraph.js"
 import { type Code, fieldOf, isCallOf, option, type Site, wrappersOf } from "./calls.js"
-import { push } from "./Program.js"
-import { defined, isNull, largest, type Value, type Values } from "./values.js"
-
-export interface Deadline {
-  /** Null when there is none, or it could not be worked out. */
-  readonly seconds: number | null
-  readonly source: Call["timeout"]["source"]
-  /** It covers the retries of this many frames together. With 0 it covers the library's own, and with -1 one attempt. */
-  readonly covers: number
-  /** Why something that looks like a deadline is none. */
-  readonly flaw?: string | undefined
-}
-
-const none = (flaw?: string): Deadline => ({ seconds: null, source: "none", covers: -1, flaw })
-const unknown: Deadline = { seconds: null, source: "unknown", covers: -1 }
-const isReal = ({ source }: Deadline): boolean => source !== "none" && source !== "unknown"
-
-/** A call on one of its paths, with the places where its response's body is read. */
-interface Attempt {
-  readonly code: Code
-  readonly site: Site
-  readonly path: CallPath
-  readonly bodyReads: ReadonlyArray<Node>
-}
-
-const inSeconds = ({ site }: Attempt, amount: number | undefined): number | null =>
-  amount ? amount / (site.library.language === "javascript" ? 1000 : 1) : null
-
-/** The index of the frame in whose function a node is, or -1. */
-const frameOf = (path: CallPath, self: Node): number => {
-  const body = bodyOf(self)
-  const index = path.frames.findIndex(({ call }) => bodyOf(call) === body)
-  return index === -1 && body.kind === "Function" && body.parent?.kind === "Call" ? frameOf(path, body) : index
-}
-
-/** The timers whose callbacks abort each controller. */
-const abortTimers = memoize(({ program, values }: Code): Map<Node, Array<Of<"Call">>> => {
-  const timers = new Map<Node, Array<Of<"Call">>>()
-  for (const timer of program.all("Call")) {
-    if (!/^(?:setTimeout|setInterval|then)$/.test(nameOf(timer)) || timer.args[0] === undefined) continue
-    if (nameOf(timer) === "then" && !/sleep|delay|setTimeout|wait/.test(wordsOf(timer.callee))) continue
-    for (const abort of [timer.args[0], ...values.functions(timer.args[0])].flatMap((callback) =>
-      find(callback, "Member", true)
-    )) {
-      for (const value of abort.name === "abort" ? values.of(abort.object) : []) {
-        if (value.kind === "External" && value.constructions[0]) push(timers, value.constructions[0].call, timer)
-      }
-    }
-  }
-  return timers
-})
-
-/** The calls that clear each timer in a function, by the timer's variable. */
-const clearsIn = memoize((owner: Node): Map<string, Array<Of<"Call">>> => {
-  const clears = new Map<string, Array<Of<"Call">>>()
-  for (const call of find(owner, "Call", true)) {
-    if (nameOf(call) === "clearTimeout" && call.args[0]) push(clears, dotted(call.args[0]), call)
-  }
-  return clears
-})
-
-/** Whether a timer is cleared, on the way of a good response, while the body is still to be read. */
-const isClearedEarly = ({ bodyReads, path }: Attempt, timer: Of<"Call">): boolean => {
-  const [owner, level] = [bodyOf(timer), frameOf(path, timer)]
-  const handle = timer.parent?.kind === "Assign" ? dotted(timer.parent.target) : undefined
-  const request = path.frames[level]?.call
-  if (request === undefined || handle === undefined) return false
-  const isOnEveryWay = (clear: Node): boolean =>
-    (bodyOf(clear) === owner || /^(?:then|finally)$/.test(nameOf(bodyOf(clear).parent))) &&
-    ancestors(clear).every(([parent]) =>
-      (parent.kind !== "Handler" && parent.kind !== "If") || contains(parent, request) ||
-      (parent.kind === "If" && dotted(parent.test) === handle)
-    )
-  const clears =
-    clearsIn(owner).get(handle)?.filter((call) => call.order! > request.order!).slice(0, 8).filter(isOnEveryWay) ?? []
-  return clears.some((clear) =>
-    bodyReads.some((read) => {
-      const isReturnedUnawaited = callOf(read)?.parent?.kind === "Exit" && bodyOf(read) === bodyOf(clear)
-      return frameOf(path, read) > level ||
-        (frameOf(path, read) === level && (clear.order! < read.order! || isReturnedUnawaited))
-    })
-  )
-}
-
-/** The signal of an incoming request, which fires only when its client leaves. */
-const isRequestSignal = (value: Value): boolean =>
-  value.kind === "External" && /Request\w*\(\)\.signal$/.test(value.path)
-
-const ofSignal = (attempt: Attempt, value: Value, depth: number = 0): Deadline => {
-  const { values } = attempt.code
-  if (value.kind === "Const") return none()
-  if (isRequestSignal(value)) return none("A request's signal fires only when its client leaves.")
-  const construction = value.kind === "External" ? value.constructions[0] : undefined
-  if (value.kind !== "External" || construction === undefined || depth > 3) return unknown
-  const { call: { args: [first] }, context } = construction
-  const firing = (amounts: Values): Deadline =>
-    amounts.every(isNull)
-      ? none()
-      : { seconds: inSeconds(attempt, largest(amounts)), source: "option", covers: 0 }
-  if (value.path.endsWith("AbortSignal.timeout()") && first) return firing(values.of(first, context))
-  if (value.path.endsWith("AbortSignal.any()") && first) {
-    const lists = defined(values.of(first, context), "List")
-    const parts = lists.flatMap(({ items }) => items).flatMap((item) => values.of(item, context))
-    return first.kind === "List" || parts.some((part) => isReal(ofSignal(attempt, part, depth + 1)))
-      ? strongest(parts.map((part) => ofSignal(attempt, part, depth + 1)))
-      : unknown
-  }
-  if (!/AbortController\(\)\.signal$|^abort-controller\(\)\.signal$/.test(value.path)) return unknown
-  const timers = abortTimers(attempt.code).get(construction.call) ?? []
-  if (timers.length === 0) return none("No timer aborts its controller.")
-  const timer = timers.find((each) => !isClearedEarly(attempt, each))
-  return timer
-    ? firing(timer.args[1] ? values.of(timer.args[1], new Map([...contextOf(attempt.path), ...context])) : [])
-    : none("Its timer is cleared when the headers come, before the body is read.")
-}
-
-const strongest = (all: ReadonlyArray<Deadline>): Deadline =>
-  all.filter(isReal).toSorted((a, b) => (b.seconds ?? -1) - (a.seconds ?? -1))[0] ??
-    all.find(({ source }) => source === "unknown") ?? all.find(({ flaw }) => flaw) ?? none()
+import { type Attempt, type Deadline, frameOf, inSeconds, isReal, none, strongest, unknown } from "./Deadline.js"
+import { ofSignal } from "./signals.js"
+import { isNull, largest, type Value, type Values } from "./values.js"
 
 const onlyConnects = none("The timeout covers the connection, and not the wait for the reply.")
 

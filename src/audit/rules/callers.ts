@@ -1,6 +1,6 @@
 /** Behind a wrapper, finds who is at fault: the wrapper, or some of its callers. */
 import type { CallPath } from "../analysis/CallGraph.js"
-import type { Deadline } from "../analysis/deadlines.js"
+import type { Deadline } from "../analysis/Deadline.js"
 import type { Facts, Project } from "../analysis/facts.js"
 import { argumentsOf, contains, find, type Node } from "../syntax/tree.js"
 import type { Violation } from "./rule.js"

@@ -1,7 +1,7 @@
 import type { CallPath } from "../analysis/CallGraph.js"
 import { catches, networkErrors } from "../analysis/catching.js"
 import type { Facts, Project } from "../analysis/facts.js"
-import type { Retry } from "../analysis/retries.js"
+import type { Retry } from "../analysis/Retry.js"
 import type { Impact, Priority } from "../Report.js"
 import { find, type Node, type Of } from "../syntax/tree.js"
 
