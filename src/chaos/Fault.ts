@@ -19,7 +19,13 @@ export const Reply = Schema.Struct({
   /** An `input` that is a string is sent as it is, so it can be broken JSON. */
   toolCalls: Schema.optional(
     Schema.Array(Schema.Struct({ id: Schema.optional(Schema.String), name: Schema.String, input: Schema.Unknown }))
-  )
+  ),
+  /** The tokens that the reply reports. Default: 10 of input, none of them cached, and one for each word of output. */
+  usage: Schema.optional(Schema.Struct({
+    inputTokens: Schema.optional(Count),
+    outputTokens: Schema.optional(Count),
+    cachedInputTokens: Schema.optional(Count)
+  }))
 })
 
 /** What a good reply says. */

@@ -54,6 +54,7 @@ export const answer = (request: Request, reply: Reply, stop: Content["stop"] = "
   const api = apiOf(request)
   const text = textOf(reply)
   if (api === "other") return source(200, reply.json === undefined ? { "content-type": "text/plain" } : asJson, [text])
+  const cachedInputTokens = reply.usage?.cachedInputTokens ?? 0
   const content: Content = {
     model: String(at(request.body, "model") ?? "scripted"),
     text,
@@ -64,7 +65,9 @@ export const answer = (request: Request, reply: Reply, stop: Content["stop"] = "
       input: typeof input === "string" ? input : JSON.stringify(input)
     })),
     stop,
-    inputTokens: 10
+    inputTokens: reply.usage?.inputTokens ?? 10 + cachedInputTokens,
+    cachedInputTokens,
+    outputTokens: reply.usage?.outputTokens
   }
   if (at(request.body, "stream") !== true) return source(200, asJson, [JSON.stringify(wholeReply(api, content))])
   const events = streamedReply(api, content, at(request.body, "stream_options", "include_usage") === true)

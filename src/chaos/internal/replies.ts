@@ -7,7 +7,11 @@ export interface Content {
   readonly reasoning: string
   readonly calls: ReadonlyArray<{ readonly id: string; readonly name: string; readonly input: string }>
   readonly stop: "stop" | "length" | "refusal"
+  /** Counts the cached ones too. */
   readonly inputTokens: number
+  readonly cachedInputTokens: number
+  /** Undefined to count the reply's words. */
+  readonly outputTokens: number | undefined
 }
 
 export interface Event {
@@ -20,8 +24,8 @@ const words = (text: string): Array<string> => text.match(/\s*\S+\s*|\s+/g) ?? [
 
 const halves = (text: string): Array<string> => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)]
 
-const outputTokens = ({ calls, reasoning, text }: Content): number =>
-  words(text).length + words(reasoning).length + calls.length
+const outputTokens = ({ calls, outputTokens, reasoning, text }: Content): number =>
+  outputTokens ?? words(text).length + words(reasoning).length + calls.length
 
 const parsed = (input: string): unknown => {
   try {
@@ -54,10 +58,10 @@ const message = (content: Content) => {
       : "end_turn",
     stop_sequence: null,
     usage: {
-      input_tokens: inputTokens,
+      input_tokens: inputTokens - content.cachedInputTokens,
       output_tokens: outputTokens(content),
       cache_creation_input_tokens: null,
-      cache_read_input_tokens: null
+      cache_read_input_tokens: content.cachedInputTokens || null
     }
   }
 }
@@ -101,7 +105,8 @@ const finishReason = ({ calls, stop }: Content): string =>
 const chatUsage = (content: Content) => ({
   prompt_tokens: content.inputTokens,
   completion_tokens: outputTokens(content),
-  total_tokens: content.inputTokens + outputTokens(content)
+  total_tokens: content.inputTokens + outputTokens(content),
+  ...content.cachedInputTokens > 0 && { prompt_tokens_details: { cached_tokens: content.cachedInputTokens } }
 })
 
 const refused = "I can't help with that."
@@ -183,7 +188,7 @@ const response = (content: Content) => {
     ],
     usage: {
       input_tokens: inputTokens,
-      input_tokens_details: { cached_tokens: 0 },
+      input_tokens_details: { cached_tokens: content.cachedInputTokens },
       output_tokens: outputTokens(content),
       output_tokens_details: { reasoning_tokens: 0 },
       total_tokens: inputTokens + outputTokens(content)
