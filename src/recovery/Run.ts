@@ -96,7 +96,8 @@ export const step: {
 
 /**
  * Waits for `Run.signal` to send a value under this name, which is unique in the run as a step's is. A run that has
- * nothing else to do gives up its lease, and needs no process until the signal comes or the time is up.
+ * nothing else to do gives up its lease, and needs no process until the signal comes or the time is up. `details`
+ * is any JSON that tells whoever answers what is being asked. It shows in the run's `waiting`.
  *
  * @since 0.2.0
  * @category steps
@@ -105,21 +106,25 @@ export const waitFor: {
   <A, I, R>(
     name: string,
     schema: Schema.Schema<A, I, R>,
-    options?: { readonly timeout?: undefined }
+    options?: { readonly timeout?: undefined; readonly details?: unknown }
   ): Effect.Effect<A, never, R | Current>
   <A, I, R>(
     name: string,
     schema: Schema.Schema<A, I, R>,
-    options: { readonly timeout?: Duration.DurationInput | undefined }
+    options: { readonly timeout?: Duration.DurationInput | undefined; readonly details?: unknown }
   ): Effect.Effect<A, TimeoutException, R | Current>
 } = <A, I, R>(
   name: string,
   schema: Schema.Schema<A, I, R>,
-  options: { readonly timeout?: Duration.DurationInput | undefined } = {}
+  options: { readonly timeout?: Duration.DurationInput | undefined; readonly details?: unknown } = {}
 ) =>
   Effect.suspend(() => {
-    const { timeout = Infinity } = check.known("Run.waitFor", options, ["timeout"])
-    return Waits.waitFor(name, schema, check.limit("timeout", timeout))
+    const { details, timeout = Infinity } = check.known("Run.waitFor", options, ["timeout", "details"])
+    const flaw = Json.whyNotJson(details)
+    if (flaw !== undefined) {
+      throw new RangeError(`The details of the wait ${JSON.stringify(name)} cannot be saved: ${flaw}`)
+    }
+    return Waits.waitFor(name, schema, { millis: check.limit("timeout", timeout), details: Json.copy(details) })
   }) as Effect.Effect<A, never, R | Current>
 
 /**

@@ -9,7 +9,7 @@ import * as Signals from "./signals.js"
 /** Removes a run that is marked `Pruning`, its own record last, so that a crash leaves the job to be finished. */
 export const erase = (store: Service, runId: string, head: Entry): Effect.Effect<void, StoreError> =>
   Effect.gen(function*() {
-    for (const space of [Heads.stepSpace(runId), Signals.spaceOf(runId)]) {
+    for (const space of [Heads.stepSpace(runId), Signals.spaceOf(runId), Heads.spendSpace(runId)]) {
       yield* Records.forEachEntry(store, space, (entry) => Records.remove(store, entry, head))
     }
     const address = Inputs.addressOf(runId)

@@ -16,7 +16,9 @@ export const Wait = Schema.Struct({
   name: Schema.String,
   until: Schema.optional(Schema.Number),
   /** How many signals of that name it has seen and found not to fit. Absent for a sleep. */
-  signals: Schema.optional(Schema.Number)
+  signals: Schema.optional(Schema.Number),
+  /** What the wait shows to whoever answers it. */
+  details: Schema.optional(Schema.Unknown)
 })
 
 export type Wait = typeof Wait.Type
@@ -75,6 +77,9 @@ export const read = (store: Service, runId: string): Effect.Effect<Records.Opene
   Records.read(store, Head, addressOf(runId))
 
 export const stepSpace = (runId: string): string => `steps-${Records.keyOf(runId)}`
+
+/** Holds what the run has spent under each of its `Spend.limit`s. */
+export const spendSpace = (runId: string): string => `spend-${Records.keyOf(runId)}`
 
 /** Whether executing the run again only replays it. */
 export const hasEnded = ({ final, status }: Head): boolean =>

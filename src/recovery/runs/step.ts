@@ -24,7 +24,7 @@ import { Trace } from "./Trace.js"
 const refusals: ReadonlyArray<Failure["reason"]> = ["RateLimited", "CircuitOpen", "Shed"]
 
 /** Whether a failure shows that the request had no effect. An error that we do not know shows nothing. */
-const hadNoEffect = (failure: Failure | undefined): boolean =>
+export const hadNoEffect = (failure: Failure | undefined): boolean =>
   failure !== undefined && (failure.attempts?.length ?? 0) <= 1 &&
   (failure.phase === "connect" || refusals.includes(failure.reason) ||
     (failure._tag === "Permanent" && failure.reason !== "Unknown"))

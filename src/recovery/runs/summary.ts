@@ -31,7 +31,7 @@ export interface Summary {
   readonly letter: string | undefined
   /** What it waits for, and until when. `runId` is its own or a child's. */
   readonly waiting?: ReadonlyArray<
-    { readonly runId: string; readonly name: string; readonly until?: number | undefined }
+    { readonly runId: string; readonly name: string; readonly until?: number | undefined; readonly details?: unknown }
   >
   /** It was interrupted by a shutdown, and a worker will resume it. */
   readonly handedOver?: true
@@ -85,7 +85,15 @@ export const summarize = (store: Service, opened: Records.Opened<Heads.Head>): E
       updatedAt,
       failure,
       letter: hasLetter ? runLetterId(runId) : undefined,
-      ...waiting && { waiting: waiting.map(({ name, runId, until }) => ({ runId, name, until })) },
+      ...waiting &&
+        {
+          waiting: waiting.map(({ details, name, runId, until }) => ({
+            runId,
+            name,
+            until,
+            ...details !== undefined && { details }
+          }))
+        },
       ...handedOver && { handedOver },
       ...final && { final: final.undone ? "Ended" : "Undoing" },
       ...parent !== undefined && { parent },

@@ -56,7 +56,16 @@ const pause = ({ restore, session, task }: Call, wait: Wait, leftMillis: number)
   })
 }
 
-const begin = <R>(call: Call, millis: number, receive: Receive<R> | undefined): Effect.Effect<Received, never, R> =>
+interface Terms {
+  readonly millis: number
+  readonly details?: unknown
+}
+
+const begin = <R>(
+  call: Call,
+  { details, millis }: Terms,
+  receive: Receive<R> | undefined
+): Effect.Effect<Received, never, R> =>
   Effect.gen(function*() {
     const { name, outer, session } = call
     const { journal, runId } = session
@@ -81,17 +90,20 @@ const begin = <R>(call: Call, millis: number, receive: Receive<R> | undefined): 
       }
       if (session.activity.isStopping) return yield* refuse(call)
       seen = found
-      yield* pause(call, { runId, name, until, signals: receive && seen }, (until ?? Infinity) - now)
+      yield* pause(call, { runId, name, until, signals: receive && seen, details }, (until ?? Infinity) - now)
     }
   })
 
 export const sleep = (name: string, millis: number): Effect.Effect<void, never, Current> =>
-  makeCall(name, { replay: () => Effect.void, begin: (call) => Effect.asVoid(begin<never>(call, millis, undefined)) })
+  makeCall(name, {
+    replay: () => Effect.void,
+    begin: (call) => Effect.asVoid(begin<never>(call, { millis }, undefined))
+  })
 
 export const waitFor = <A, I, R>(
   name: string,
   schema: Schema.Schema<A, I, R>,
-  timeoutMillis: number
+  terms: Terms
 ): Effect.Effect<A, Cause.TimeoutException, R | Current> => {
   const decode = (call: Call, received: unknown): Effect.Effect<Either.Either<A, Cause.TimeoutException>, never, R> => {
     if (received !== null) return Effect.map(decodeResult(call, schema, at(received, "value")), Either.right)
@@ -101,6 +113,6 @@ export const waitFor = <A, I, R>(
   }
   return makeCall(name, {
     replay: (call, { result }) => decode(call, result),
-    begin: (call) => Effect.flatMap(begin(call, timeoutMillis, receiver(schema)), (received) => decode(call, received))
+    begin: (call) => Effect.flatMap(begin(call, terms, receiver(schema)), (received) => decode(call, received))
   }).pipe(Effect.flatMap(Either.match({ onLeft: Effect.fail, onRight: Effect.succeed })))
 }
