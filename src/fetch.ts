@@ -1,1 +1,1 @@
-export { createFetch, type Options } from "./interop/Fetch.js"
+export { type Attempt, createFetch, type Options } from "./interop/Fetch.js"

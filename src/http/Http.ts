@@ -1,6 +1,8 @@
 /**
  * The same protection for any `HttpClient`: classification, retries, phase timeouts and the other guards, kept apart
  * for each origin.
+ *
+ * @since 0.1.0
  */
 import * as HttpClient from "@effect/platform/HttpClient"
 import { type HttpClientError, RequestError } from "@effect/platform/HttpClientError"
@@ -16,11 +18,17 @@ import { guardOptions } from "../policy/options.js"
 import type * as Policy from "../policy/Policy.js"
 import * as check from "../util/check.js"
 import { defaultMaxBodyBytes } from "./exchange.js"
+import * as Idempotence from "./idempotence.js"
 import { byOrigin } from "./origins.js"
-import { relay } from "./relay.js"
-import { disarm } from "./secrets.js"
+import { relayOver } from "./relay/client.js"
+import { redactRequest } from "./secrets.js"
 
-/** A policy's guards, and what is particular to HTTP. */
+/**
+ * A policy's guards, and what is particular to HTTP.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Options extends Policy.Guarding {
   /** The dependency, as messages and events name it. Default: the request's host. */
   readonly name?: string | undefined
@@ -37,12 +45,16 @@ export interface Options extends Policy.Guarding {
   readonly maxBodyBytes?: number | undefined
 }
 
-/** Whether a request has an idempotent method or an idempotency key. */
-export const isIdempotent = ({ headers, method }: HttpClientRequest.HttpClientRequest): boolean =>
-  (method !== "POST" && method !== "PATCH") || Boolean(headers["idempotency-key"] || headers["x-idempotency-key"])
+/**
+ * Whether a request has an idempotent method or an idempotency key.
+ *
+ * @since 0.1.0
+ * @category predicates
+ */
+export const isIdempotent: (request: HttpClientRequest.HttpClientRequest) => boolean = Idempotence.isIdempotent
 
 const isStreamed = ({ headers }: HttpClientResponse.HttpClientResponse): boolean =>
-  /event-stream|ndjson|jsonl/i.test(headers["content-type"] ?? "")
+  /event-?stream|ndjson|jsonl/i.test(headers["content-type"] ?? "")
 
 /** The two halves that `HttpClient.makeWith` makes every client from. */
 interface Stages {
@@ -57,6 +69,9 @@ const isSpent = ({ body }: HttpClientRequest.HttpClientRequest): boolean =>
 /**
  * Guards a client. A request that is not idempotent is retried only if it provably never left. When retries run out
  * the last response is returned as it is; with no response, the error's `cause` is the `Failure`.
+ *
+ * @since 0.1.0
+ * @category combinators
  */
 export const protect: {
   (options?: Options): (self: HttpClient.HttpClient) => Effect.Effect<HttpClient.HttpClient>
@@ -69,20 +84,24 @@ export const protect: {
       const { idempotent = isIdempotent, maxBodyBytes = defaultMaxBodyBytes, rules, stream = isStreamed, ...policy } =
         options
       check.integer("maxBodyBytes", maxBodyBytes)
-      const guardsFor = yield* byOrigin(policy)
+      const dependencyAt = yield* byOrigin(policy)
       // The client's own preprocessing, such as a base URL, runs once and first.
       const { postprocess, preprocess } = self as unknown as Stages
       const inner = HttpClient.withScope(HttpClient.makeWith(postprocess, Effect.succeed))
       const execute = (request: HttpClientRequest.HttpClientRequest) => {
         const repeatable = (failure?: Failure): boolean =>
           !isSpent(request) && (idempotent(request) || failure?.phase === "connect")
-        return guardsFor(request.url).pipe(
-          Effect.flatMap((guards) =>
-            relay(inner, request, { guards, repeatable, maxBodyBytes, rules, expect: "any", streams: stream })
+        return dependencyAt(URL.canParse(request.url) ? new URL(request.url) : { host: "", origin: "" }).pipe(
+          Effect.flatMap((dependency) =>
+            relayOver(inner, request, { dependency, repeatable, maxBodyBytes, rules, streams: stream })
           ),
-          Effect.map(({ response }) => response),
           Effect.mapError((cause) =>
-            new RequestError({ request: disarm(request), reason: "Transport", cause, description: cause.message })
+            new RequestError({
+              request: redactRequest(request),
+              reason: "Transport",
+              cause,
+              description: cause.message
+            })
           )
         )
       }
@@ -90,6 +109,11 @@ export const protect: {
     })
 )
 
-/** Replaces the `HttpClient` that it is given with a guarded one. */
+/**
+ * Replaces the `HttpClient` that it is given with a guarded one.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (options?: Options): Layer.Layer<HttpClient.HttpClient, never, HttpClient.HttpClient> =>
   Layer.effect(HttpClient.HttpClient, Effect.flatMap(HttpClient.HttpClient, protect(options)))

@@ -7,14 +7,14 @@
 import * as HttpClient from "@effect/platform/HttpClient"
 import { RequestError } from "@effect/platform/HttpClientError"
 import * as Effect from "effect/Effect"
-import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
+import { getLocal } from "../runtime/fiberLocal.js"
 import { Connections } from "./node/Connections.js"
 import { decoded } from "./node/decode.js"
 import { type Payload, payloadOf } from "./node/payload.js"
 import { Receiver } from "./node/Receiver.js"
 import { PulledResponse } from "./response.js"
-import { disarm } from "./secrets.js"
+import { redactRequest } from "./secrets.js"
 import { currentSandbox, makeTransport, sandboxed, type Send } from "./transport.js"
 
 const userAgent = "effect-resilience"
@@ -26,7 +26,7 @@ const make = Effect.gen(function*() {
   )
 
   const send: Send = (request, url, { onLeave, progress }) => {
-    const shown = disarm(request)
+    const shown = redactRequest(request)
     const failure = (cause: unknown) => new RequestError({ request: shown, reason: "Transport", cause })
     const dispatch = ({ body, headers }: Payload) =>
       Effect.async<PulledResponse, RequestError>((resume) => {
@@ -51,7 +51,7 @@ const make = Effect.gen(function*() {
         }, receiver)
         return Effect.sync(abort)
       })
-    return Effect.flatMap(FiberRef.get(currentSandbox), (sandbox) => {
+    return Effect.flatMap(getLocal(currentSandbox), (sandbox) => {
       if (sandbox === undefined) return Effect.flatMap(payloadOf(request, failure), dispatch)
       const problem = sandboxed("NodeTransport")
       sandbox(problem)

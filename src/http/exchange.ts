@@ -12,8 +12,9 @@ import { describe } from "../failure/describe.js"
 import type { Failure } from "../failure/Failure.js"
 import { judge } from "../failure/verdict.js"
 import type { Progress } from "../policy/engine/frame.js"
+import { withLocal } from "../runtime/fiberLocal.js"
 import { at } from "../util/read.js"
-import { concat, type Pull, PulledResponse } from "./response.js"
+import { concat, type Head, isPulled, type Pull, type Source } from "./response.js"
 import { currentProgress } from "./transport.js"
 
 export const defaultMaxBodyBytes = 32 * 1024 * 1024
@@ -21,10 +22,18 @@ export const defaultMaxBodyBytes = 32 * 1024 * 1024
 /** An error is judged by its start. */
 export const maxErrorBytes = 64 * 1024
 
+type Response = HttpClientResponse.HttpClientResponse
+
 /** A response whose body has not been read. */
-export interface Exchange {
-  readonly response: HttpClientResponse.HttpClientResponse
+export interface Exchange<R extends Head = Head> extends Pick<Source, "finish"> {
+  readonly response: R
   readonly pull: Pull<Failure>
+}
+
+/** An exchange that its holder must close. `peek` replaces `pull` and `close`. */
+export interface Connection<R extends Head> extends Exchange<R> {
+  pull: Pull<Failure>
+  close: () => void
 }
 
 const cutShort = (options: Classify.Options, status: number): Failure =>
@@ -32,25 +41,15 @@ const cutShort = (options: Classify.Options, status: number): Failure =>
 
 /** Whatever breaks a body that had begun is the connection's fault, even with no code that we know. */
 const brokeOff = (error: unknown, options: Classify.Options): Failure => {
+  // Effect's error for a cut body has the reason `Decode`, as for bad JSON, so only its cause tells what happened.
   const failure = Classify.error(at(error, "cause") ?? error, options)
   return failure.reason === "Unknown"
     ? describe({ reason: "Network", code: failure.code, detail: "The body broke off" }, options)
     : failure
 }
 
-export const tooLarge = (options: Classify.Options, status: number, limit: number): Failure =>
-  describe({
-    reason: "Unknown",
-    status,
-    headline: "response too large",
-    detail: `The body is longer than ${limit} bytes`,
-    advice: "Check the URL, or raise the `maxBodyBytes` option."
-  }, options)
-
-export const pullOf = (
-  response: HttpClientResponse.HttpClientResponse
-): Effect.Effect<Pull<unknown>, never, Scope.Scope> =>
-  response instanceof PulledResponse
+export const pullOf = (response: Response): Effect.Effect<Pull<unknown>, never, Scope.Scope> =>
+  isPulled(response)
     ? Effect.succeed(response.pull)
     : Effect.map(
       Stream.toPull(response.stream),
@@ -63,19 +62,19 @@ export const pullOf = (
       })
     )
 
-/** Node's own clients show a body that was cut before its first read as a clean end. */
-const statedLength = ({ headers, request, status }: HttpClientResponse.HttpClientResponse): number =>
-  request.method === "HEAD" || status === 304 || "content-encoding" in headers
+/** Node's own clients show a body that was cut before its first read as a clean end. `fetch` checks for itself. */
+const statedLength = ({ headers, request, status }: Head & Partial<Pick<Response, "request">>): number =>
+  request === undefined || request.method === "HEAD" || status === 304 || "content-encoding" in headers
     ? 0
     : Number(headers["content-length"] ?? 0)
 
 /** Starts the wait for the body of a response that has just come. */
-export const answered = (
-  response: HttpClientResponse.HttpClientResponse,
+export const answered = <R extends Head>(
+  response: R,
   pull: Pull<unknown>,
   progress: Progress,
   options: Classify.Options
-): Exchange => {
+): Exchange<R> => {
   const { status } = response
   progress.expect(status < 300 ? "body" : "idle")
   progress.expectContent()
@@ -83,6 +82,7 @@ export const answered = (
   let missing = statedLength(response)
   return {
     response,
+    finish: isPulled(response) ? response.source?.finish : undefined,
     pull: Effect.matchEffect(pull, {
       onFailure: (error) => Effect.fail(brokeOff(error, options)),
       onSuccess: (bytes) => {
@@ -101,15 +101,15 @@ export const exchange = <E, R>(
   request: HttpClientRequest.HttpClientRequest,
   progress: Progress,
   options: Classify.Options
-): Effect.Effect<Exchange, Failure, R | Scope.Scope> =>
+): Effect.Effect<Exchange<Response>, Failure, R | Scope.Scope> =>
   Effect.suspend(() => {
     progress.expect("firstByte")
-    return Effect.locally(client.execute(request), currentProgress, progress)
+    return withLocal(client.execute(request), currentProgress, progress)
   }).pipe(
     // A client that filters statuses still has the response.
     Effect.catchAll((error) =>
       at(error, "reason") === "StatusCode"
-        ? Effect.succeed(at(error, "response") as HttpClientResponse.HttpClientResponse)
+        ? Effect.succeed(at(error, "response") as Response)
         : Effect.fail(Classify.error(error, options))
     ),
     Effect.flatMap((response) => Effect.map(pullOf(response), (pull) => answered(response, pull, progress, options)))

@@ -10,17 +10,15 @@ const maxOrigins = 1000
 export const byOrigin = (
   options: Policy.Options,
   role?: Role
-): Effect.Effect<(url: string) => Effect.Effect<Dependency>> =>
+): Effect.Effect<(url: Pick<URL, "host" | "origin">) => Effect.Effect<Dependency>> =>
   Effect.map(buildDependency(options, role), () => {
     const known = new Map<string, Dependency>()
-    return (url) => {
-      const { host, origin } = URL.canParse(url) ? new URL(url) : { host: "", origin: "" }
-      const guards = known.get(origin)
-      return Effect.map(
-        guards
-          ? Effect.succeed(guards)
-          : buildDependency({ ...options, name: options.name ?? (host || undefined) }, role),
-        (made) => keepRecent(known, origin, known.get(origin) ?? made, maxOrigins)
-      )
+    // Of two that are built side by side, the first to finish is kept.
+    const keep = (origin: string, made: Dependency) => keepRecent(known, origin, known.get(origin) ?? made, maxOrigins)
+    return ({ host, origin }) => {
+      const dependency = known.get(origin)
+      if (dependency !== undefined) return Effect.succeed(keep(origin, dependency))
+      const built = buildDependency({ ...options, name: options.name ?? (host || undefined) }, role)
+      return Effect.map(built, (made) => keep(origin, made))
     }
   })

@@ -4,6 +4,7 @@ import type * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Classify from "../failure/Classify.js"
 import type { Failure } from "../failure/Failure.js"
+import { fiberLocal, withLocal } from "../runtime/fiberLocal.js"
 import { interceptService } from "../runtime/intercept.js"
 import { header, type HeadersInput } from "../util/read.js"
 
@@ -14,6 +15,9 @@ interface Head {
 
 /** The failure that a transport reports in place of a response, if the response redirects to another origin. */
 export type RedirectCheck = (url: string, response: Head) => Failure | undefined
+
+/** Set while a request that carries a key is sent. The toolkit's own transports apply it. */
+export const currentRedirectCheck = fiberLocal<RedirectCheck | undefined>("currentRedirectCheck", undefined)
 
 const checkRedirect = (options: Classify.Options): RedirectCheck => (url, { headers, status }) => {
   const location = status >= 300 && status < 400 ? header(headers, "location") : undefined
@@ -39,4 +43,7 @@ const manual =
 export const refuseRedirects = <A, E, R>(
   send: Effect.Effect<A, E, R>,
   options: Classify.Options
-): Effect.Effect<A, E, R> => interceptService(send, FetchHttpClient.Fetch, manual(checkRedirect(options)))
+): Effect.Effect<A, E, R> => {
+  const check = checkRedirect(options)
+  return withLocal(interceptService(send, FetchHttpClient.Fetch, manual(check)), currentRedirectCheck, check)
+}

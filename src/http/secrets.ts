@@ -1,7 +1,9 @@
 /** Finds the credentials in a request, so that they can be kept out of whatever is said about it. */
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 
-const credential = /auth|key|token|secret|password|cookie|signature|credential/i
+/** Whether a header or a query parameter of this name is likely to hold a credential. */
+export const isCredential = (name: string): boolean =>
+  /auth|key|token|secret|password|cookie|signature|credential/i.test(name) && !/idempotency/i.test(name)
 
 /** `Bearer abc` gives away `abc`. */
 const bare = (value: string): string => value.replace(/^(?:Bearer|Basic|Token) +/i, "")
@@ -12,11 +14,21 @@ interface Sendable {
   readonly urlParams?: HttpClientRequest.HttpClientRequest["urlParams"]
 }
 
-export const secretsOf = ({ headers, url, urlParams = [] }: Sendable): Array<string> =>
-  [...Object.entries(headers), ...urlParams, ...new URLSearchParams(url.split("#")[0]?.split("?")[1])]
-    .filter(([name]) => credential.test(name) && !/idempotency/i.test(name))
-    .map(([, value]) => bare(value))
+type Field = readonly [name: string, value: string]
+
+/** A request's headers, and the parameters of its query. */
+export const fieldsOf = ({ headers, url, urlParams = [] }: Sendable): Array<Field> => {
+  const query = url.split("#")[0]?.split("?")[1]
+  return [...Object.entries(headers), ...urlParams, ...query === undefined ? [] : new URLSearchParams(query)]
+}
+
+export const secretsIn = (fields: ReadonlyArray<Field>): Array<string> =>
+  fields.filter(([name]) => isCredential(name)).map(([, value]) => bare(value))
+
+export const secretsOf = (request: Sendable): Array<string> => secretsIn(fieldsOf(request))
 
 /** Effect's errors print their whole request, so ours get one with only the method and the path. */
-export const disarm = ({ method, url }: HttpClientRequest.HttpClientRequest): HttpClientRequest.HttpClientRequest =>
+export const redactRequest = (
+  { method, url }: HttpClientRequest.HttpClientRequest
+): HttpClientRequest.HttpClientRequest =>
   HttpClientRequest.make(method)(url.replace(/[?#].*/s, "").replace(/\/\/[^/]*@/, "//"))

@@ -1,24 +1,19 @@
 /** What the toolkit's own transports have beyond an `HttpClient`. */
 import * as HttpClient from "@effect/platform/HttpClient"
-import type { HttpClientError } from "@effect/platform/HttpClientError"
+import { type HttpClientError, RequestError } from "@effect/platform/HttpClientError"
 import type * as HttpClientRequest from "@effect/platform/HttpClientRequest"
-import type * as Effect from "effect/Effect"
-import * as FiberRef from "effect/FiberRef"
-import { globalValue } from "effect/GlobalValue"
+import * as Effect from "effect/Effect"
 import type { Progress } from "../policy/engine/frame.js"
+import { fiberLocal, readLocal } from "../runtime/fiberLocal.js"
+import { currentRedirectCheck } from "./redirects.js"
 import type { PulledResponse } from "./response.js"
+import { redactRequest } from "./secrets.js"
 
 /** The attempt in progress. A transport that can tell connecting from waiting reports both to it. */
-export const currentProgress: FiberRef.FiberRef<Progress | undefined> = globalValue(
-  "effect-resilience/currentProgress",
-  () => FiberRef.unsafeMake<Progress | undefined>(undefined)
-)
+export const currentProgress = fiberLocal<Progress | undefined>("currentProgress", undefined)
 
 /** Set under a simulation, which must never reach a real server. A transport calls it and opens no socket. */
-export const currentSandbox: FiberRef.FiberRef<((problem: string) => void) | undefined> = globalValue(
-  "effect-resilience/currentSandbox",
-  () => FiberRef.unsafeMake<((problem: string) => void) | undefined>(undefined)
-)
+export const currentSandbox = fiberLocal<((problem: string) => void) | undefined>("currentSandbox", undefined)
 
 export const sandboxed = (transport: string): string =>
   `${transport} opens no socket in a simulation. Provide it at the program's edge, outside the scenario, so that ` +
@@ -40,12 +35,20 @@ export type Send = (
 const SendId = Symbol("effect-resilience/Send")
 
 export const makeTransport = (send: Send): HttpClient.HttpClient => {
-  const client = HttpClient.make((request, url, signal, fiber) =>
-    send(request, url, {
-      progress: fiber.getFiberRef(currentProgress),
+  const client = HttpClient.make((request, url, signal, fiber) => {
+    const sent = send(request, url, {
+      progress: readLocal(fiber, currentProgress),
       onLeave: (leave) => signal.addEventListener("abort", leave, { once: true })
     })
-  )
+    const checkRedirect = readLocal(fiber, currentRedirectCheck)
+    return checkRedirect === undefined ? sent : Effect.tap(sent, (response) => {
+      const cause = checkRedirect(url.href, response)
+      return cause === undefined ? Effect.void : Effect.zipRight(
+        response.close,
+        Effect.fail(new RequestError({ request: redactRequest(request), reason: "Transport", cause }))
+      )
+    })
+  })
   return Object.defineProperty(client, SendId, { value: send })
 }
 

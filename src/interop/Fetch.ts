@@ -1,103 +1,112 @@
-/** The guards as a standard `fetch`, for the OpenAI, Anthropic and Groq SDKs and the AI SDK. It takes no Effect to use. */
-import * as HttpClient from "@effect/platform/HttpClient"
-import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
-import type { HttpMethod } from "@effect/platform/HttpMethod"
+/**
+ * The guards as a standard `fetch`, for the vendors' SDKs, the AI SDK and any other code. It takes no Effect to use.
+ * With a healthy server, the caller and the server see what they would see with plain `fetch`.
+ *
+ * @since 0.1.0
+ */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
-import type * as Classify from "../failure/Classify.js"
-import type { Failure } from "../failure/Failure.js"
+import * as Runtime from "effect/Runtime"
+import { isFailure } from "../failure/Failure.js"
 import { defaultMaxBodyBytes } from "../http/exchange.js"
 import { byOrigin } from "../http/origins.js"
-import { relay } from "../http/relay.js"
+import { relay } from "../http/relay/relay.js"
+import { toPhases } from "../policy/engine/timeouts.js"
 import * as Events from "../policy/Events.js"
 import { guardOptions } from "../policy/options.js"
-import type * as Policy from "../policy/Policy.js"
 import * as check from "../util/check.js"
-import { watch } from "./fetch/watcher.js"
-import { asError, clientFor, promised, toWeb } from "./fetch/web.js"
+import { FetchCall, type Shared } from "./fetch/FetchCall.js"
+import type { Attempt, Options } from "./fetch/options.js"
+import { type Fork, untilHandedOver } from "./fetch/promise.js"
+import { afterRedirects, isRedirect, redirected } from "./fetch/redirect.js"
+import { httpUrlOf, type Input, type Outgoing, toOutgoing } from "./fetch/request.js"
+import { identify } from "./fetch/response.js"
 
-/** The guards of `Llm.fallback`, with its defaults, kept apart for each origin. A duration may be milliseconds. */
-export interface Options extends Policy.Guarding {
-  /** Sends each attempt. Default: the global one. */
-  readonly fetch?: typeof fetch | undefined
-  readonly onEvent?: ((event: Events.Event) => void) | undefined
-  /** Whether a request is safe to send twice. Default: every one is, as the SDKs themselves assume. */
-  readonly idempotent?: ((request: Request) => boolean) | undefined
-  /** Your own rules for classifying responses. */
-  readonly rules?: ReadonlyArray<Classify.Rule> | undefined
-  /** The longest JSON or text body. Streams, media and files pass through at any size. Default: 32 MiB. */
-  readonly maxBodyBytes?: number | undefined
+export type { Attempt, Options }
+
+/** The handler is not awaited, so one that hangs holds no call. What it throws or rejects with is logged. */
+const handlerFor = (onEvent: NonNullable<Options["onEvent"]>): Events.Handler => (event) =>
+  Effect.sync(() => {
+    new Promise((resolve) => resolve(onEvent(event))).catch((error) =>
+      Effect.runFork(Effect.logError("onEvent failed", Cause.die(error)))
+    )
+  })
+
+/** Runs every call with only errors logged, and with the user's handler. */
+const makeFork = ({ onEvent }: Options): Effect.Effect<Fork> => {
+  const runtime = Logger.withMinimumLogLevel(Effect.runtime<never>(), LogLevel.Error)
+  return Effect.map(
+    onEvent ? Events.subscribe(runtime, handlerFor(onEvent)) : runtime,
+    (ready) => Runtime.runFork(ready)
+  )
 }
 
-const asksModel = ({ method, url }: Request): boolean =>
-  method === "POST" &&
-  /(?:\/completions|\/v1\/messages|\/responses|:(?:stream)?generateContent)\/?$/i.test(new URL(url).pathname)
+const makeFetch = Effect.fnUntraced(function*(options: Options) {
+  check.known("createFetch", options, [
+    "fetch",
+    "onEvent",
+    "idempotent",
+    "headers",
+    "rules",
+    "maxBodyBytes",
+    ...guardOptions
+  ])
+  const { fetch: send, headers, idempotent, maxBodyBytes = defaultMaxBodyBytes, onEvent, rules: _, ...policy } = options
+  for (const [name, value] of Object.entries({ fetch: send, headers, idempotent, onEvent })) {
+    check.optionalFunction(name, value)
+  }
+  const dependencyAt = yield* byOrigin(policy, { kind: "Provider" })
+  const fork = yield* makeFork(options)
+  const { attempt, content, idle } = toPhases(policy.timeout)
+  const shared: Shared = {
+    options,
+    maxBodyBytes: check.integer("maxBodyBytes", maxBodyBytes),
+    limitsEveryBody: [attempt, content, idle, policy.deadline, policy.bulkhead].some(Boolean),
+    mark: Symbol(),
+    lastErrors: new WeakMap()
+  }
 
-const typeOf = ({ headers }: { readonly headers: Readonly<Record<string, string>> }): string =>
-  headers["content-type"] ?? ""
-
-const makeFetch = (options: Options) =>
-  Effect.gen(function*() {
-    check.known("createFetch", options, ["fetch", "onEvent", "idempotent", "rules", "maxBodyBytes", ...guardOptions])
-    const {
-      breaker = {},
-      budget = {},
-      deadline = "30 minutes",
-      fetch: send,
-      idempotent,
-      maxBodyBytes = defaultMaxBodyBytes,
-      onEvent,
-      rules,
-      ...policy
-    } = options
-    check.integer("maxBodyBytes", maxBodyBytes)
-    const guardsFor = yield* byOrigin({ ...policy, breaker, budget, deadline })
-
-    // As the global fetch, this one gets its own attempts back, and passes them to the one that it replaced.
-    const [replaced, own] = [globalThis.fetch, Symbol()]
-
-    return async (input: string | URL | Request, init?: RequestInit): Promise<Response> => {
-      if (init && own in init) return replaced(input, init)
-      const request = new Request(input, init)
-      const { method, url } = request
-      const signal = init?.signal ?? (input instanceof Request ? input.signal : undefined)
-      const headers = Object.fromEntries(request.headers)
-      const isSafe = idempotent?.(request) ?? true
-      // Read once, so that every attempt can send it.
-      const body = typeof init?.body === "string"
-        ? init.body
-        : request.body && await promised(Effect.tryPromise(() => request.arrayBuffer()), signal)
-      const attempt = { ...init, method, headers, body, [own]: true }
-      const client = HttpClient.withScope(
-        HttpClient.withTracerDisabledWhen(clientFor(send, url, attempt), () => true)
+  const hop = async (request: Outgoing): Promise<Response> => {
+    const { signal, url } = request
+    signal?.throwIfAborted()
+    let call: FetchCall | undefined
+    const run = (handOver: (response: Response) => void) =>
+      Effect.flatMap(
+        dependencyAt(url),
+        (dependency) => relay(call = new FetchCall(request, dependency, shared), handOver)
       )
-      const call = Effect.flatMap(
-        guardsFor(url),
-        (guards) =>
-          relay(client, HttpClientRequest.make(method as HttpMethod)(url, { headers }), {
-            guards,
-            rules,
-            maxBodyBytes,
-            expect: asksModel(request) ? "model" : "any",
-            // Nothing here can shorten an answer, so one that ran into its limit would do so again.
-            repeatable: (failure?: Failure) =>
-              (isSafe || failure?.phase === "connect") && failure?.reason !== "Truncated",
-            streams: (response) =>
-              /event-stream|ndjson|jsonl|octet-stream|binary|audio|video|image/i.test(typeOf(response)),
-            watch: (response, classifying) =>
-              /event-stream/i.test(typeOf(response)) ? watch(response, classifying, maxBodyBytes) : undefined
-          })
-      ).pipe(
-        Effect.map(({ failure, response }) => (failure && asError(failure)) ?? toWeb(response, url, signal)),
-        Effect.catchAll((failure) => Effect.mapError(Effect.fromNullable(asError(failure)), () => failure)),
-        Logger.withMinimumLogLevel(LogLevel.Error)
-      )
-      return promised(onEvent ? Events.subscribe(call, (event) => Effect.sync(() => onEvent(event))) : call, signal)
+    try {
+      return await untilHandedOver(fork, run, signal)
+    } catch (error) {
+      if (call === undefined || signal?.aborted || !isFailure(error)) throw error
+      return call.recover(error)
     }
-  })
+  }
+
+  // As the global fetch, this one gets its own attempts back, and passes them to the one that it replaced.
+  const replaced = globalThis.fetch
+
+  return async (input: Input, init?: RequestInit): Promise<Response> => {
+    if (init && shared.mark in init) return replaced(input, init)
+    const url = httpUrlOf(input)
+    if (url === undefined) return (send ?? fetch)(input, { ...init, [shared.mark]: true })
+    const first = await toOutgoing(url, input, init ?? {}, maxBodyBytes)
+    try {
+      for (let request = first, hops = 0;; hops++) {
+        const response = await hop(request)
+        if (!isRedirect(request, response)) return hops === 0 ? response : identify(response, afterRedirects(request))
+        response.body?.cancel().catch(() => {})
+        request = redirected(request, response, hops)
+      }
+    } catch (error) {
+      first.upload?.cancel(error)
+      throw error
+    }
+  }
+})
 
 /**
  * Makes a `fetch` that classifies, retries, times out and breaks the circuit. When retries run out it gives the last
@@ -106,6 +115,9 @@ const makeFetch = (options: Options) =>
  *
  * @example
  * new OpenAI({ fetch: createFetch(), maxRetries: 0 })
+ *
+ * @since 0.1.0
+ * @category constructors
  */
 export const createFetch = (
   options: Options = {}

@@ -10,10 +10,14 @@ export class Pipe<A, E> {
   private ending: Exit.Exit<void, E> | undefined
   private reader: ((next: Pipe<A, E>["take"]) => void) | undefined
   private writer: ((next: Effect.Effect<void>) => void) | undefined
+  private weight = 0
   private readonly capacity: number
+  private readonly weigh: (piece: A) => number
 
-  constructor(capacity: number) {
+  /** `weigh` says how much of the capacity a piece takes. */
+  constructor(capacity: number, weigh: (piece: A) => number = () => 1) {
     this.capacity = capacity
+    this.weigh = weigh
   }
 
   /** All that is there, or undefined at the end. What was written before a failure is read before the failure is. */
@@ -26,15 +30,19 @@ export class Pipe<A, E> {
       })
     }
     this.pieces = []
+    this.weight = 0
     this.wake()
     return Effect.succeed(pieces)
   })
 
   /** The pieces are in the pipe at once, whatever becomes of the effect, which waits until there is room for more. */
   write(pieces: ReadonlyArray<A>): Effect.Effect<void> {
-    for (const piece of pieces) this.pieces.push(piece)
+    for (const piece of pieces) {
+      this.pieces.push(piece)
+      this.weight += this.weigh(piece)
+    }
     this.wake()
-    return this.pieces.length < this.capacity ? Effect.void : Effect.async((resume) => {
+    return this.weight < this.capacity ? Effect.void : Effect.async((resume) => {
       this.writer = resume
       this.wake()
     })
@@ -51,7 +59,7 @@ export class Pipe<A, E> {
       this.reader = undefined
       reader(this.take)
     }
-    if (writer !== undefined && this.pieces.length < this.capacity) {
+    if (writer !== undefined && this.weight < this.capacity) {
       this.writer = undefined
       writer(Effect.void)
     }

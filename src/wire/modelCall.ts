@@ -1,5 +1,5 @@
 /** Tells a call to a model from any other request. A path alone is not enough: surveys have `/responses` too. */
-import { at, list } from "../util/read.js"
+import { at, isObject, list } from "../util/read.js"
 
 export interface ModelCall {
   /** The model that the body or the path names. */
@@ -90,4 +90,33 @@ export const followsToolResult = (body: unknown): boolean => {
     list(at(last, "content") ?? at(last, "parts")).some((part) =>
       at(part, "type") === "tool_result" || (at(part, "functionResponse") ?? at(part, "toolResult")) !== undefined
     )
+}
+
+/** An image or a file counts as this many characters, whatever the length of its encoding. */
+const mediaChars = 4000
+
+/** A data URL, or base64, which has digits and both cases but no spaces. */
+const isMedia = (value: string): boolean => {
+  const start = value.length > mediaChars ? value.slice(0, 256) : ""
+  return start.startsWith("data:") ||
+    (/^[\w+/-]+$/.test(start) && [/\d/, /[a-z]/, /[A-Z]/].every((kind) => kind.test(start)))
+}
+
+const charsIn = (value: unknown, depth: number): number =>
+  typeof value === "string"
+    ? isMedia(value) ? mediaChars : value.length
+    : isObject(value) && depth < 32
+    ? Object.values(value).reduce<number>((sum, inner) => sum + charsIn(inner, depth + 1), 0)
+    : 0
+
+/** Four characters to a token, and the output limit, which providers book against a quota too. */
+export const estimateTokens = ({ body }: ModelCall): number => {
+  const limit = [
+    at(body, "max_completion_tokens"),
+    at(body, "max_tokens"),
+    at(body, "max_output_tokens"),
+    at(body, "generationConfig", "maxOutputTokens"),
+    at(body, "inferenceConfig", "maxTokens")
+  ].find((value): value is number => typeof value === "number" && value > 0)
+  return Math.ceil(charsIn(body, 0) / 4) + (limit ?? 0)
 }

@@ -10,7 +10,7 @@ import * as FiberRef from "effect/FiberRef"
 import * as Scope from "effect/Scope"
 import { pullOf } from "../../http/exchange.js"
 import { headOf, PulledResponse } from "../../http/response.js"
-import { disarm } from "../../http/secrets.js"
+import { redactRequest } from "../../http/secrets.js"
 import { makeTransport } from "../../http/transport.js"
 import type { Progress } from "../../policy/engine/frame.js"
 import { Timers } from "../../runtime/Timers.js"
@@ -36,7 +36,7 @@ export const toResponse = (
   played: Effect.Effect<Source, unknown>,
   ended: () => void = () => {}
 ): Effect.Effect<PulledResponse, HttpClientError> => {
-  const shown = disarm(request)
+  const shown = redactRequest(request)
   const end = Effect.sync(ended)
   return played.pipe(
     Effect.onError(() => end),

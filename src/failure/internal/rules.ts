@@ -231,6 +231,7 @@ export const rules: ReadonlyArray<Rule> = [...exactCodes, ...limits, ...wording,
 
 /** For an API that is no model's. Its words and codes are its own, but for the common ways to signal a rate limit. */
 export const httpRules: ReadonlyArray<Rule> = [
+  { reason: "RequestTooLarge", code: ["request_too_large"] },
   { reason: "RateLimited", status: [400], code: ["ThrottlingException", "Throttling", "TooManyRequestsException"] },
   { reason: "RateLimited", status: [403], text: [...Phrases.throttled, "secondary rate limit"] },
   throttledAs403,
