@@ -42,8 +42,7 @@ export interface Source {
 
 const TypeId = Symbol("effect-resilience/PulledResponse")
 
-export const isPulled = (response: Head): response is PulledResponse =>
-  Object.hasOwn(response, TypeId)
+export const isPulled = (response: Head): response is PulledResponse => Object.hasOwn(response, TypeId)
 
 export class PulledResponse extends Inspectable.Class implements HttpClientResponse.HttpClientResponse {
   readonly [TypeId] = TypeId

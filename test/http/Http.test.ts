@@ -1,4 +1,4 @@
-import { HttpClient, HttpClientRequest } from "@effect/platform"
+import { HttpBody, HttpClient, HttpClientRequest } from "@effect/platform"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Stream } from "effect"
 import { Http, Policy } from "effect-resilience"
@@ -131,6 +131,55 @@ describe("a guarded HttpClient", () => {
       expect(
         (yield* run([Fault.reply("x".repeat(99))], (client) => client.get(url), { maxBodyBytes: 10 })).error.message
       ).toContain("maxBodyBytes")
+    })
+  )
+
+  it.effect(
+    "takes a 402 for an empty quota only from a model, and only for its key",
+    virtually(function*() {
+      const declined = Fault.status(402, { body: JSON.stringify({ error: { code: "card_declined" } }) })
+      const sent = (path, body, keys) => {
+        const post = (client, key) =>
+          client.post(`https://x.test${path}`, { headers: { "x-api-key": key }, body: HttpBody.unsafeJson(body) })
+        const inTurn = (client) => Effect.forEach(keys, (key) => Effect.either(post(client, key)))
+        return Effect.map(run([declined, Fault.ok], inTurn), ({ requests }) => requests.length)
+      }
+      const chat = { model: "m", messages: [{ role: "user", content: "Hi" }] }
+      expect([
+        yield* sent("/v1/charges", { amount: 5 }, ["a", "a"]),
+        yield* sent("/v1/chat/completions", chat, ["a", "a"]),
+        yield* sent("/v1/chat/completions", chat, ["a", "b"])
+      ]).toEqual([2, 1, 2])
+    })
+  )
+
+  it.effect(
+    "hands back an error of any length",
+    virtually(function*() {
+      const body = "x".repeat(3_000_000)
+      const { value } = yield* run(
+        [Fault.status(400, { body })],
+        (client) => Effect.flatMap(client.get(url), ({ text }) => text)
+      )
+      expect(value.length).toBe(body.length)
+    })
+  )
+
+  it.effect(
+    "waits out an outage only if it is given patience",
+    virtually(function*() {
+      const statusWith = (options) => {
+        const twice = (client) => Effect.zipRight(client.get(url), client.get(url))
+        const guards = { retry: false, breaker: { consecutiveFailures: 1 }, ...options }
+        return Effect.map(
+          run([Fault.status(503), Fault.ok], twice, guards),
+          ({ error, value }) => value?.status ?? error.cause.reason
+        )
+      }
+      expect([yield* statusWith({}), yield* statusWith({ patience: "30 seconds", adaptive: {} })]).toEqual([
+        "CircuitOpen",
+        200
+      ])
     })
   )
 })

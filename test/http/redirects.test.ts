@@ -2,6 +2,7 @@ import { FetchHttpClient, HttpClient } from "@effect/platform"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { Llm } from "effect-resilience"
+import { NodeTransport } from "effect-resilience/node"
 import { Fault, FaultServer } from "effect-resilience/testing"
 import { Agent } from "undici"
 import { anthropic, ask } from "../support/chain.js"
@@ -70,6 +71,13 @@ describe("a chain over FetchHttpClient", () => {
       ]
       const cached = HttpClient.transform((send) => cache.length > 0 ? Effect.succeed(cache.pop()) : send)
       const error = yield* Effect.zipRight(ask, Effect.flip(ask)).pipe(chainOver(server, cached))
+      expect([error.reason, yield* elsewhere.requests]).toEqual(["InvalidRequest", []])
+    }))
+
+  it.scopedLive("is as safe as one over NodeTransport, whose middleware cannot follow a redirect either", () =>
+    Effect.gen(function*() {
+      const { elsewhere, server } = yield* redirecting(307)
+      const error = yield* Effect.flip(ask).pipe(chainOver(server, HttpClient.followRedirects(), NodeTransport.layer))
       expect([error.reason, yield* elsewhere.requests]).toEqual(["InvalidRequest", []])
     }))
 

@@ -54,4 +54,7 @@ export const redirected = (request: Outgoing, { headers: stated, status }: Respo
 }
 
 /** How `fetch` marks the response at the end of a redirect. */
-export const afterRedirects = ({ isForeign }: Outgoing): Identity => ({ redirected: true, ...isForeign && { type: "cors" } })
+export const afterRedirects = ({ isForeign }: Outgoing): Identity => ({
+  redirected: true,
+  ...isForeign && { type: "cors" }
+})

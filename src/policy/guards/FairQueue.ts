@@ -20,6 +20,9 @@ const search = (waiters: ReadonlyArray<Waiter>, order: number): number => {
   return low
 }
 
+/** Calls that name no tenant take turns by their key and model. */
+const tenantOf = ({ partition, tenant }: Request): string | undefined => tenant ?? partition
+
 /** A bounded queue that serves tenants in turn, so that one with many calls waiting cannot starve another. */
 export class FairQueue<W extends Waiter> {
   size = 0
@@ -37,16 +40,16 @@ export class FairQueue<W extends Waiter> {
     return this.tenants.values().next().value ?? []
   }
 
-  /** About how many waiters would be served before a new one of this tenant. */
-  aheadOf(tenant: string | undefined): number {
-    const own = this.tenants.get(tenant)?.length ?? 0
+  /** About how many waiters would be served before a new one of this request's tenant. */
+  aheadOf(request: Request): number {
+    const own = this.tenants.get(tenantOf(request))?.length ?? 0
     const others = this.tenants.size - (own === 0 ? 0 : 1)
     return Math.min(this.size, own + others * (own + 1))
   }
 
   /** Returns the waiter that has no place in a full queue: this one, or the newest of a tenant with more waiting. */
   add(waiter: W): W | undefined {
-    const { tenant } = waiter.request
+    const tenant = tenantOf(waiter.request)
     const own = this.tenants.get(tenant) ?? []
     let evicted: W | undefined
     if (this.size >= this.capacity) {
@@ -67,7 +70,7 @@ export class FairQueue<W extends Waiter> {
 
   remove(waiter: W): void {
     if (waiter.state !== "Queued") return
-    const { tenant } = waiter.request
+    const tenant = tenantOf(waiter.request)
     const own = this.tenants.get(tenant)!
     own.splice(own.indexOf(waiter, search(own, waiter.order)), 1)
     if (own.length === 0) this.tenants.delete(tenant)
@@ -81,7 +84,7 @@ export class FairQueue<W extends Waiter> {
 
   /** Serves a waiter, and sends its tenant to the back. */
   grant(waiter: W): void {
-    const { tenant } = waiter.request
+    const tenant = tenantOf(waiter.request)
     this.remove(waiter)
     const own = this.tenants.get(tenant)
     if (own !== undefined && this.tenants.delete(tenant)) this.tenants.set(tenant, own)

@@ -45,7 +45,7 @@ export class Pacer {
   /** About how long a request would wait if it joined now. */
   estimateMillis(request: Request, tokens: number, now: number): number {
     const { queue, queued, reserved } = this
-    const share = queue.size === 0 ? 0 : queue.aheadOf(request.tenant) / queue.size
+    const share = queue.size === 0 ? 0 : queue.aheadOf(request) / queue.size
     const ahead = {
       requests: reserved.requests + share * queued.requests,
       tokens: reserved.tokens + share * queued.tokens

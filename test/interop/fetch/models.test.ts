@@ -4,11 +4,27 @@ import { describe, expect, it } from "@effect/vitest"
 import { createFetch } from "effect-resilience/fetch"
 import OpenAI from "openai"
 import { onTestFinished, vi } from "vitest"
-import { askModel, chatStream, chunk, completion, gate, inTurn, json, messages, openStream, quick, serve, sleep, sse, until } from "./support.js"
+import {
+  askModel,
+  chatStream,
+  chunk,
+  completion,
+  gate,
+  inTurn,
+  json,
+  messages,
+  openStream,
+  quick,
+  serve,
+  sleep,
+  sse,
+  until
+} from "./support.js"
 
 const sdk = (url, options = quick, more = {}) =>
   new OpenAI({ baseURL: `${url}/v1`, apiKey: "k", maxRetries: 0, fetch: createFetch(options), ...more })
-const ask = async (client) => (await client.chat.completions.create({ model: "m", messages })).choices[0].message.content
+const ask = async (client) =>
+  (await client.chat.completions.create({ model: "m", messages })).choices[0].message.content
 const open = (client) => client.chat.completions.create({ model: "m", messages, stream: true })
 const read = async (stream) => {
   const got = { text: "" }
@@ -130,21 +146,28 @@ describe("after content", () => {
 
 it("a reply longer than `maxBodyBytes` flows on", async () => {
   const text = "a".repeat(200_000)
-  const client = sdk((await serve(inTurn(json(200, completion(text)), streaming(chatStream(text))))).url, { maxBodyBytes: 999 })
+  const client = sdk((await serve(inTurn(json(200, completion(text)), streaming(chatStream(text))))).url, {
+    maxBodyBytes: 999
+  })
   expect([await ask(client), await read(open(client))]).toEqual([text, { text }])
 })
 
 it("a hedge that wins gives its stream alone", async () => {
-  const { seen, url } = await serve(inTurn((response) => openStream(response).write(preamble), streaming(chatStream("Hi"))))
+  const { seen, url } = await serve(
+    inTurn((response) => openStream(response).write(preamble), streaming(chatStream("Hi")))
+  )
   const response = await askModel(createFetch({ hedge: { delay: 400 } }), url, { stream: true })
   expect(await response.text()).toBe(chatStream("Hi"))
   await until(() => seen[0].socket.destroyed)
 })
 
 describe("a status that the SDKs retry", () => {
-  it.each([[409, {}], [408, {}], [400, { "x-should-retry": "true" }]])("is retried: %i with %j", async (status, headers) => {
-    expect(await ask(sdk((await serve(inTurn(json(status, {}, headers), good))).url))).toBe("Hi")
-  })
+  it.each([[409, {}], [408, {}], [400, { "x-should-retry": "true" }]])(
+    "is retried: %i with %j",
+    async (status, headers) => {
+      expect(await ask(sdk((await serve(inTurn(json(status, {}, headers), good))).url))).toBe("Hi")
+    }
+  )
 
   it("opens no breaker if it is a 409", async () => {
     const { seen, url } = await serve(json(409, {}))
@@ -167,7 +190,8 @@ describe("a status that the SDKs retry", () => {
 
 describe("the `headers` hook", () => {
   const tokens = ({ number }) => Promise.resolve({ Authorization: `Bearer canary-token-${number}` })
-  const echo = (status) => (response, { headers }) => json(status, { error: { message: headers.authorization } })(response)
+  const echo = (status) => (response, { headers }) =>
+    json(status, { error: { message: headers.authorization } })(response)
 
   it("renews a token for each attempt, and once after a 401", async () => {
     const { seen, url } = await serve(inTurn(echo(503), echo(401), good, echo(401)))
@@ -229,9 +253,12 @@ describe("a call that a guard refuses", () => {
   })
 
   it("is a 429 if it is over the user's own limit, for Anthropic's SDK too", async () => {
-    const { url } = await serve(json(200, { type: "message", content: [{ type: "text", text: "Hi" }], stop_reason: "end_turn" }))
+    const { url } = await serve(
+      json(200, { type: "message", content: [{ type: "text", text: "Hi" }], stop_reason: "end_turn" })
+    )
     const fetch = createFetch({ rateLimit: { requests: 1, per: "1 hour", maxWait: 0 } })
-    const create = () => new Anthropic({ baseURL: url, apiKey: "k", fetch }).messages.create({ model: "m", max_tokens: 9, messages })
+    const create = () =>
+      new Anthropic({ baseURL: url, apiKey: "k", fetch }).messages.create({ model: "m", max_tokens: 9, messages })
     await create()
     await expect(create()).rejects.toBeInstanceOf(Anthropic.RateLimitError)
   })

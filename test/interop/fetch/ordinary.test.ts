@@ -109,7 +109,9 @@ describe("a body", () => {
 
   it.each([200, 400, 503])("of over 32 MiB comes whole with status %i", async (status) => {
     const body = Buffer.alloc(33 * 2 ** 20, "a")
-    const { url } = await serve((response) => response.writeHead(status, { "content-type": "application/json" }).end(body))
+    const { url } = await serve((response) =>
+      response.writeHead(status, { "content-type": "application/json" }).end(body)
+    )
     const response = await createFetch({ retry: { maxAttempts: 2, baseDelay: 1 } })(url)
     expect([response.status, body.equals(Buffer.from(await response.arrayBuffer()))]).toEqual([status, true])
   })
@@ -145,16 +147,19 @@ describe("a body", () => {
     })
   })
 
-  it.each([{}, { bulkhead: { maxConcurrent: 1 } }])("closes its socket when it is cancelled or aborted, with %j", async (options) => {
-    const { seen, url } = await serve((response) => openStream(response).write("data: 1\n\n"))
-    const [fetch, controller] = [createFetch(options), new AbortController()]
-    await (await fetch(url)).body.cancel()
-    await until(() => seen[0].socket.destroyed)
-    const text = (await fetch(url, { signal: controller.signal })).text()
-    controller.abort("enough")
-    await expect(text).rejects.toBe("enough")
-    await until(() => seen[1].socket.destroyed)
-  })
+  it.each([{}, { bulkhead: { maxConcurrent: 1 } }])(
+    "closes its socket when it is cancelled or aborted, with %j",
+    async (options) => {
+      const { seen, url } = await serve((response) => openStream(response).write("data: 1\n\n"))
+      const [fetch, controller] = [createFetch(options), new AbortController()]
+      await (await fetch(url)).body.cancel()
+      await until(() => seen[0].socket.destroyed)
+      const text = (await fetch(url, { signal: controller.signal })).text()
+      controller.abort("enough")
+      await expect(text).rejects.toBe("enough")
+      await until(() => seen[1].socket.destroyed)
+    }
+  )
 })
 
 describe("a streamed upload", () => {
@@ -200,21 +205,28 @@ describe("a redirect", () => {
     const secrets = ["authorization", "cookie", "x-api-key", "api-key", "x-goog-api-key", "x-amz-security-token"]
     const headers = { ...Object.fromEntries(secrets.map((name) => [name, "canary"])), "x-trace": "kept" }
     await createFetch({ headers: () => ({ "x-signed": "canary" }) })(home.url, post({}, headers))
-    const counts = [...home.seen, ...away.seen].map(({ rawHeaders }) => rawHeaders.filter((text) => text === "canary").length)
+    const counts = [...home.seen, ...away.seen].map(({ rawHeaders }) =>
+      rawHeaders.filter((text) => text === "canary").length
+    )
     expect([counts, away.seen[0].headers["x-trace"]]).toEqual([[7, 7, 0, 0], "kept"])
   })
 
-  it.each([["/", 21], ["ftp://127.0.0.1/", 1], ["http://", 1]])("to %s fails as over plain fetch", async (location, count) => {
-    for (const send of [fetch, createFetch()]) {
-      const { seen, url } = await serve(json(302, {}, { location }))
-      await expect(send(url)).rejects.toThrow("fetch failed")
-      expect(seen).toHaveLength(count)
+  it.each([["/", 21], ["ftp://127.0.0.1/", 1], ["http://", 1]])(
+    "to %s fails as over plain fetch",
+    async (location, count) => {
+      for (const send of [fetch, createFetch()]) {
+        const { seen, url } = await serve(json(302, {}, { location }))
+        await expect(send(url)).rejects.toThrow("fetch failed")
+        expect(seen).toHaveLength(count)
+      }
     }
-  })
+  )
 
   it("to a path in UTF-8 leads where it does over plain fetch", async () => {
     const location = Buffer.from("/é").toString("latin1")
-    const { url } = await serve((response, request) => json(request.url === "/" ? 302 : 200, {}, { location })(response))
+    const { url } = await serve((response, request) =>
+      json(request.url === "/" ? 302 : 200, {}, { location })(response)
+    )
     expect((await createFetch()(url)).url).toBe((await fetch(url)).url)
   })
 })
@@ -223,7 +235,13 @@ describe("as plain fetch does, it", () => {
   it("takes other schemes, and rejects bad arguments with the same error", async () => {
     const { url } = await serve(json(200, {}))
     const outcome = (response) => response.then((it) => it.text(), ({ message, name }) => [name, message])
-    for (const args of [["data:,hi"], ["/relative"], [url, { method: "TRACE" }], [url, { headers: { "a b": "c" } }], [url, null]]) {
+    for (const args of [
+      ["data:,hi"],
+      ["/relative"],
+      [url, { method: "TRACE" }],
+      [url, { headers: { "a b": "c" } }],
+      [url, null]
+    ]) {
       expect(await outcome(createFetch()(...args))).toEqual(await outcome(fetch(...args)))
     }
   })
