@@ -1,5 +1,5 @@
 import { expect, it } from "@effect/vitest"
-import { modelCallOf } from "../../src/wire/modelCall.js"
+import { estimateTokens, modelCallOf } from "../../src/wire/modelCall.js"
 
 const call = (path, body, method = "POST") => modelCallOf(method, path, () => JSON.stringify(body))
 
@@ -32,4 +32,13 @@ it.each([
 
 it("no other method calls a model", () => {
   expect(call("/v1/chat/completions", { model: "m" }, "PUT")).toBeUndefined()
+})
+
+it("a request's tokens are its text and its output limit, with an image at a flat rate", () => {
+  const tokens = (content, rest) => estimateTokens(call("/chat/completions", { messages: [{ content }], ...rest }))
+  expect([
+    tokens("word ".repeat(4000)),
+    tokens("four", { max_completion_tokens: 99 }),
+    tokens([{ url: `data:image/png;base64,${"A".repeat(400_000)}` }, { data: "aB3/".repeat(100_000) }])
+  ]).toEqual([5000, 100, 2000])
 })

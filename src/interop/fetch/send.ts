@@ -25,18 +25,21 @@ const globalDispatcher = Symbol.for("undici.globalDispatcher.1")
  * Node's fetch has 300 s limits of its own, and does not say when it has connected. This passes the request to the
  * dispatcher that it would have used, with both put right. Other runtimes ignore the option.
  */
-export const dispatcherFor = (own: unknown, progress: Progress, limits: object): Dispatcher | undefined => {
+export const dispatcherFor = (own: unknown, attempt: Progress, limits: object): Dispatcher | undefined => {
   const inner = (own ?? Reflect.get(globalThis, globalDispatcher)) as Dispatcher | undefined
+  // The socket must not hold on to the attempt, or a response that is dropped would never be collected.
+  let progress: Progress | undefined = attempt
+  attempt.onEnd(() => progress = undefined)
   return inner && {
     isMockActive: Reflect.get(inner, "isMockActive"),
     dispatch: (options, handler) => {
       const hook = "onRequestStart" in handler ? "onRequestStart" : "onConnect"
       const connected = handler[hook] as (...args: Array<unknown>) => unknown
       handler[hook] = function(this: unknown, ...args: Array<unknown>) {
-        progress.expect("firstByte")
+        progress?.expect("firstByte")
         return connected.apply(this, args)
       }
-      progress.expect("connect")
+      progress?.expect("connect")
       return inner.dispatch({ ...options, ...limits }, handler)
     }
   } as Dispatcher

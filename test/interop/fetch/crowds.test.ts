@@ -108,7 +108,7 @@ describe("a fault stays with", () => {
 
   it("the jobs that always fail", async () => {
     const { url } = await serve((response, request) => (bodyOf(request).user < 5 ? json(500, {}) : good)(response))
-    const fetch = createFetch({ ...quick, patience: 2000 })
+    const fetch = createFetch({ retry: false })
     expect(await batch(60, 1, (user) => askModel(fetch, url, { user }))).toEqual({ 200: 55, 500: 5 })
   })
 })
@@ -196,23 +196,18 @@ describe("on default options", () => {
     expect((await batch(200, 100, () => askModel(fetch, url)))[200]).toBeGreaterThanOrEqual(190)
   })
 
-  it("callers are paced by the token quota in the headers", async () => {
-    const [limit, cost] = [2000, 200]
-    let [left, countedAt] = [limit, undefined]
-    const { seen, url } = await serve((response, { at }) => {
-      left = Math.min(limit, left + (at - (countedAt ?? at)) * limit / 1000)
-      countedAt = at
-      const fits = left >= cost
-      if (fits) left -= cost
-      json(fits ? 200 : 429, fits ? completion("Hi") : {}, {
-        "x-ratelimit-limit-tokens": limit,
-        "x-ratelimit-remaining-tokens": Math.floor(left),
-        "x-ratelimit-reset-tokens": `${Math.ceil((limit - left) * 1000 / limit)}ms`
-      })(response)
-    })
+  it("a request waits for the token quota in the headers, by its size", async () => {
+    const { seen, url } = await serve(json(200, completion("Hi"), {
+      "x-ratelimit-limit-tokens": 60_000,
+      "x-ratelimit-remaining-tokens": 3000,
+      "x-ratelimit-reset-tokens": "57s"
+    }))
     const fetch = createFetch()
-    expect(await batch(40, 8, () => askModel(fetch, url, { max_tokens: cost - 2 }))).toEqual({ 200: 40 })
-    expect(seen.length).toBeLessThan(52)
+    await askModel(fetch, url, { max_tokens: 500 })
+    const large = { ...says("word ".repeat(12_000)), max_tokens: 15_000, signal: AbortSignal.timeout(300) }
+    await expect(askModel(fetch, url, large)).rejects.toMatchObject({ name: "TimeoutError" })
+    await askModel(fetch, url, { max_tokens: 500 })
+    expect(seen).toHaveLength(2)
   })
 
   it("a probe whose small body is never read lets the others in", async () => {
