@@ -33,7 +33,8 @@ export const pump = (
         return progress.pauseTimeouts()
       }
       if (content) progress.expectContent()
+      answering ||= content
       // Until it starts to answer, a model may be thinking in silence.
-      progress.expect((answering ||= content) ? "idle" : "body")
+      progress.expect(answering ? "idle" : "body")
     }
   })
