@@ -155,6 +155,8 @@ async def a(loop, executor, tasks, form):
     threading.Thread(target=requests.get, args=(u,), kwargs={"timeout": 1}) <- call
     await sync_to_async(requests.get)(u) <- call no-timeout
     form.submit(requests.get)
+    with ThreadPoolExecutor() as p:
+        p.submit(requests.get, u, timeout=1) <- call
 @app.task
 def send(session):
     session.get(u) <- call no-timeout
@@ -260,6 +262,14 @@ describe("libraries", () => {
       export const answer = LanguageModel.generateText({ prompt }) <- call no-timeout
       axios[verb](u) <- call no-timeout`
   })
+
+  timeouts("of Effect are followed through pipes and callbacks", {
+    "a.ts": `import { HttpClient, HttpClientRequest } from '@effect/platform'
+      import { Effect } from 'effect'
+      export const a = HttpClientRequest.get(u).pipe(HttpClient.execute, Effect.timeout("2 seconds")) <- call
+      export const b = Effect.flatMap(HttpClient.HttpClient, (client) => client.get(u)) <- call no-timeout
+      export const c = HttpClient.HttpClient.pipe(Effect.flatMap((client) => client.get(u))) <- call no-timeout`
+  }, ({ calls, findings }) => expect([calls[0].timeout.seconds, findings.length]).toEqual([2, 2]))
 
   timeouts("of Python are too", {
     "a.py": `import boto3, ldap, ldap3, requests, smtplib, stripe

@@ -169,6 +169,23 @@ def c():
     if r.status_code not in (200, 204):
         raise Failed()
     return r.json()
+def e():
+    r = requests.get(u)
+    assert r.status_code == 200
+    return r.json()
+def f():
+    r = requests.get(u)
+    match r.status_code:
+        case 200 | 201:
+            return r.json()
+        case _:
+            raise Failed()
+def g():
+    r = requests.get(u) <- status-unchecked
+    match r.status_code:
+        case 404:
+            return None
+    return r.json()
 def d():
     r = requests.get(u)
     if not r:

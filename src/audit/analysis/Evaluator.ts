@@ -1,5 +1,5 @@
 /** What an expression may evaluate to, found by following names, imports, fields, arguments and returns. */
-import { enclosing, memoize, moduleOf, nameOf, type Node, type Of, within } from "../syntax/tree.js"
+import { dotted, enclosing, memoize, moduleOf, nameOf, type Node, type Of, within } from "../syntax/tree.js"
 import { itemsOf, storedIn } from "./containers.js"
 import { type Evaluation, maxValues } from "./evaluation.js"
 import { exportOf, importOf } from "./imports.js"
@@ -193,6 +193,8 @@ export class Evaluator implements Evaluation {
   private parameter({ param, scope }: Binding, context: CallContext): Values {
     if (param === undefined || scope.kind !== "Function") return []
     const index = explicitParams(scope).indexOf(param)
+    const source = index === 0 ? this.effectBefore(scope) : undefined
+    if (source !== undefined) return withType(this, this.of(source, context), param.type)
     const receiver = index === 0 && scope.parent?.kind === "Call" ? scope.parent.callee : undefined
     if (receiver?.kind === "Member" && /^(?:then|forEach|map|flatMap)$/.test(receiver.name)) {
       return withType(
@@ -223,6 +225,17 @@ export class Evaluator implements Evaluation {
     if (calls.length > 0 && passed.every(({ kind }) => kind === "Const" || kind === "Definition")) return passed
     const isInjected = /^(?:Depends|Inject)$/.test(nameOf(param.initial))
     return withType(this, calls.length > 0 ? passed : isInjected ? initial : [...initial, ...unknown], param.type)
+  }
+
+  /** The Effect whose result a callback gets, in `Effect.flatMap(effect, callback)` or `effect.pipe(Effect.flatMap(callback))`. */
+  private effectBefore(callback: Of<"Function">): Node | undefined {
+    const step = callback.parent
+    if (step?.kind !== "Call" || !/^Effect\.(?:flatMap|andThen|map|tap)$/.test(dotted(step.callee))) return undefined
+    if (step.args.length === 2) return step.args[0]
+    const pipe = step.parent
+    if (pipe?.kind !== "Call" || nameOf(pipe) !== "pipe") return undefined
+    const [source, first] = pipe.callee.kind === "Member" ? [pipe.callee.object, ...pipe.args] : pipe.args
+    return first === step ? source : undefined
   }
 
   private name(self: Of<"Name">, context: CallContext): Values {

@@ -33,6 +33,12 @@ const frameworkCall = ({ values }: Code, call: Of<"Call">): Values => {
   return isCall ? [{ kind: "External", path: `open-autonomy.${nameOf(callee)}`, constructions: [] }] : []
 }
 
+/** `request.pipe(client.execute)` sends the request as `client.execute(request)` does. */
+const pipedSends = ({ values }: Code, call: Of<"Call">): Values =>
+  nameOf(call) === "pipe"
+    ? call.args.flatMap((step) => step.kind === "Member" && step.name === "execute" ? values.of(step) : [])
+    : []
+
 /** Whether a URL names data that is in the program already. */
 const isLocalUrl = ({ values }: Code, url: Node | undefined): boolean => {
   const all = url ? values.of(url) : []
@@ -47,7 +53,7 @@ const isLocalUrl = ({ values }: Code, url: Node | undefined): boolean => {
 export const discover = (code: Code): Array<Site> => {
   const found = code.program.all("Call").flatMap((call) => {
     const { language } = moduleOf(call)
-    const candidates = [...frameworkCall(code, call), ...code.values.of(call.callee)]
+    const candidates = [...frameworkCall(code, call), ...code.values.of(call.callee), ...pipedSends(code, call)]
       .filter((value) => value.kind === "External")
       // A client whose construction is known says more than a declared type does.
       .toSorted((a, b) => Math.sign(b.constructions.length) - Math.sign(a.constructions.length))
@@ -195,7 +201,8 @@ export const wrappersOf = ({ program }: Code, { call }: Frame, index: number): A
   const reads = isPending && holder.target.kind === "Name"
     ? program.binding(holder.target)?.reads.slice(0, 4) ?? []
     : []
-  return [...index === 0 ? [] : [call], ...[call, ...reads].flatMap(enclosingCalls)]
+  const own = index > 0 ? [call] : nameOf(call) === "pipe" ? call.args.filter((step) => step.kind === "Call") : []
+  return [...own, ...[call, ...reads].flatMap(enclosingCalls)]
 }
 
 /** Whether a call is of a library's function whose path matches. */

@@ -1,4 +1,6 @@
 /** Works out how long a call may take. A deadline counts only if it can fire, and if it lasts until the body is read. */
+import * as Duration from "effect/Duration"
+import * as Option from "effect/Option"
 import {
   ancestors,
   argumentsOf,
@@ -20,7 +22,7 @@ import { type CallPath, contextOf } from "./CallGraph.js"
 import { type Code, fieldOf, isCallOf, option, type Site, wrappersOf } from "./calls.js"
 import { type Attempt, type Deadline, frameOf, inSeconds, isReal, none, strongest, unknown } from "./Deadline.js"
 import { ofSignal } from "./signals.js"
-import { isNull, largest, type Value, type Values } from "./values.js"
+import { constant, isNull, largest, textsOf, type Value, type Values } from "./values.js"
 
 const onlyConnects = none("The timeout covers the connection, and not the wait for the reply.")
 
@@ -62,7 +64,7 @@ const endsOnTimeout = memoize((owner: Node): boolean =>
   find(owner, "Call", true).some((listen) =>
     (/^(?:on|once)$/.test(nameOf(listen))
       ? wordsOf(listen.args[0] ?? listen) === "timeout"
-      : nameOf(listen) === "setTimeout") &&
+      : nameOf(listen) === "setTimeout" && listen.callee.kind === "Member") &&
     listen.args.some((listener) =>
       listener.kind === "Name" && listen.args.at(-1) === listener && listen.args.length > 1 ||
       /\b(?:destroy|abort|reject)\b/.test(wordsOf(listener))
@@ -125,7 +127,11 @@ const ofCallers = (attempt: Attempt): Array<Deadline> => {
       if (bodyReads.some(isLate)) {
         return [none("The deadline around it ends with the headers, before the body is read.")]
       }
-      const amounts = argumentsOf(wrapper).flatMap((argument) => code.values.of(argument))
+      const amounts = argumentsOf(wrapper).flatMap((argument) => code.values.of(argument)).flatMap((value) => {
+        // Effect takes a duration such as "5 seconds".
+        const duration = Duration.decodeUnknown(textsOf([value])[0])
+        return Option.isSome(duration) ? constant(Duration.toMillis(duration.value)) : [value]
+      })
       return [{ seconds: inSeconds(attempt, largest(amounts)), source: "caller", covers: index }]
     })
   )

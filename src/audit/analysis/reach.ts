@@ -37,8 +37,10 @@ const reachOn = (code: Code, start: Node, { entry, frames, top, whole }: CallPat
   if (entry !== undefined) return isBrowserCode(module) ? "unknown" : entry.kind
   if (!whole || (top !== undefined && top.name !== "main")) return "unknown"
   if (places.slice(-3).some(runsForever)) return "worker"
+  const outer = ancestors(places.at(-1)!).map(([{ kind }]) => kind)
   // An Effect that is only defined at the top of a module is run from somewhere else.
-  const isDefinition = places.at(-1)!.parent?.kind === "Assign" && module.language === "javascript" && top === undefined
+  const isDefinition = top === undefined && module.language === "javascript" && outer.includes("Assign") &&
+    !outer.includes("Await")
   return isDefinition || isBrowserCode(module) || startsServer(module) || importedModules(code).has(module.file)
     ? "unknown"
     : "script"

@@ -1,5 +1,5 @@
 /** What the code does with a response that has an error status, when the library does not throw on one. */
-import { ancestors, bodyOf, memoize, nameOf, type Node, wordsOf } from "../syntax/tree.js"
+import { ancestors, bodyOf, enclosing, memoize, nameOf, type Node, wordsOf } from "../syntax/tree.js"
 import type { Code, Site } from "./calls.js"
 import { leavesTrace, statusError } from "./catching.js"
 import { Conditions } from "./conditions.js"
@@ -48,7 +48,7 @@ const isPassedOn = (code: Code, read: Node, understands: (test: Node) => boolean
     }
     const isArgument = parent.kind === "Call" && parent.callee !== child
     const isInTest = ancestors(parent).some(([outer, inner]) => outer.kind === "If" && outer.test === inner)
-    if (parent.kind === "Exit" || parent.kind === "Loop" || (isArgument && !isInTest)) return true
+    if (["Exit", "Loop", "Other"].includes(parent.kind) || (isArgument && !isInTest)) return true
   }
   return false
 }
@@ -167,7 +167,7 @@ const mentionsIn = memoize((body: Node) => ({
 
 /** For clients that give the response to a callback or a framework, where only a mention of the status can be seen. */
 const byMention = ({ call, library }: Site, mention: "status" | "processing"): Array<StatusHandling> =>
-  mentionsIn(bodyOf(call))[mention]
+  mentionsIn(enclosing(call, "Function") ?? call)[mention]
     ? [{ kind: "handled", at: call }]
     : [
       library.stack === "open-autonomy" || !call.args.some(({ kind }) => kind === "Function")
@@ -181,6 +181,8 @@ export const statusHandling = (code: Code, site: Site, flow: Flow, status: numbe
     return kind === "sdk" ? ofErrorReply(flow) : byMention(site, "processing")
   }
   if (stack === "node:http" || stack === "request") return byMention(site, "status")
+  // An Effect that is not yielded where it is made is given to other code, which may look at the status.
+  if (site.library.lazy === "effect" && site.call.parent?.kind !== "Await") return [{ kind: "unknown", at: site.call }]
   return follow(code, site, flow, status)
 }
 

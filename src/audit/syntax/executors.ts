@@ -51,7 +51,7 @@ const thunk = (callee: Node, args: Array<Node>, named: Node | undefined, line: n
     })
   })
 
-const rewrite = (call: Of<"Call">): Partial<Of<"Call">> | undefined => {
+const rewrite = (call: Of<"Call">, executors: ReadonlySet<string>): Partial<Of<"Call">> | undefined => {
   const { args, callee, line, named } = call
   const name = nameOf(callee)
   const none = node("Record", line, { keys: [], values: [] })
@@ -67,7 +67,8 @@ const rewrite = (call: Of<"Call">): Partial<Of<"Call">> | undefined => {
   const position = positions.get(name)
   const run = args[position ?? -1]
   if (position === undefined || !isFunctionLike(run)) return undefined
-  if (ambiguous.test(name) && !(callee.kind === "Member" && executor.test(nameOf(callee.object)))) return undefined
+  const receiver = callee.kind === "Member" ? nameOf(callee.object) : ""
+  if (ambiguous.test(name) && !executor.test(receiver) && !executors.has(receiver)) return undefined
   const rest = args.slice(position + 1)
   const isMap = name.includes("map")
   const given = isMap ? rest.map((of) => node("Item", line, { of })) : rest
@@ -79,6 +80,11 @@ const rewrite = (call: Of<"Call">): Partial<Of<"Call">> | undefined => {
 
 /** Changes the tree in place, before it is linked. */
 export const exposeExecutorCalls = (root: Node): Node => {
-  for (const call of find(root, "Call", true)) Object.assign(call, rewrite(call))
+  const executors = new Set(
+    find(root, "Assign", true).filter(({ value }) => /(?:Executor|Pool|Queue)$/.test(nameOf(value))).map(({ target }) =>
+      nameOf(target)
+    )
+  )
+  for (const call of find(root, "Call", true)) Object.assign(call, rewrite(call, executors))
   return root
 }

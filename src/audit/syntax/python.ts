@@ -127,8 +127,16 @@ class Lowering {
         )
         return node("If", line, { test: lower(field("condition")), yes: lower(field("consequence")), no: branches })
       }
-      case "case_clause":
-        return node("If", line, { test: lower(partsOf(source)[0]!), yes: lower(field("consequence")) })
+      case "match_statement":
+        return this.match(source, line)
+      case "assert_statement": {
+        const [test, ...message] = partsOf(source).map(lower)
+        const error = node("Call", line, { callee: node("Name", line, { name: "AssertionError" }), args: message })
+        return node("If", line, {
+          test: node("Not", line, { value: test! }),
+          yes: node("Exit", line, { how: "throw", value: error })
+        })
+      }
       case "decorated_definition":
         return this.definition(field("definition"), partsOf(source).filter((part) => part.is("decorator")).map(lower))
       case "function_definition":
@@ -258,6 +266,32 @@ class Lowering {
       )
     )
     return node("Block", line, { items: [this.bind(node("Name", line, { name }), value), ...parts] })
+  }
+
+  /** Patterns of numbers become comparisons, and any other pattern a test that cannot be decided. */
+  private match(source: SgNode, line: number): Node {
+    const name = `$${this.temporaries++}`
+    const subject = this.bind(node("Name", line, { name }), this.lower(source.field("subject")!))
+    const cases = partsOf(source.field("body")!).map((clause) => {
+      const [at, guard] = [clause.range().start.line + 1, clause.field("guard")]
+      const pattern = partsOf(clause)[0]!.text()
+      const read = (): Node => node("Name", at, { name })
+      const test = guard || !/^\d+(?:\s*\|\s*\d+)*$/.test(pattern)
+        ? node("Other", at, { items: [read(), ...guard ? [this.lower(guard)] : []] })
+        : node("Binary", at, {
+          op: "in",
+          left: read(),
+          right: node("List", at, {
+            items: pattern.split("|").map((value) => node("Literal", at, { value: Number(value) }))
+          })
+        })
+      return { at, test: pattern === "_" && !guard ? undefined : test, yes: this.lower(clause.field("consequence")!) }
+    })
+    const choice = cases.reduceRight<Node | undefined>(
+      (no, { at, test, yes }) => test ? node("If", at, { test, yes, no }) : yes,
+      undefined
+    )
+    return node("Block", line, { items: choice ? [subject, choice] : [subject] })
   }
 
   /** A type may be written in quotes. */
