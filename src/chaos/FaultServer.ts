@@ -18,7 +18,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { AddressInfo } from "node:net"
 import * as Classify from "../failure/Classify.js"
 import * as NodeTransport from "../http/NodeTransport.js"
-import { urlOf } from "../llm/providers/endpoint.js"
+import { urlOf } from "../llm/providers/connection.js"
 import * as check from "../util/check.js"
 import type { Fault } from "./Fault.js"
 import { fromResponse } from "./internal/client.js"

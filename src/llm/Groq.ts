@@ -29,7 +29,7 @@ const make = ({ apiKey, ...options }: Options, variable?: Backend["variable"]) =
       path: "/openai/v1/chat/completions",
       credential: credentialOf(apiKey),
       keyHeaders: (key) => ({ authorization: `Bearer ${key}` }),
-      dialect: () => openai({ limitField: "max_completion_tokens" })
+      dialect: () => openai({ limitField: "max_completion_tokens", isPlain: true })
     },
     options,
     variable

@@ -12,8 +12,13 @@ const signature = {
   signed: Schema.optional(Schema.Unknown)
 }
 
-const Text = Schema.TaggedStruct("Text", { text: Schema.String })
+const Text = Schema.TaggedStruct("Text", { text: Schema.String, ...signature })
 const Image = Schema.TaggedStruct("Image", { url: Schema.String })
+const File = Schema.TaggedStruct("File", {
+  url: Schema.String,
+  mediaType: Schema.String,
+  name: Schema.optional(Schema.String)
+})
 const Reasoning = Schema.TaggedStruct("Reasoning", { text: Schema.String, ...signature })
 const ToolCall = Schema.TaggedStruct("ToolCall", {
   id: Schema.String,
@@ -37,6 +42,14 @@ export type Text = typeof Text.Type
  * @category models
  */
 export type Image = typeof Image.Type
+
+/**
+ * A document or a recording, by an `https:` or `data:` URL.
+ *
+ * @since 0.2.0
+ * @category models
+ */
+export type File = typeof File.Type
 
 /**
  * What a model thought before it answered.
@@ -64,7 +77,7 @@ export const Message = Schema.Union(
   Schema.Struct({ role: Schema.Literal("system"), content: Schema.String }),
   Schema.Struct({
     role: Schema.Literal("user"),
-    content: Schema.Union(Schema.String, Schema.Array(Schema.Union(Text, Image)))
+    content: Schema.Union(Schema.String, Schema.Array(Schema.Union(Text, Image, File)))
   }),
   Schema.Struct({
     role: Schema.Literal("assistant"),
@@ -100,12 +113,35 @@ export const image = (source: string | URL | { readonly bytes: Uint8Array; reado
 })
 
 /**
+ * A file, from a URL or from its bytes. A provider that cannot read its type is passed over. Every provider reads a
+ * text file that is given as bytes.
+ *
+ * @example
+ * Message.user("Sum this up", Message.file({ bytes, mediaType: "application/pdf", name: "report.pdf" }))
+ *
+ * @since 0.2.0
+ * @category constructors
+ */
+export const file = (
+  source: ({ readonly bytes: Uint8Array } | { readonly url: string | URL }) & {
+    readonly mediaType: string
+    readonly name?: string | undefined
+  }
+): File | Image => {
+  const mediaType = source.mediaType.split(";")[0]!.trim().toLowerCase()
+  const picture = image("bytes" in source ? { bytes: source.bytes, mediaType } : source.url)
+  return mediaType.startsWith("image/")
+    ? picture
+    : { _tag: "File", url: picture.url, mediaType, ...source.name !== undefined && { name: source.name } }
+}
+
+/**
  * A user's turn.
  *
  * @since 0.1.0
  * @category constructors
  */
-export const user = (...content: ReadonlyArray<string | Image>): Message => ({
+export const user = (...content: ReadonlyArray<string | Image | File>): Message => ({
   role: "user",
   content: content.map((part) => typeof part === "string" ? { _tag: "Text", text: part } : part)
 })

@@ -1,14 +1,19 @@
-/** OpenAI's Chat Completions API, or a server that speaks it: Azure, Gemini, OpenRouter, Ollama, vLLM, llama.cpp. */
+/** OpenAI's APIs, or a server that speaks them: Azure, Gemini, OpenRouter, Ollama, vLLM, llama.cpp. */
 import type { HttpClient } from "@effect/platform/HttpClient"
 import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as check from "../util/check.js"
 import type * as ApiKey from "./ApiKey.js"
+import type { Switch } from "./corrections/correction.js"
+import type { Dialect } from "./dialects/dialect.js"
 import { openai } from "./dialects/openai.js"
+import { responses } from "./dialects/responses.js"
 import { Provider } from "./Provider.js"
 import { credentialOf } from "./providers/apiKey.js"
 import type { Backend } from "./providers/backend.js"
 import { type FromConfig, readConfig } from "./providers/config.js"
+import type { Address } from "./providers/connection.js"
 import { type EndpointOptions, makeEndpoint } from "./providers/endpoint.js"
 
 /**
@@ -22,6 +27,8 @@ export interface Options extends EndpointOptions {
   readonly apiKey?: ApiKey.Source | undefined
   /** Sends the key in this header and not as a bearer token. Azure's is `api-key`. */
   readonly keyHeader?: string | undefined
+  /** Chat Completions, or Responses, which OpenAI's newest models need for tools. Default: `"chat"`. */
+  readonly api?: "chat" | "responses" | undefined
 }
 
 const systemOf = ({ hostname }: URL): string =>
@@ -31,32 +38,38 @@ const systemOf = ({ hostname }: URL): string =>
     ? "gcp.gemini"
     : "openai"
 
-const dialect = (url: URL) =>
+const needsByHost: Readonly<Record<string, Switch>> = {
+  "generativelanguage.googleapis.com": "SignCalls",
+  "api.deepseek.com": "ReasoningOnCalls",
+  "api.mistral.ai": "NoUserAfterTool"
+}
+
+const chat = (url: URL): Dialect =>
   openai({
     // OpenAI's reasoning models reject the old name, and some other servers ignore the new one.
     limitField: /(?:^|\.)api\.openai\.com$/.test(url.hostname) || systemOf(url) === "azure.ai.openai"
       ? "max_completion_tokens"
       : "max_tokens",
-    unsigned: systemOf(url) === "gcp.gemini"
-      ? { google: { thought_signature: "skip_thought_signature_validator" } }
-      : undefined
+    needs: Object.hasOwn(needsByHost, url.hostname) ? [{ _tag: needsByHost[url.hostname]! }] : []
   })
 
-const make = ({ apiKey, keyHeader, ...options }: Options, variable?: Backend["variable"]) => {
-  const isKeyless = apiKey === undefined && options.baseUrl !== undefined
-  return makeEndpoint(
-    {
-      name: "openai",
-      baseUrl: "https://api.openai.com/v1",
-      path: "/chat/completions",
-      credential: isKeyless ? { _tag: "Fixed", key: undefined } : credentialOf(apiKey!),
-      keyHeaders: (key) => keyHeader === undefined ? { authorization: `Bearer ${key}` } : { [keyHeader]: key },
-      dialect,
-      system: systemOf
-    },
-    options,
-    variable
-  )
+const addressOf = (
+  { apiKey, baseUrl, keyHeader }: Pick<Options, "apiKey" | "baseUrl" | "keyHeader">,
+  path: string
+): Address => ({
+  name: "openai",
+  baseUrl: "https://api.openai.com/v1",
+  path,
+  credential: apiKey === undefined && baseUrl !== undefined ? { _tag: "Fixed", key: undefined } : credentialOf(apiKey!),
+  keyHeaders: (key) => keyHeader === undefined ? { authorization: `Bearer ${key}` } : { [keyHeader]: key }
+})
+
+const make = (given: Options, variable?: Backend["variable"]) => {
+  const { api = "chat", apiKey: _, keyHeader: __, ...options } = given
+  const vendor = check.oneOf("api", api, ["chat", "responses"]) === "chat"
+    ? { ...addressOf(given, "/chat/completions"), dialect: chat }
+    : { ...addressOf(given, "/responses"), dialect: () => responses }
+  return makeEndpoint({ ...vendor, system: systemOf }, options, variable)
 }
 
 /**

@@ -8,18 +8,21 @@ import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import * as Classify from "../failure/Classify.js"
 import { describe } from "../failure/describe.js"
+import { cutStream } from "../failure/reply.js"
 import { noUsage } from "../failure/usage.js"
 import { guardOptions } from "../policy/options.js"
 import type * as Policy from "../policy/Policy.js"
 import * as check from "../util/check.js"
 import { TextBuffer } from "../util/TextBuffer.js"
+import { readsTypes, withTextFilesInline } from "./dialects/files.js"
 import type { Backend, Sample } from "./providers/backend.js"
 import type { Reply, Request } from "./providers/request.js"
+import { estimateUsage } from "./providers/sample.js"
 import { Provider } from "./providers/service.js"
 
 export type { FromConfig } from "./providers/config.js"
 export type { EndpointOptions } from "./providers/endpoint.js"
-export type { FinishReason, JsonSchema, Reply, Request, Sampling, ToolChoice } from "./providers/request.js"
+export type { Cache, FinishReason, JsonSchema, Reply, Request, Sampling, ToolChoice } from "./providers/request.js"
 export { Provider, type Service } from "./providers/service.js"
 
 /**
@@ -39,6 +42,8 @@ export interface Options<R> extends Policy.Guarding {
    * `Reply` counts as cut. Default: `generate`, as one piece.
    */
   readonly stream?: ((request: Request) => Stream.Stream<string | Reply, unknown, R>) | undefined
+  /** The media types of the files that it reads, such as `["application/pdf", "audio/*"]`. Default: none. */
+  readonly files?: ReadonlyArray<string> | undefined
   readonly rules?: ReadonlyArray<Classify.Rule> | undefined
 }
 
@@ -64,9 +69,10 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<Provider, nev
   Layer.effect(
     Provider,
     Effect.map(Effect.context<R>(), (context) => {
-      check.known("Provider", options, ["name", "model", "generate", "stream", "rules", ...guardOptions])
-      const { generate, model, name, rules, stream, ...guarding } = options
-      const send: Backend["send"] = ({ attempt, deliver, name: provider, request }) => {
+      check.known("Provider", options, ["name", "model", "generate", "stream", "files", "rules", ...guardOptions])
+      const { files = [], generate, model, name, rules, stream, ...guarding } = options
+      const send: Backend["send"] = ({ attempt, deliver, inputTokens, name: provider, request: asked }) => {
+        const request = { ...asked, messages: withTextFilesInline(asked.messages) }
         const whole = Effect.flatMap(Effect.suspend(() => generate(request)), (answer) => {
           const reply = typeof answer === "string" ? { text: answer } : answer
           return Effect.succeed(toSample(reply.text ?? "", reply))
@@ -77,19 +83,24 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<Provider, nev
           yield* Stream.runForEach(stream!(request), (piece) => {
             if (typeof piece !== "string") return Effect.sync(() => end = piece)
             text.push(piece)
+            if (text.length > 0) attempt.usage = estimateUsage(undefined, inputTokens, text.length)
             attempt.pauseTimeouts()
             return Effect.map(deliver!([{ _tag: "Text", text: piece, source: text }]), () => attempt.expect("idle"))
           })
           return end === undefined
-            ? yield* describe({ reason: "Network", detail: "The stream ended before its final event" }, { provider })
+            ? yield* describe(cutStream, { provider })
             : toSample(text.toString(), end)
         })
         attempt.expect("firstByte")
         return (deliver !== undefined && stream !== undefined ? streamed : whole).pipe(
-          Effect.mapError((error) => Classify.error(error, { provider, rules })),
+          Effect.mapError((error) => Classify.error(error, { provider, rules, request: request.messages })),
           Effect.mapInputContext((own: Context.Context<never>) => Context.merge(context, own))
         )
       }
-      return { name: check.text("name", name), model: model ?? name, backend: { system: name, guarding, send } }
+      return {
+        name: check.text("name", name),
+        model: model ?? name,
+        backend: { system: name, guarding, send, reads: readsTypes(files) }
+      }
     })
   )

@@ -13,6 +13,7 @@ import type { Event, Handler } from "./events/types.js"
 export type {
   Attempted,
   BreakerChanged,
+  Corrected,
   Event,
   FellBack,
   Handler,

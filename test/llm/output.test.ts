@@ -336,7 +336,7 @@ describe("correcting", () => {
   const tuned = Llm.generateText({ prompt: "Hi", temperature: 0.5, topP: 0.5, maxTokens: 9 })
 
   it.effect(
-    "drops or renames a rejected parameter, once",
+    "drops or renames a rejected parameter, each once",
     virtually(function*() {
       const dropped = yield* scenario([openai()], [rejecting("temperature"), Fault.ok], tuned)
       expect([dropped.value.repaired, dropped.requests.map(({ body }) => body.temperature)]).toEqual([true, [
@@ -346,7 +346,7 @@ describe("correcting", () => {
       const renamed = yield* scenario([openai()], [rejecting("max_completion_tokens"), Fault.ok], tuned)
       expect(renamed.requests[1].body).toMatchObject({ max_tokens: 9 })
       const twice = yield* scenario([openai()], [rejecting("temperature"), rejecting("top_p")], tuned)
-      expect([twice.error.reason, twice.requests.length]).toEqual(["InvalidRequest", 2])
+      expect([twice.error.reason, twice.requests.length]).toEqual(["InvalidRequest", 3])
       const worded = yield* scenario(
         [anthropic()],
         [

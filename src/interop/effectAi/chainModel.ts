@@ -90,7 +90,7 @@ const wholeParts = (result: Llm.Result, text: string): Array<Response.PartEncode
   ...typeof result.message.content === "string" ?
     [] :
     result.message.content.flatMap((part) =>
-      part._tag === "Reasoning"
+      part._tag === "Reasoning" && part.text !== ""
         ? [{ type: "reasoning", text: part.text } as const]
         : []
     ),

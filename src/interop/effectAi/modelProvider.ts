@@ -8,9 +8,12 @@ import { isParseError } from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { describe } from "../../failure/describe.js"
-import { type Failure, make } from "../../failure/Failure.js"
+import { type Failure, make, type Usage } from "../../failure/Failure.js"
 import { adapt } from "../../llm/dialects/history.js"
 import type { JsonSchema, Options, Reply, Request } from "../../llm/Provider.js"
+import { stopFailure } from "../../llm/providers/sample.js"
+import { at } from "../../util/read.js"
+import { amount, tokens } from "../../wire/reply.js"
 import { toPrompt } from "./prompt.js"
 
 /** Describes itself as the caller's schema and accepts anything, since the chain does the checking. */
@@ -34,8 +37,24 @@ const optionsOf = ({ messages, toolChoice, tools }: Request) => ({
 
 type Parts = ReadonlyArray<Response.AnyPart>
 
+/** `@effect/ai` passes on each vendor's own counts. Claude's input leaves out the cache, and Gemini's output its thinking. */
+const usageOf = ({ metadata, usage }: Response.FinishPart): Usage | undefined => {
+  const own = at(metadata, "anthropic", "usage") ?? at(metadata, "bedrock", "usage")
+  const cacheRead = amount(usage.cachedInputTokens)
+  const cacheWrite = amount(at(own, "cache_creation_input_tokens") ?? at(own, "cacheWriteInputTokens"))
+  const isCacheApart = own !== undefined || cacheRead > amount(usage.inputTokens)
+  const input = amount(usage.inputTokens) + (isCacheApart ? cacheRead + cacheWrite : 0)
+  const output = Math.max(amount(usage.outputTokens), input === 0 ? 0 : amount(usage.totalTokens) - input)
+  return tokens({ input, output, cacheRead, cacheWrite, reasoning: amount(usage.reasoningTokens) })
+}
+
 const replyOf = (parts: Parts, provider: string): Effect.Effect<Reply, Failure> => {
-  const { reason, usage } = parts.find((part) => part.type === "finish") ?? {}
+  const finish = parts.find((part) => part.type === "finish")
+  const reason = finish?.reason
+  // Claude always gives a reason, so one that is unknown is a new kind of early stop.
+  if (reason === "pause" || reason === "other" || (reason === "unknown" && at(finish?.metadata, "anthropic"))) {
+    return Effect.fail(stopFailure({ parts: [], stop: reason }, {}, { provider })!)
+  }
   if (reason === "content-filter") {
     return Effect.fail(
       make("ContentPolicy", { provider, message: `${provider}: blocked by a content policy. Change the prompt.` })
@@ -51,7 +70,7 @@ const replyOf = (parts: Parts, provider: string): Effect.Effect<Reply, Failure> 
       part.type === "tool-call" && !part.providerExecuted ? [{ id: part.id, name: part.name, input: part.params }] : []
     ),
     finishReason: reason === "length" ? reason : undefined,
-    usage: usage && Object.fromEntries(Object.entries({ ...usage }).filter(([, value]) => typeof value === "number"))
+    usage: finish && usageOf(finish)
   })
 }
 

@@ -1,15 +1,15 @@
 /** Between our conversations and those of `@effect/ai`. */
 import * as Prompt from "@effect/ai/Prompt"
 import * as Either from "effect/Either"
+import { isBytes } from "../../failure/bytes.js"
+import { dataOf } from "../../llm/dialects/files.js"
 import * as Message from "../../llm/Message.js"
 import { parseJson } from "../../util/json.js"
 
-const toImage = ({ data, mediaType }: Prompt.FilePart): Message.Image => {
-  if (!mediaType.startsWith("image/")) throw new RangeError(`A chain takes images and no other files, got ${mediaType}`)
-  if (data instanceof Uint8Array) return Message.image({ bytes: data, mediaType })
-  return Message.image(
-    data instanceof URL || /^(?:https?|data):/.test(data) ? data : `data:${mediaType};base64,${data}`
-  )
+const fromFile = ({ data, fileName: name, mediaType }: Prompt.FilePart): Message.Image | Message.File => {
+  if (isBytes(data)) return Message.file({ bytes: data, mediaType, name })
+  const isUrl = typeof data !== "string" || /^(?:https?|data):/.test(data)
+  return Message.file({ url: isUrl ? data : `data:${mediaType};base64,${data}`, mediaType, name })
 }
 
 /** Throws a RangeError for a part that no provider of a chain can be sent. */
@@ -19,7 +19,7 @@ export const fromPrompt = (prompt: Prompt.Prompt): Array<Message.Message> =>
       case "system":
         return { role: "system", content: message.content }
       case "user":
-        return Message.user(...message.content.map((part) => part.type === "text" ? part.text : toImage(part)))
+        return Message.user(...message.content.map((part) => part.type === "text" ? part.text : fromFile(part)))
       case "tool":
         return message.content.map((part) => Message.toolResult(part, part.result, { isError: part.isFailure }))
       case "assistant":
@@ -37,15 +37,14 @@ export const fromPrompt = (prompt: Prompt.Prompt): Array<Message.Message> =>
     }
   })
 
-const toFile = ({ url }: Message.Image): Prompt.FilePartEncoded => {
-  const [head, mediaType] = /^data:([^;,]+)[^,]*;base64,/.exec(url) ?? []
-  return head === undefined
-    ? { type: "file", mediaType: "image/*", data: new URL(url) }
-    : {
-      type: "file",
-      mediaType: mediaType!,
-      data: Uint8Array.from(atob(url.slice(head.length)), (char) => char.charCodeAt(0))
-    }
+const toFile = (part: Message.Image | Message.File): Prompt.FilePartEncoded => {
+  const inline = dataOf(part.url)
+  return {
+    type: "file",
+    mediaType: part._tag === "File" ? part.mediaType : inline?.mediaType ?? "image/*",
+    ...part._tag === "File" && part.name !== undefined && { fileName: part.name },
+    data: inline === undefined ? new URL(part.url) : Uint8Array.from(atob(inline.base64), (char) => char.charCodeAt(0))
+  }
 }
 
 export const toPrompt = (messages: ReadonlyArray<Message.Message>): Prompt.Prompt => {

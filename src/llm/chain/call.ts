@@ -11,6 +11,7 @@ import { giveUp, summarize } from "../../policy/engine/ending.js"
 import { type CallResult, fallbackLoop } from "../../policy/engine/fallbackLoop.js"
 import { withFiber } from "../../runtime/fiber.js"
 import { readLocal } from "../../runtime/fiberLocal.js"
+import { filesIn } from "../dialects/files.js"
 import { type CallOptions, checkCallOptions, type Chosen, chosenFor, currentCallOptions } from "./callOptions.js"
 import { invalidRequest, type Job } from "./job.js"
 import type { Chain, Member } from "./members.js"
@@ -35,15 +36,35 @@ const withChoices = ({ tiers }: Chain, all: ReadonlyArray<CallOptions>): Array<A
   )
 }
 
+/** Passes over the providers that cannot read one of the files. Throws a RangeError if that leaves none. */
+const readersOf = <A extends readonly [Member, Chosen]>(
+  tiers: Array<Array<A>>,
+  { request }: Job<unknown>
+): Array<Array<A>> => {
+  const files = filesIn(request.messages)
+  if (files.length === 0) return tiers
+  const able = tiers.map((members) => members.filter(([{ provider }]) => files.every(provider.backend.reads)))
+    .filter((members) => members.length > 0)
+  if (able.length > 0) return able
+  const kinds = files.map(({ mediaType, url }) => url.startsWith("data:") ? mediaType : `${mediaType} by URL`)
+  throw new RangeError(`No provider of this chain can read ${[...new Set(kinds)].join(" and ").slice(0, 200)}`)
+}
+
 const conclude = (
   result: CallResult<Judged, Failure>,
   outlet: Outlet | undefined
 ): Effect.Effect<Answered, Failure> => {
   if (result._tag === "Failed") {
-    return giveUp(result, Cause.fail(amend(summarize(result), { partial: outlet?.partial() })))
+    return giveUp(
+      result,
+      Cause.fail(amend(summarize(result), { partial: outlet?.partial() ?? result.chosen.failure.partial }))
+    )
   }
-  const { attempts, name, tier, value: { answer: { content, text, toolCalls, value }, model, repaired, sample } } =
-    result
+  const {
+    attempts,
+    name,
+    value: { answer: { content, text, toolCalls, value }, changes, model, repaired, sample, tier }
+  } = result
   return Effect.succeed({
     text,
     value,
@@ -56,14 +77,15 @@ const conclude = (
     usage: totalUsage(attempts),
     attempts,
     degraded: tier > 0,
-    repaired
+    repaired,
+    ...changes.length > 0 && { corrections: changes }
   })
 }
 
 export const call = <R>(self: Chain, job: Job<R>, outlet?: Outlet): Effect.Effect<Answered, Failure, R> =>
   withFiber((fiber) => {
     const choices = Either.try({
-      try: () => withChoices(self, readLocal(fiber, currentCallOptions)),
+      try: () => readersOf(withChoices(self, readLocal(fiber, currentCallOptions)), job),
       catch: invalidRequest
     })
     if (Either.isLeft(choices)) return Effect.fail(choices.left)

@@ -2,10 +2,13 @@
 import type * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import { Permanent } from "../../failure/Failure.js"
 import * as check from "../../util/check.js"
 import { at, text } from "../../util/read.js"
 import { Message } from "../Message.js"
+import { mapSchemas } from "../output/jsonSchema.js"
 import { type Shape, shapeOf } from "../output/shape.js"
 import type { JsonSchema, Request, ToolChoice } from "../providers/request.js"
 import type { ObjectRequest, Prompt, TextRequest, Tools } from "./requests.js"
@@ -39,23 +42,58 @@ const conversation = ({ messages = [], prompt, system }: Prompt): ReadonlyArray<
   ]
 }
 
+const wrappers = new WeakMap<JsonSchema, JsonSchema>()
+
 /** Structured output must have an object at its root. */
-const wrap = ({ $defs, ...json }: JsonSchema): JsonSchema => {
-  const value: unknown = JSON.parse(
-    JSON.stringify({ json, $defs }).replaceAll("\"$ref\":\"#\"", "\"$ref\":\"#/properties/value\"")
+const wrap = (schema: JsonSchema): JsonSchema => {
+  if (wrappers.has(schema)) return wrappers.get(schema)!
+  const { $defs, ...value } = mapSchemas(
+    schema,
+    (node) =>
+      typeof node.$ref === "string"
+        ? { ...node, $ref: node.$ref.replace(/^#(?!\/\$defs\/)/, "#/properties/value") }
+        : node
   )
-  const inner = value as { json: unknown; $defs?: unknown }
-  return {
-    type: "object",
-    properties: { value: inner.json },
-    required: ["value"],
-    additionalProperties: false,
-    $defs: inner.$defs
+  const wrapper = { type: "object", properties: { value }, required: ["value"], additionalProperties: false }
+  return wrappers.set(schema, $defs === undefined ? wrapper : { ...wrapper, $defs }).get(schema)!
+}
+
+const requestOptions = [
+  "prompt",
+  "system",
+  "messages",
+  "maxTokens",
+  "temperature",
+  "topP",
+  "topK",
+  "stop",
+  "seed",
+  "cache",
+  "tools",
+  "toolChoice",
+  "schema",
+  "jsonSchema",
+  "check",
+  "restart",
+  "reasoning"
+]
+
+const cacheOf = ({ cache = false }: Prompt): Request["cache"] => {
+  if (typeof cache === "boolean") return cache ? {} : undefined
+  const { key, retention = "short" } = check.known("cache", cache, ["key", "retention"])
+  check.oneOf("cache.retention", retention, ["short", "long"])
+  if (key !== undefined && check.text("cache.key", key).length > 64) {
+    check.reject("cache.key", "at most 64 characters", key)
   }
+  return cache
 }
 
 const make = <R>(input: Input<R>): Job<R> => {
-  const { maxTokens, seed, stop, temperature, toolChoice, tools = {}, topK, topP } = input
+  const given: Record<string, unknown> = { ...input }
+  check.known<typeof given>("A request", Record.filter(given, Predicate.isNotUndefined), requestOptions)
+  const { maxTokens, seed, temperature, toolChoice, tools = {}, topK, topP } = input
+  const stop = input.stop === undefined ? undefined : [input.stop].flat()
+  if (stop?.some((sequence) => typeof sequence !== "string")) check.reject("stop", "an array of strings", stop)
   if (maxTokens !== undefined) check.integer("maxTokens", maxTokens)
   if (temperature !== undefined) check.between("temperature", temperature, 0, 2)
   if (topP !== undefined) check.between("topP", topP, 0, 1)
@@ -85,7 +123,8 @@ const make = <R>(input: Input<R>): Job<R> => {
     topP,
     topK,
     stop,
-    seed
+    seed,
+    cache: cacheOf(input)
   }
   return { request, tools: shapes, toolChoice, output, check: input.check as Job<R>["check"] }
 }

@@ -9,6 +9,7 @@ import { toPhases } from "../../policy/engine/timeouts.js"
 import { guardOptions } from "../../policy/options.js"
 import type * as Policy from "../../policy/Policy.js"
 import * as check from "../../util/check.js"
+import type { Lessons } from "../corrections/Corrector.js"
 import { buildProviders } from "../providers/build.js"
 import type { Provider, Service } from "../providers/service.js"
 import { type Account, partitionId } from "./Access.js"
@@ -18,6 +19,9 @@ import { makeTrace, type Trace } from "./tracing.js"
 export interface Member extends Account {
   readonly provider: Service
   readonly trace: Trace
+  /** 0 for the first provider of its chain, and for every member of a pool that stands first. */
+  readonly tier: number
+  readonly lessons: Lessons
 }
 
 export interface Chain {
@@ -80,11 +84,13 @@ const uniqueNames = (names: ReadonlyArray<string>): Array<string> => {
   })
 }
 
-const makeMember = (name: string, provider: Service, options: Options): Effect.Effect<Member> => {
+const makeMember = (name: string, provider: Service, tier: number, options: Options): Effect.Effect<Member> => {
   const { backend: { credential, guarding, variable }, model } = provider
   const partition = credential?._tag === "Fixed" ? partitionId(credential.key, model) : undefined
   return Effect.map(settingsOf(name, options, guarding, { partition, variable }), (settings) => ({
     provider,
+    tier,
+    lessons: new Map(),
     settings,
     model,
     credential,
@@ -103,7 +109,7 @@ export const makeChain = Effect.fnUntraced(function*<E, R>(
   const names = uniqueNames(providers.flat().map(({ name }) => name))
   const tiers = yield* Effect.forEach(
     providers,
-    Effect.forEach((provider) => makeMember(names.shift()!, provider, options))
+    (members, tier) => Effect.forEach(members, (provider) => makeMember(names.shift()!, provider, tier, options))
   )
   return { tiers, route, options }
 })

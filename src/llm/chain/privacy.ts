@@ -13,7 +13,7 @@ export const textsOf = (messages: ReadonlyArray<Message>): Array<string> =>
     typeof content === "string"
       ? [content]
       : content.map((part) =>
-        part._tag === "ToolCall" ? JSON.stringify(part.input) ?? "" : part._tag === "Image" ? "" : part.text
+        part._tag === "ToolCall" ? JSON.stringify(part.input) ?? "" : "text" in part ? part.text : ""
       )
   )
 

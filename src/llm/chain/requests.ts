@@ -2,7 +2,7 @@
 import type * as Effect from "effect/Effect"
 import type { Message } from "../Message.js"
 import type { AnySchema, TypeOf } from "../output/shape.js"
-import type { JsonSchema, Sampling, ToolChoice } from "../providers/request.js"
+import type { Cache, JsonSchema, Sampling, ToolChoice } from "../providers/request.js"
 
 /**
  * What to ask. `prompt` is the user's last turn, after any `messages`.
@@ -14,6 +14,8 @@ export interface Prompt extends Sampling {
   readonly system?: string | undefined
   readonly messages?: ReadonlyArray<Message> | undefined
   readonly prompt?: string | undefined
+  /** Asks providers to cache the prompt, so that later requests which start the same way cost less. Default: false. */
+  readonly cache?: boolean | Cache | undefined
 }
 
 /**

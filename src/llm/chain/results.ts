@@ -25,6 +25,8 @@ export interface Result {
   readonly degraded: boolean
   /** Whether it answers a request that was repaired or corrected. */
   readonly repaired: boolean
+  /** Each way in which the request was changed to suit the provider, in words. Absent when there was none. */
+  readonly corrections?: ReadonlyArray<string> | undefined
 }
 
 /**

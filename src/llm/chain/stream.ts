@@ -1,13 +1,12 @@
 /** Turns a call into one clean stream, whatever attempts it takes. */
-import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { Failure } from "../../failure/Failure.js"
 import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
 import { Pipe } from "../../runtime/Pipe.js"
-import type { Delta } from "../providers/backend.js"
+import { streamFromPull } from "../../runtime/pull.js"
+import type { Delta } from "../../wire/Held.js"
 import { call } from "./call.js"
 import type { Job } from "./job.js"
 import type { Chain } from "./members.js"
@@ -66,9 +65,5 @@ export const stream = <R>(chain: Chain, job: Job<R>, options: StreamOptions): St
       Effect.forkScoped
     )
     writer.addObserver((exit) => parts.end(Exit.flatten(exit)))
-    return Stream.repeatEffectChunkOption(Effect.matchEffect(parts.take, {
-      onFailure: (failure) => Effect.fail(Option.some(failure)),
-      onSuccess: (taken) =>
-        taken === undefined ? Effect.fail(Option.none()) : Effect.succeed(Chunk.unsafeFromArray(taken))
-    }))
+    return streamFromPull(parts.take)
   }))

@@ -4,17 +4,25 @@ import * as Option from "effect/Option"
 import { describe } from "../../failure/describe.js"
 import type { Failure } from "../../failure/Failure.js"
 import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
-import type { Target } from "../../policy/engine/target.js"
+import type { Correction as Outcome, Target } from "../../policy/engine/target.js"
+import { monotonicNow } from "../../runtime/Timers.js"
+import type { Delta } from "../../wire/Held.js"
+import type { Correction, Prepared } from "../corrections/correction.js"
+import { Corrector, digestOf } from "../corrections/Corrector.js"
+import { reportChanges } from "../corrections/report.js"
+import { withoutBoundThinking } from "../dialects/history.js"
 import { type Answer, type Flaw, judge, textOf } from "../output/judge.js"
 import { type Complaint, repair } from "../output/repair.js"
-import type { Delta, Sample } from "../providers/backend.js"
+import type { Sample } from "../providers/backend.js"
 import type { Request } from "../providers/request.js"
 import { Access } from "./Access.js"
 import type { Chosen } from "./callOptions.js"
+import { estimateInput } from "./estimate.js"
 import type { Job } from "./job.js"
 import type { Member } from "./members.js"
 import type { Options } from "./options.js"
-import { textsOf, withoutPrompt } from "./privacy.js"
+import { withoutPrompt } from "./privacy.js"
+import { sample as takeSample } from "./sampling.js"
 
 /** Where a stream's content goes. */
 export interface Outlet {
@@ -29,11 +37,10 @@ export interface Judged {
   readonly answer: Answer
   readonly sample: Sample
   readonly repaired: boolean
+  /** How the request differed from what the caller asked for. */
+  readonly changes: ReadonlyArray<string>
+  readonly tier: number
 }
-
-/** Four characters to a token is the usual rule of thumb. The booking is settled once the usage is known. */
-const estimateTokens = ({ maxTokens = 0, messages }: Request): number =>
-  Math.ceil(textsOf(messages).reduce((sum, text) => sum + text.length, 0) / 4) + maxTokens
 
 /** What all the targets of one call share. */
 export interface CallContext<R> {
@@ -43,86 +50,123 @@ export interface CallContext<R> {
   readonly outlet: Outlet | undefined
 }
 
+const hasThought = ({ parts, usage }: Sample): boolean =>
+  Boolean(usage?.reasoningTokens) || parts.some(({ _tag }) => _tag === "Reasoning")
+
 export const makeTarget = <R>(
   member: Member,
   overrides: Chosen,
   { job, options, outlet, tenant }: CallContext<R>
 ): Target<Judged, Failure, R> => {
-  const { provider: { backend }, settings, trace } = member
+  const { lessons, provider: { backend }, settings, tier, trace } = member
   const { name } = settings
   const access = new Access(member, tenant, overrides)
   const { findPartition, model, partition } = access
-  let wasCorrected = false
+  const corrector = new Corrector(
+    lessons,
+    overrides.body === undefined ? model : `${model} ${digestOf(overrides.body)}`
+  )
+  /** The caller's request, or what the caller's own `correct` made of it. */
   let base = job.request
-  let rejected: string | undefined
   let complaint: Complaint | undefined
+  /** How much of a repair the provider takes. It accepted the request without one, so a rejection is the repair's. */
+  let repairs: "Whole" | "NoteOnly" | "None" = "Whole"
+  let estimate: number | undefined
+  const inputTokens = (): number => estimate ??= estimateInput(base)
 
-  const reject = (sample: Sample, { advice, feedback, reason, summary }: Flaw): Failure => {
-    complaint = {
-      feedback,
-      written: reason === "MalformedOutput" || reason === "FailedCheck" ? textOf(sample) : undefined
-    }
-    const detail = options.exposeContent && reason !== "Truncated" ? feedback : summary
-    return describe({ reason, detail, advice, requestId: sample.requestId }, { provider: name })
-  }
-
-  /** A provider can find a sample bad before we do. */
-  const noted = (failure: Failure): Failure => {
-    if (failure._tag === "Stochastic") complaint = { feedback: failure.message }
-    return failure
-  }
+  const prepare = (request: Request, corrections: ReadonlyArray<Correction>): Prepared<unknown> =>
+    backend.prepare?.({ request, overrides, corrections, streaming: outlet !== undefined }) ??
+      { payload: undefined, changes: [], maxTokens: request.maxTokens }
 
   const fail = (failure: Failure): Effect.Effect<never, Failure> =>
     Effect.fail(options.exposeContent ? failure : withoutPrompt(failure, base.messages))
 
   const run = (attempt: AttemptContext): Effect.Effect<Judged, Failure, R> => {
-    const request = complaint === undefined ? base : repair(base, complaint)
-    const repaired = request !== job.request || rejected !== undefined
+    const request = complaint === undefined || repairs === "None"
+      ? base
+      : repair(base, { ...complaint, cools: complaint.cools && repairs === "Whole" })
+    const { changes, isReworded, maxTokens, payload, thinks } = prepare(request, corrector.begin(attempt.startedAt))
+    const repaired = request !== job.request || corrector.hasCorrected || changes.length > 0
     const deliver = outlet?.open(attempt, name)
-    const sampled = access.withKey(
-      attempt,
-      (key) => backend.send({ request, attempt, name, key, secrets: access.secrets, overrides, rejected, deliver })
-    )
-    const judged = Effect.matchEffect(sampled, {
-      onFailure: (failure) => fail(noted(failure)),
+
+    /** A provider can find a sample bad before we do. */
+    const onFailure = (failure: Failure): Effect.Effect<never, Failure> => {
+      if (failure._tag === "Stochastic") complaint = { feedback: failure.message, cools: !thinks }
+      return fail(failure)
+    }
+
+    const onFlaw = (sample: Sample, { advice, feedback, reason, summary }: Flaw): Effect.Effect<never, Failure> => {
+      const written = reason === "MalformedOutput" || reason === "FailedCheck" ? textOf(sample) : undefined
+      complaint = { feedback, written, cools: !thinks && !hasThought(sample) }
+      const detail = options.exposeContent && reason !== "Truncated" ? feedback : summary
+      return fail(describe({ reason, detail, advice, requestId: sample.requestId }, { provider: name }))
+    }
+
+    const onAnswer = (sample: Sample, judged: Answer): Effect.Effect<Judged> => {
+      // The caller goes on from its own messages, and not from those that the thinking was signed over.
+      const answer = isReworded || request.messages !== job.request.messages
+        ? { ...judged, content: judged.content.map(withoutBoundThinking) }
+        : judged
+      const passed: Judged = { model, answer, sample, repaired, changes, tier }
+      // A reply that was not streamed goes out whole, once it has passed.
+      return deliver !== undefined && attempt.committedAt === undefined
+        ? Effect.as(deliver([{ _tag: "Text", text: answer.text, source: answer.text }]), passed)
+        : Effect.succeed(passed)
+    }
+
+    const sampled = access.withKey(attempt, (key) => {
+      const { secrets } = access
+      return takeSample(backend, { request, payload, attempt, name, key, secrets, overrides, inputTokens, deliver })
+    })
+    const judged = Effect.matchEffect(reportChanges(sampled, changes, { settings, tenant, attempt }), {
+      onFailure,
       onSuccess: (sample) => {
         attempt.pauseTimeouts()
         attempt.usage = sample.usage ?? attempt.usage
-        return Effect.matchEffect(judge(job, sample, request.maxTokens ?? backend.maxTokens), {
-          onFailure: (flaw) => fail(reject(sample, flaw)),
-          onSuccess: (answer) => {
-            const passed: Judged = { model, answer, sample, repaired }
-            // A reply that was not streamed goes out whole, once it has passed.
-            return deliver !== undefined && attempt.committedAt === undefined
-              ? Effect.as(deliver([{ _tag: "Text", text: answer.text, source: answer.text }]), passed)
-              : Effect.succeed(passed)
-          }
+        return Effect.matchEffect(judge(job, sample, maxTokens), {
+          onFailure: (flaw) => onFlaw(sample, flaw),
+          onSuccess: (answer) => onAnswer(sample, answer)
         })
       }
     })
     return trace(judged, { model, request, attempt })
   }
 
-  const correctRequest = (failure: Failure): Effect.Effect<boolean> =>
-    wasCorrected ?
-      Effect.succeed(false) :
-      Effect.map(options.correct?.(failure, base) ?? Effect.succeedNone, (changed) => {
-        wasCorrected = true
-        base = Option.getOrElse(changed, () => base)
-        rejected = Option.isSome(changed)
-          ? undefined
-          : backend.rejects?.(failure, { request: base, overrides }, outlet !== undefined)
-        return Option.isSome(changed) || rejected !== undefined
-      })
+  const undoRepair = ({ message, reason }: Failure): Outcome => {
+    if (repairs === "None" || complaint === undefined) return "Uncorrected"
+    if (reason !== "InvalidRequest" && reason !== "ContextOverflow" && reason !== "RequestTooLarge") {
+      return "Uncorrected"
+    }
+    repairs = repairs === "Whole" && /temperature/i.test(message) ? "NoteOnly" : "None"
+    return "Corrected"
+  }
 
-  const correct: Target<Judged, Failure, R>["correct"] = (failure, { canRetry }) =>
-    Effect.map(
-      Effect.flatMap(
-        access.renew(failure, { canRetry }),
-        (renewed) => renewed || !canRetry ? Effect.succeed(renewed) : correctRequest(failure)
-      ),
-      (changed) => changed ? "Corrected" : "Uncorrected"
+  const correctRequest = Effect.fnUntraced(function*(failure: Failure, { canRetry }: { readonly canRetry: boolean }) {
+    if (undoRepair(failure) === "Corrected") return canRetry ? "Corrected" : "MoveOn"
+    if (canRetry && base === job.request && options.correct !== undefined) {
+      const changed = yield* options.correct(failure, base)
+      if (Option.isSome(changed)) {
+        ;[base, estimate] = [{ ...changed.value }, undefined]
+        return "Corrected"
+      }
+    }
+    if (backend.prepare === undefined) return "Uncorrected"
+    const outcome = corrector.correct({
+      failure: withoutPrompt(failure, base.messages),
+      schema: base.schema,
+      prepare: (corrections) => prepare(base, corrections),
+      now: yield* monotonicNow
+    })
+    return outcome === "Corrected" && !canRetry ? "MoveOn" : outcome
+  })
+
+  const correct: Target<Judged, Failure, R>["correct"] = (failure, chance) =>
+    Effect.flatMap(
+      access.renew(failure, chance),
+      (renewed) => renewed ? Effect.succeed("Corrected" as const) : correctRequest(failure, chance)
     )
 
-  return { settings, partition, findPartition, run, correct, phased: true, tokens: () => estimateTokens(base) }
+  // The booking is settled once the usage is known.
+  const tokens = (): number => inputTokens() + (base.maxTokens ?? 0)
+  return { settings, partition, findPartition, run, correct, phased: true, tokens }
 }

@@ -1,8 +1,7 @@
-/** How requests are written in a dialect, and how what `wire` reads of a reply becomes a sample. */
-import * as Either from "effect/Either"
-import { parseJson } from "../../util/json.js"
+/** How requests are written in a dialect. `wire` reads the replies. */
 import type * as Wire from "../../wire/reply.js"
-import type { SamplePart } from "../providers/backend.js"
+import type { Correction, Fields } from "../corrections/correction.js"
+import type * as Message from "../Message.js"
 import type { Request } from "../providers/request.js"
 
 export type Json = Wire.Json
@@ -14,33 +13,51 @@ export interface Target {
   readonly origin: string
 }
 
-export interface Dialect {
-  encode(request: Request, target: Target, streaming: boolean): Json
-  readonly reader: Wire.Dialect
-  /** The field that asks for structured output. */
-  readonly schemaField: string
-  /** Fields that a request can do without, each with the one that replaces it, if any. */
-  readonly optional: Readonly<Record<string, string | null>>
+export interface Encoding {
+  readonly target: Target
+  readonly streaming: boolean
+  /** The user's own fields. They are merged with what `encode` gives. */
+  readonly body: Json
+  readonly corrections: ReadonlyArray<Correction>
 }
 
-/** A tool with no parameters may be called with no arguments at all. */
-const inputOf = (input: unknown): Either.Either<unknown, string> =>
-  typeof input !== "string" ? Either.right(input ?? {}) : input.trim() === "" ? Either.right({}) : parseJson(input)
+export interface Dialect {
+  /** The request's messages are adapted to the target already. */
+  encode(request: Request, encoding: Encoding): Json
+  readonly reader: Wire.Dialect
+  /** Added to the origin of its parts, where one model can be reached in two dialects. */
+  readonly suffix?: string | undefined
+  readonly fields: (corrections: ReadonlyArray<Correction>) => Fields
+  readonly reads: (file: Message.File) => boolean
+  /** Whether it can ask for this schema in a field. Default: it can. */
+  readonly enforces?: ((schema: NonNullable<Request["schema"]>) => boolean) | undefined
+  /** The corrections that the vendor is known to need for this request, so that it need not reject it first. */
+  readonly foresee?: ((request: Request, encoding: Encoding) => ReadonlyArray<Correction>) | undefined
+  /** Settles what depends on the final values of several fields, and adds what that changes to `changes`. */
+  readonly finish?: ((payload: Json, changes: Array<string>) => Json) | undefined
+}
 
-export const toParts = (parts: ReadonlyArray<Wire.Part>, origin: string): Array<SamplePart> =>
-  parts.flatMap((part): Array<SamplePart> => {
-    const signature = { origin, ...part.signed !== undefined && { signed: part.signed } }
-    switch (part._tag) {
-      case "Text":
-        return [{ _tag: "Text", text: part.text }]
-      case "Reasoning":
-        return [{ _tag: "Reasoning", text: part.text, ...signature }]
-      case "Other":
-        return []
-      case "ToolCall":
-        return [Either.match(inputOf(part.input), {
-          onLeft: (): SamplePart => ({ _tag: "BrokenCall", name: part.name }),
-          onRight: (input) => ({ _tag: "ToolCall", id: part.id, name: part.name, input, ...signature })
-        })]
-    }
-  })
+/** Half of a surrogate pair, such as half an emoji, makes vendors refuse the whole body. It becomes U+FFFD. */
+export const toJsonText = (value: unknown): string => {
+  const text = JSON.stringify(value) ?? "null"
+  return text.includes("\\ud") ? text.replace(/\\(?:\\|(ud[89a-f]..))/g, (all, half) => half ? "\uFFFD" : all) : text
+}
+
+/** The stop sequences that a vendor will take. The chain ends the text at any of the others itself. */
+export const stopsFor = ({ stop }: Request, most: number): ReadonlyArray<string> | undefined => {
+  const taken = stop?.filter((sequence) => sequence !== "").slice(0, most)
+  return taken?.length ? taken : undefined
+}
+
+export const resultText = ({ content, isError }: Extract<Message.Message, { role: "tool" }>): string =>
+  isError ? `Error: ${content}` : content
+
+/** The fields with which OpenAI groups requests in its cache, which is otherwise automatic. */
+export const openAiCache = ({ cache }: Request): Json => ({
+  prompt_cache_key: cache?.key,
+  prompt_cache_retention: cache?.retention === "long" ? "24h" : undefined
+})
+
+/** Claude caches a prompt up to each block that has this mark. */
+export const cacheMark = ({ cache }: Request): Json | undefined =>
+  cache && { type: "ephemeral", ...cache.retention === "long" && { ttl: "1h" } }

@@ -31,10 +31,7 @@ const closed = (schema: JsonSchema, keeps: (keyword: string, value: unknown) => 
     }
   })
 
-const structure = [
-  ...["type", "enum", "const", "title", "$ref", "$defs", "anyOf"],
-  ...["properties", "required", "additionalProperties", "items"]
-]
+const structure = "type enum const title $ref $defs anyOf properties required additionalProperties items".split(" ")
 const formats = ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"]
 const bounds = /^(?:(?:min|max)(?:imum|Items|Length)|exclusiveM(?:in|ax)imum|multipleOf|pattern)$/
 

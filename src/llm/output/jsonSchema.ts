@@ -4,10 +4,9 @@ import * as Record from "effect/Record"
 import type { JsonSchema } from "../providers/request.js"
 
 const maps = ["properties", "patternProperties", "$defs", "definitions", "dependentSchemas"]
-const nested = [
-  ...["items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames"],
-  ...["anyOf", "oneOf", "allOf", "not", "if", "then", "else"]
-]
+const nested =
+  "items prefixItems additionalItems contains additionalProperties propertyNames anyOf oneOf allOf not if then else"
+    .split(" ")
 
 /** Rewrites every schema in a document, the innermost first. Values such as `enum` and `default` are left alone. */
 export const mapSchemas = (schema: JsonSchema, rewrite: (schema: JsonSchema) => JsonSchema): JsonSchema => {

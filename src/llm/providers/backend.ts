@@ -3,7 +3,8 @@ import type * as Effect from "effect/Effect"
 import type { Failure, Phase, Usage } from "../../failure/Failure.js"
 import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
 import type * as Policy from "../../policy/Policy.js"
-import type { TextBuffer } from "../../util/TextBuffer.js"
+import type { Delta } from "../../wire/Held.js"
+import type { Correction, Prepared } from "../corrections/correction.js"
 import type * as Message from "../Message.js"
 import type { Credential } from "./apiKey.js"
 import type { FinishReason, Request } from "./request.js"
@@ -26,13 +27,6 @@ export interface Sample {
   readonly requestId?: string | undefined
 }
 
-export interface Delta {
-  readonly _tag: "Text" | "Reasoning"
-  readonly text: string
-  /** What its sender has gathered of the text that this piece continues. */
-  readonly source: TextBuffer | string
-}
-
 /** What one call changes of a provider's options. The headers are checked, and have lower-case names. */
 export interface Overrides {
   readonly model: string | undefined
@@ -40,8 +34,8 @@ export interface Overrides {
   readonly body: Readonly<Record<string, unknown>> | undefined
 }
 
-export interface Sending {
-  readonly request: Request
+/** What any request to a provider goes out with. */
+export interface Dispatch {
   readonly attempt: AttemptContext
   /** The provider's name in its chain. */
   readonly name: string
@@ -50,10 +44,41 @@ export interface Sending {
   /** Further strings to keep out of errors, such as the keys that were used before. */
   readonly secrets: ReadonlyArray<string>
   readonly overrides: Overrides
-  /** A field that the provider rejected, to be done without. */
-  readonly rejected: string | undefined
-  /** Set for a stream. It waits for the reader. A provider that cannot stream need not call it. */
-  readonly deliver: ((deltas: ReadonlyArray<Delta>) => Effect.Effect<void>) | undefined
+}
+
+/** Passes a stream's content on, and waits for its reader. It fails when no more is wanted. */
+export type Deliver = (deltas: ReadonlyArray<Delta>) => Effect.Effect<void, Failure>
+
+export interface Sending extends Dispatch {
+  readonly request: Request
+  /** What the backend's `prepare` made of the request. */
+  readonly payload: unknown
+  /** An estimate, for a provider that does not count. */
+  readonly inputTokens: () => number
+  /** Set for a stream. A provider that cannot stream need not call it. */
+  readonly deliver: Deliver | undefined
+}
+
+export interface Preparing {
+  readonly request: Request
+  readonly overrides: Overrides
+  readonly corrections: ReadonlyArray<Correction>
+  readonly streaming: boolean
+}
+
+export interface Embedded {
+  readonly vectors: ReadonlyArray<ReadonlyArray<number>>
+  readonly usage: Usage
+}
+
+/** What an embedding model has in place of `send`. */
+export interface Embedding {
+  /** Models with the same one make vectors that can be compared. */
+  readonly space: string
+  readonly dimensions: number | undefined
+  readonly maxInputs: number
+  readonly maxTokens: number
+  readonly embed: (texts: ReadonlyArray<string>, dispatch: Dispatch) => Effect.Effect<Embedded, Failure>
 }
 
 export interface Backend {
@@ -63,12 +88,10 @@ export interface Backend {
   /** Set for a provider that is reached over HTTP. Only such a one takes overrides. */
   readonly credential?: Credential | undefined
   readonly send: (sending: Sending) => Effect.Effect<Sample, Failure>
-  /** The field of this request that a failure rejects, if the request can do without it. */
-  readonly rejects?:
-    | ((failure: Failure, sending: Pick<Sending, "request" | "overrides">, streaming: boolean) => string | undefined)
-    | undefined
-  /** An output limit that the user set on the provider. */
-  readonly maxTokens?: number | undefined
+  /** Puts a request into the provider's own form. Without it, nothing that the provider rejects is corrected. */
+  readonly prepare?: ((preparing: Preparing) => Prepared<unknown>) | undefined
+  readonly reads: (file: Message.File) => boolean
+  readonly embedding?: Embedding | undefined
   readonly variable?: ((phase: Phase) => string | undefined) | undefined
   readonly host?: string | undefined
 }

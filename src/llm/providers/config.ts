@@ -10,7 +10,8 @@ import type { Phase } from "../../failure/Failure.js"
 import { toPhases } from "../../policy/engine/timeouts.js"
 import { headerValue } from "./apiKey.js"
 import type { Backend } from "./backend.js"
-import { type EndpointOptions, urlOf } from "./endpoint.js"
+import { urlOf } from "./connection.js"
+import type { EndpointOptions } from "./endpoint.js"
 
 /** The options of `layer`, with Config supplying the key, and the model and base URL if they are left out. */
 export type FromConfig<Options> = Omit<Options, "model" | "apiKey"> & {

@@ -1,25 +1,25 @@
 /** A provider that is reached over HTTP. */
-import * as Headers from "@effect/platform/Headers"
-import * as HttpBody from "@effect/platform/HttpBody"
 import * as HttpClient from "@effect/platform/HttpClient"
-import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as Effect from "effect/Effect"
-import * as Redacted from "effect/Redacted"
+import type * as Redacted from "effect/Redacted"
 import type * as Classify from "../../failure/Classify.js"
-import { defaultMaxBodyBytes } from "../../http/exchange.js"
-import { lineTo } from "../../http/line.js"
-import { secretsOf } from "../../http/secrets.js"
 import { guardOptions } from "../../policy/options.js"
 import type * as Policy from "../../policy/Policy.js"
 import * as check from "../../util/check.js"
 import type { Dialect } from "../dialects/dialect.js"
-import { type Credential, headerValue } from "./apiKey.js"
+import { readsTypes } from "../dialects/files.js"
 import type { Backend, Overrides } from "./backend.js"
-import { type Encoder, payloadOf, rejectedField } from "./payload.js"
+import { type Address, connect } from "./connection.js"
+import { type Encoder, prepare } from "./payload.js"
 import { receive } from "./receive.js"
 import type { Service } from "./service.js"
 
-/** What every HTTP provider takes. Its guards override the chain's. */
+/**
+ * What every HTTP provider takes. Its guards override the chain's.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface EndpointOptions extends Policy.Guarding {
   readonly model: string
   /** What it means in the vendor's own SDK. */
@@ -34,6 +34,8 @@ export interface EndpointOptions extends Policy.Guarding {
   readonly maxTokens?: number | undefined
   /** `"prompt"` asks for JSON in words, for a model with no structured output. Default: `"native"`. */
   readonly structuredOutput?: "native" | "prompt" | undefined
+  /** The media types of the files that it reads, such as `["application/pdf"]`. Default: all that its dialect has. */
+  readonly files?: ReadonlyArray<string> | undefined
   /** The longest reply. Default: 32 MiB. */
   readonly maxBodyBytes?: number | undefined
   /** Your own rules for classifying this provider's errors. */
@@ -48,34 +50,15 @@ const endpointOptions = [
   "body",
   "maxTokens",
   "structuredOutput",
+  "files",
   "maxBodyBytes",
   "rules"
 ] as const
 
 /** What a vendor adds to the options. */
-export interface Vendor {
-  readonly name: string
-  readonly baseUrl: string
-  readonly path: string
-  readonly headers?: Readonly<Record<string, string>> | undefined
-  readonly credential: Credential
-  readonly keyHeaders: (key: string) => Readonly<Record<string, string>>
+export interface Vendor extends Address {
   readonly dialect: (url: URL) => Dialect
   readonly system?: (url: URL) => string
-}
-
-/** A query, such as Azure's `api-version`, stays at the end. */
-export const urlOf = (option: string, baseUrl: string, path: string): URL => {
-  const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined
-  if (url === undefined || !/^https?:$/.test(url.protocol)) {
-    throw new RangeError(`${option} must be an http:// or https:// URL`)
-  }
-  if (url.username || url.password) {
-    throw new RangeError(`${option} must hold no user or password. Send them in \`headers\``)
-  }
-  url.pathname = url.pathname.replace(/\/+$/, "") + path
-  url.hash = ""
-  return url
 }
 
 export const makeEndpoint = (
@@ -88,7 +71,8 @@ export const makeEndpoint = (
     const {
       baseUrl,
       body = {},
-      headers = {},
+      files,
+      headers,
       maxBodyBytes,
       maxTokens,
       model,
@@ -97,73 +81,40 @@ export const makeEndpoint = (
       structuredOutput,
       ...guarding
     } = options
-    const url = urlOf("baseUrl", baseUrl ?? vendor.baseUrl, vendor.path)
-    const own = Object.entries(headers).map(([header, value]) =>
-      [header, headerValue(`The header ${header}`, value)] as const
-    )
-    const { credential } = vendor
-    const fixedKey = credential._tag === "Fixed" ? credential.key : undefined
-    const templateFor = (key: string | undefined, extra?: Overrides["headers"]): HttpClientRequest.HttpClientRequest =>
-      HttpClientRequest.post(url.href, {
-        headers: [vendor.headers, key === undefined ? undefined : vendor.keyHeaders(key), own, extra]
-          .map((some) => Headers.fromInput(some)).reduce((all, some) => Headers.merge(all, some))
-      })
-    const usual = templateFor(fixedKey)
-    const ownSecrets = [
-      fixedKey ?? "",
-      ...secretsOf(usual),
-      ...Object.values(headers).flatMap((value) => typeof value === "string" ? [] : [Redacted.value(value)])
-    ]
-    const line = lineTo(url, transport)
+    const { post, url } = connect(vendor, { baseUrl, headers, maxBodyBytes, rules }, transport)
     const dialect = vendor.dialect(url)
-    const limit = check.integer("maxBodyBytes", maxBodyBytes ?? defaultMaxBodyBytes)
-    const encoderOf = (chosen: string, extra: Encoder["extra"]): Encoder => ({
-      dialect,
-      target: { model: chosen, origin: `${name} ${url.host} ${chosen}` },
-      extra,
-      maxTokens:
-        [maxTokens, extra.max_completion_tokens, extra.max_tokens].flatMap((value) =>
-          value === undefined ? [] : [check.integer("maxTokens", value as number)]
-        )[0],
-      nativeSchema: check.oneOf("structuredOutput", structuredOutput ?? "native", ["native", "prompt"]) === "native"
-    })
+    if (files !== undefined && !Array.isArray(files)) check.reject("files", "an array of media types", files)
+    const encoderOf = (chosen: string, fields: Encoder["body"]): Encoder => {
+      const { max_completion_tokens, max_output_tokens, max_tokens, ...rest } = fields
+      const limit = maxTokens ?? max_completion_tokens ?? max_output_tokens ?? max_tokens
+      return {
+        dialect,
+        target: { model: chosen, origin: `${name} ${url.host} ${chosen}${dialect.suffix ?? ""}` },
+        body: rest,
+        maxTokens: limit === undefined ? undefined : check.integer("maxTokens", limit as number),
+        nativeSchema: check.oneOf("structuredOutput", structuredOutput ?? "native", ["native", "prompt"]) === "native"
+      }
+    }
     const encoder = encoderOf(check.text("model", model), body)
     const encoderFor = (overrides: Overrides): Encoder =>
       overrides.model === undefined && overrides.body === undefined
         ? encoder
         : encoderOf(overrides.model ?? model, { ...body, ...overrides.body })
 
-    const send: Backend["send"] = (sending) => {
-      const { attempt, deliver, key, name: provider, overrides, rejected, request } = sending
-      const chosen = encoderFor(overrides)
-      const json = JSON.stringify(payloadOf(chosen, request, deliver !== undefined, rejected))
-      const template = key === undefined && overrides.headers === undefined
-        ? usual
-        : templateFor(key ?? fixedKey, overrides.headers)
-      const secrets = sending.secrets.length === 0 ? ownSecrets : [...ownSecrets, ...sending.secrets]
-      const options = { provider, rules, secrets }
-      return line(
-        HttpClientRequest.setBody(template, HttpBody.text(json, "application/json")),
-        attempt,
-        options,
-        (sent) => {
-          if (sent.response.status >= 400) {
-            attempt.expectErrorBody()
-          }
-          return receive({ sent, attempt, dialect, target: chosen.target, options, maxBodyBytes: limit }, deliver)
-        }
-      )
-    }
     const backend: Backend = {
       system: vendor.system?.(url) ?? vendor.name,
       host: url.hostname,
       guarding,
-      maxTokens: encoder.maxTokens,
       variable,
-      credential,
-      send,
-      rejects: (failure, { overrides, request }, streaming) =>
-        rejectedField(encoderFor(overrides), failure, request, streaming)
+      credential: vendor.credential,
+      reads: (file) => dialect.reads(file) && (files === undefined || readsTypes(files)(file)),
+      prepare: ({ corrections, overrides, request, streaming }) =>
+        prepare(encoderFor(overrides), request, corrections, streaming),
+      send: (sending) =>
+        post(sending.payload, sending, (incoming) => {
+          const { origin } = encoderFor(sending.overrides).target
+          return receive({ ...incoming, reader: dialect.reader, origin, sending })
+        })
     }
     return { name: check.text("name", name), model, backend }
   })

@@ -1,73 +1,111 @@
-/** Builds the JSON that is sent: the dialect's, with the user's extra fields, less a field that was rejected. */
+/** Builds the JSON that is sent: the dialect's, with the user's own fields, and with every correction made. */
 import * as Predicate from "effect/Predicate"
-import type { Failure } from "../../failure/Failure.js"
-import type { Dialect, Json, Target } from "../dialects/dialect.js"
+import { at, list } from "../../util/read.js"
+import { correctFields, type Correction, has, type Prepared } from "../corrections/correction.js"
+import { asksInWords } from "../corrections/Corrector.js"
+import type { Dialect, Encoding, Json, Target } from "../dialects/dialect.js"
+import {
+  adapt,
+  withInstruction,
+  withNote,
+  withoutSignatures,
+  withoutSystemRole,
+  withoutUserAfterTool
+} from "../dialects/history.js"
 import { instruction } from "../output/jsonSchema.js"
 import type { Request } from "./request.js"
 
 export interface Encoder {
   readonly dialect: Dialect
   readonly target: Target
-  readonly extra: Json
+  /** The user's own fields, but for the output limit. */
+  readonly body: Json
   readonly maxTokens: number | undefined
   readonly nativeSchema: boolean
 }
 
-/** Some servers take only one system prompt, and only at the start. */
-const askInWords = ({ schema, ...request }: Request): Request => {
-  if (schema === undefined) return request
-  const [first, ...rest] = request.messages
-  const messages = first?.role === "system"
-    ? [{ ...first, content: `${first.content}\n\n${instruction(schema)}` }, ...rest]
-    : [{ role: "system", content: instruction(schema) } as const, ...request.messages]
-  return { ...request, messages }
+export const demandTool = (name: string | undefined): string =>
+  name === undefined ? "Answer by calling one of the tools." : `Answer by calling the tool ${name}.`
+
+const toolName = (tool: unknown): unknown => at(tool, "function", "name") ?? at(tool, "name")
+
+const asBlocks = (system: unknown): ReadonlyArray<unknown> =>
+  typeof system === "string" ? [{ type: "text", text: system }] : list(system)
+
+/** Tools and system prompts add up, and objects merge one level down. Otherwise the request's field wins. */
+const mergeField = (field: string, given: unknown, own: unknown): unknown => {
+  if (!given) return own
+  if (field === "tools") {
+    return [...list(given).filter((tool) => !list(own).map(toolName).includes(toolName(tool))), ...list(own)]
+  }
+  if (field === "include") return [...new Set([...list(given), ...list(own)])]
+  if (field === "system" || field === "instructions") {
+    return typeof given === "string" && typeof own === "string"
+      ? `${given}\n\n${own}`
+      : [...asBlocks(given), ...asBlocks(own)]
+  }
+  if (field === "store") return given
+  const merges = field !== "tool_choice" && Predicate.isRecord(given) && Predicate.isRecord(own)
+  return merges ? { ...given, ...own } : own
 }
 
-/** The request's own fields win. Objects merge one level down, so `output_config` can hold an effort and a format. */
-const merge = (extra: Json, own: Json): Record<string, unknown> => {
-  const merged = { ...extra }
-  for (const [key, value] of Object.entries(own)) {
-    if (value !== undefined) {
-      merged[key] = Predicate.isRecord(value) && Predicate.isRecord(extra[key]) ? { ...extra[key], ...value } : value
-    }
-  }
+const merge = (body: Json, own: Json): Json => {
+  const merged = { ...body }
+  for (const field in own) if (own[field] !== undefined) merged[field] = mergeField(field, body[field], own[field])
   return merged
 }
 
-export const payloadOf = (encoder: Encoder, request: Request, streaming: boolean, rejected?: string): Json => {
-  const { dialect, extra, nativeSchema, target } = encoder
-  const asked = nativeSchema && rejected !== dialect.schemaField ? request : askInWords(request)
-  const payload = merge(
-    extra,
-    dialect.encode({ ...asked, maxTokens: asked.maxTokens ?? encoder.maxTokens }, target, streaming)
-  )
-  if (rejected === undefined) return payload
-  const { [rejected]: value, ...rest } = payload
-  const replacement = dialect.optional[rejected]
-  return replacement ? { ...rest, [replacement]: value } : rest
-}
+const thinks = (payload: Json): boolean =>
+  [at(payload.thinking, "type"), at(payload.reasoning, "effort") ?? payload.reasoning, payload.reasoning_effort]
+    .some((mode) => Boolean(mode) && mode !== "disabled" && mode !== "none")
 
-/** The field that a failure rejects, if it was sent and the request can do without it. */
-export const rejectedField = (
-  encoder: Encoder,
-  failure: Failure,
-  request: Request,
+export const prepare = (
+  { body, dialect, maxTokens, nativeSchema, target }: Encoder,
+  asked: Request,
+  learned: ReadonlyArray<Correction>,
   streaming: boolean
-): string | undefined => {
-  if (failure.reason !== "InvalidRequest") return undefined
-  const { optional, schemaField } = encoder.dialect
-  const payload = payloadOf(encoder, request, streaming)
-  const sent = [...Object.keys(optional), schemaField].filter((field) => field in payload)
-  const param = failure.param?.split(/[.[]/)[0]
-  if (param !== undefined && sent.includes(param)) {
-    // A limit that is too high is just as high under its other name.
-    const replacement = optional[param]
-    return !replacement || /support|unknown|unrecognized|unexpected|not permitted/i.test(failure.message)
-      ? param
-      : undefined
+): Prepared => {
+  const changes: Array<string> = []
+  let { cache, messages, schema, toolChoice } = asked
+  const given = messages
+  if (has(learned, "NoPastReasoning")) messages = withoutSignatures(messages)
+  if (schema !== undefined) {
+    const isPossible = nativeSchema && dialect.enforces?.(schema) !== false
+    const wasRejected = isPossible && asksInWords(learned, schema)
+    if (wasRejected) changes.push("the schema was asked for in words")
+    if (wasRejected || !isPossible) [messages, schema] = [withInstruction(messages, instruction(schema)), undefined]
   }
-  return sent.includes(schemaField) &&
-      /response[_ ]format|json_schema|output_config|output format|structured output/i.test(failure.message)
-    ? schemaField
-    : undefined
+  let isReworded = messages !== given
+  messages = adapt(messages, target.origin)
+
+  const limit = asked.maxTokens ?? maxTokens
+  const draft: Encoding = { target, streaming, body, corrections: learned }
+  const corrections = [...dialect.foresee?.({ ...asked, messages, maxTokens: limit }, draft) ?? [], ...learned]
+  if (has(corrections, "ToolChoiceInWords") && (toolChoice === "required" || typeof toolChoice === "object")) {
+    messages = withNote(messages, demandTool(toolChoice === "required" ? undefined : toolChoice.name))
+    ;[toolChoice, isReworded] = [undefined, true]
+    changes.push("toolChoice was asked for in words")
+  }
+  if (has(corrections, "NoUserAfterTool")) messages = withoutUserAfterTool(messages)
+  if (has(corrections, "NoSystemRole")) {
+    if (messages.some(({ role }) => role === "system")) changes.push("the system prompt was sent as a user's words")
+    messages = withoutSystemRole(messages)
+  }
+  if (has(corrections, "NoCache") && cache !== undefined) {
+    cache = undefined
+    changes.push("cache was left out")
+  }
+
+  const own = dialect.encode(
+    { ...asked, cache, messages, schema, toolChoice, maxTokens: limit },
+    { ...draft, corrections }
+  )
+  const fields = dialect.fields(corrections)
+  const withoutThinking: Array<Correction> = has(corrections, "NoThinking")
+    ? [{ _tag: "OmitField", field: "thinking" }]
+    : []
+  const corrected = correctFields(merge(body, own), fields, [...corrections, ...withoutThinking], changes)
+  const payload = dialect.finish?.(corrected, changes) ?? corrected
+  const isLimitKept = limit !== undefined && Number(payload[fields.maxTokens!]) >= limit
+  return { payload, changes, maxTokens: isLimitKept ? limit : undefined, isReworded, thinks: thinks(payload) }
 }

@@ -37,6 +37,19 @@ export type JsonSchema = Readonly<Record<string, unknown>>
 export type ToolChoice = "auto" | "none" | "required" | { readonly name: string }
 
 /**
+ * How a provider caches the start of a prompt.
+ *
+ * @since 0.2.0
+ * @category options
+ */
+export interface Cache {
+  /** Groups the requests that share a start, for OpenAI. */
+  readonly key?: string | undefined
+  /** `long` is an hour for Claude, which charges more for the write, and a day for OpenAI. Default: `short`. */
+  readonly retention?: "short" | "long" | undefined
+}
+
+/**
  * One request, as a provider gets it.
  *
  * @since 0.1.0
@@ -51,6 +64,7 @@ export interface Request extends Sampling {
   readonly toolChoice?: ToolChoice | undefined
   /** What the reply's text must be JSON of. */
   readonly schema?: JsonSchema | undefined
+  readonly cache?: Cache | undefined
 }
 
 /**

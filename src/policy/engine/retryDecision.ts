@@ -43,7 +43,7 @@ export const decide = <A, E, R>(selector: Selector<A, E, R>, failed: Failed<E>):
   const request = new GuardRequest(target, "Attempt")
   const wasLong = failure.reason === "Timeout" && Duration.toMillis(attempt.duration) > longTimeoutMillis
   if (failed.delivered || (wasLong && selector.fallsBack(failed))) return leave
-  const canRetry = !failed.exhausted && repeatable?.(failure) !== false &&
+  const canRetry = !failed.exhausted && failure.shouldRetry !== false && repeatable?.(failure) !== false &&
     (request.attemptsLeft > 0 || isGrantedAttempt(selector, request, failed))
 
   if (failure._tag === "Permanent" && correct !== undefined) {

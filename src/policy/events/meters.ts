@@ -51,6 +51,8 @@ export const detailOf = (event: Event): string => {
       return event.phase
     case "BreakerChanged":
       return event.state
+    case "Corrected":
+      return "request"
     case "Hedged":
       return event.to === event.provider ? "same" : "next"
     default:

@@ -37,6 +37,8 @@ export const summary = (event: Event): string => {
       return `no answer after ${seconds(Duration.toMillis(event.after))}, also asking ${event.to}`
     case "BreakerChanged":
       return `the breaker is ${event.state}${event.delay ? ` for ${roughly(Duration.toMillis(event.delay))}` : ""}`
+    case "Corrected":
+      return `changing the request: ${event.changes.join("; ")}`
     case "ServedStale":
       return `serving a value ${roughly(Duration.toMillis(event.age))} old after ${event.failure.reason}`
   }

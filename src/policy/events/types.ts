@@ -109,8 +109,33 @@ export interface ServedStale {
   readonly tenant?: string | undefined
 }
 
+/**
+ * A request goes out changed, to suit a provider that would reject it as it was.
+ *
+ * @since 0.2.0
+ * @category models
+ */
+export interface Corrected {
+  readonly _tag: "Corrected"
+  readonly provider: string
+  /** Such as `temperature was left out`. */
+  readonly changes: ReadonlyArray<string>
+  /** Whom the call was made for. */
+  readonly tenant?: string | undefined
+}
+
 /** Anything that a guard reports. Later releases may add kinds, so give a `switch` a default. */
-export type Event = Attempted | Waiting | TimedOut | Refused | FellBack | Hedged | BreakerChanged | ServedStale | Queued
+export type Event =
+  | Attempted
+  | Waiting
+  | TimedOut
+  | Refused
+  | FellBack
+  | Hedged
+  | BreakerChanged
+  | ServedStale
+  | Queued
+  | Corrected
 
 /** Handles events in order. The call waits for it, though never past its deadline, so hand slow work to a queue. */
 export type Handler<R = never> = (event: Event) => Effect.Effect<unknown, never, R>
