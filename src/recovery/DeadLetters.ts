@@ -15,6 +15,7 @@ import type { Store, StoreError } from "../store/Store.js"
 import * as check from "../util/check.js"
 import { at } from "../util/read.js"
 import { diagnose, diagnoseCause } from "./internal/diagnosis.js"
+import { broadcast, dueWork } from "./internal/Host.js"
 import * as Json from "./internal/json.js"
 import * as Lease from "./internal/lease.js"
 import type { Handler } from "./letters/delivery.js"
@@ -24,6 +25,7 @@ import { type Group, Letter } from "./letters/letters.js"
 import * as Queue from "./letters/queue.js"
 import { sweep as sweepOnce, type Swept } from "./letters/sweep.js"
 import { work } from "./letters/worker.js"
+import { discard as discardRun } from "./runs/cancel.js"
 import * as Inputs from "./runs/inputs.js"
 
 export { Diagnosis } from "./internal/diagnosis.js"
@@ -142,17 +144,19 @@ export const get = (id: string): Effect.Effect<Option.Option<Letter>, StoreError
 
 /** Makes a letter due, with its deliveries counted afresh. False if there is none, it has no task, or a worker has it. */
 export const retry = (id: string): Effect.Effect<boolean, StoreError, Store> =>
-  Effect.map(
-    change(id, (letter, now) =>
-      letter.task === undefined || letter.state === "Leased"
-        ? undefined
-        : { ...Letters.due(letter, now), deliveries: 0 }),
-    ({ written }) => written
-  )
+  Effect.gen(function*() {
+    const { written } = yield* change(id, Letters.retried)
+    if (written) broadcast(yield* patientStore, dueWork)
+    return written
+  })
 
-/** Drops a letter for good. False if there is none. */
+/** Drops a letter for good. If a run left it, no worker resumes that run, and it can be pruned. False if there is none. */
 export const discard = (id: string): Effect.Effect<boolean, StoreError, Store> =>
-  Effect.map(change(id, () => null), ({ written }) => written)
+  Effect.gen(function*() {
+    const { before } = yield* change(id, () => undefined)
+    if (before !== undefined) yield* discardRun(yield* patientStore, before)
+    return (yield* change(id, () => null)).written
+  })
 
 /** How letters are delivered and watched. */
 export interface Options {

@@ -22,6 +22,7 @@ import { at } from "../util/read.js"
 import { type RunError, runError } from "./internal/errors.js"
 import * as Json from "./internal/json.js"
 import { CurrentDelivery, type Delivery, type Handler } from "./letters/delivery.js"
+import * as Cancel from "./runs/cancel.js"
 import type { Current } from "./runs/context.js"
 import { Current as CurrentRun } from "./runs/context.js"
 import * as Execution from "./runs/execute.js"
@@ -29,8 +30,10 @@ import * as Heads from "./runs/heads.js"
 import { checkStep, type Options, settingsOf, type StepOptions, type Work } from "./runs/options.js"
 import type { Plan } from "./runs/plan.js"
 import { prune as pruneBefore } from "./runs/prune.js"
+import { result } from "./runs/result.js"
 import * as Review from "./runs/review.js"
 import { step as runStep } from "./runs/step.js"
+import { submit } from "./runs/submit.js"
 import { detail, type Details, summarize, type Summary } from "./runs/summary.js"
 import * as Waits from "./runs/wait.js"
 
@@ -182,6 +185,16 @@ export interface Definition<Input, A, E, R> extends Handler<R | Store>, Pipeable
   readonly execute: (runId: string, input: Input) => Effect.Effect<A, E | RunError | StoreError, R | Store>
   /** As `execute`, but yields `None` as soon as the run waits, and leaves the rest to a worker or a later call. */
   readonly start: (runId: string, input: Input) => Effect.Effect<Option.Option<A>, E | RunError | StoreError, R | Store>
+  /**
+   * Records a run for any worker to take, and yields true. If the id is taken by a run with the same input, it changes
+   * nothing and yields false.
+   */
+  readonly submit: (runId: string, input: Input) => Effect.Effect<boolean, RunError | StoreError, Store>
+  /**
+   * Waits for a run to end, wherever it is executed, and yields its result by replaying its saved steps. It fails with
+   * `NeedsReview` once the run is parked.
+   */
+  readonly result: (runId: string) => Effect.Effect<A, E | RunError | StoreError, R | Store>
 }
 
 /**
@@ -216,10 +229,19 @@ export const define = <Input, I, A, E, R>(
     refresh: (json) => Effect.flatMap(decode(runId, json), (decoded) => encode(runId, decoded)),
     program: (json) => Effect.map(decode(runId, json), (decoded) => Effect.suspend(() => body(decoded)))
   })
-  const methods: Pick<Definition<Input, A, E, Exclude<R, Current>>, "name" | "execute" | "start" | "redrive"> = {
+  const methods: Pick<
+    Definition<Input, A, E, Exclude<R, Current>>,
+    "name" | "execute" | "start" | "submit" | "result" | "redrive"
+  > = {
     name,
     execute: (runId, input) => Effect.flatMap(encode(runId, input), (json) => Execution.execute(planOf(runId, json))),
     start: (runId, input) => Effect.flatMap(encode(runId, input), (json) => Execution.start(planOf(runId, json))),
+    submit: (runId, input) =>
+      Effect.gen(function*() {
+        Execution.checkId(runId)
+        return yield* submit(yield* patientStore, planOf(runId, yield* encode(runId, input)))
+      }),
+    result: (runId) => result(planOf(runId, undefined)),
     redrive: ({ payload }) =>
       Effect.flatMap(
         CurrentDelivery,
@@ -276,6 +298,32 @@ export const review = (
   outcome: { readonly happened: true; readonly result: unknown } | { readonly happened: false }
 ): Effect.Effect<void, RunError | StoreError, Store> =>
   Effect.flatMap(patientStore, (store) => Review.review(store, runId, name, outcome))
+
+/**
+ * Cancels a run, in whichever process it is. No step of it begins from now on, and those in flight are interrupted.
+ * Its undos then run, unless `undo` is false. Yields false if the run had ended, or was cancelled already.
+ *
+ * @since 0.2.0
+ * @category operating
+ */
+export const cancel = (
+  runId: string,
+  options: { readonly undo?: boolean | undefined } = {}
+): Effect.Effect<boolean, RunError | StoreError, Store> =>
+  Effect.flatMap(
+    patientStore,
+    (store) => Cancel.cancel(store, runId, { undo: check.known("Run.cancel", options, ["undo"]).undo !== false })
+  )
+
+/**
+ * Removes a run with its steps, signals, children and dead letter, and runs no undo. Its id can then run afresh, with
+ * new keys. Yields false if there is no such run, and fails with `Busy` if a process is executing it.
+ *
+ * @since 0.2.0
+ * @category operating
+ */
+export const remove = (runId: string): Effect.Effect<boolean, RunError | StoreError, Store> =>
+  Effect.flatMap(patientStore, (store) => Cancel.remove(store, runId))
 
 /**
  * Removes the runs that ended at least this long ago, and yields how many. Their ids can then run afresh, with new keys.

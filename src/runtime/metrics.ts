@@ -22,7 +22,8 @@ export interface Buckets {
 export const secondsBuckets: Buckets = { start: 0.01, factor: 2, count: 15 }
 
 const seriesOf =
-  (key: MetricKey.MetricKey.Counter<number> | MetricKey.MetricKey.Histogram) => (labels: Labels): Series => {
+  (key: MetricKey.MetricKey.Counter<number> | MetricKey.MetricKey.Gauge<number> | MetricKey.MetricKey.Histogram) =>
+  (labels: Labels): Series => {
     const tags = Object.entries(labels).map(([label, value]) => MetricLabel.make(label, value))
     const metric = Metric.fromMetricKey(MetricKey.taggedWithLabels(key as MetricKey.MetricKey.Histogram, tags))
     return (value, fiber) => metric.unsafeUpdate(value, fiber.getFiberRef(FiberRef.currentMetricLabels))
@@ -30,6 +31,9 @@ const seriesOf =
 
 export const counter = (name: string, description: string): (labels: Labels) => Series =>
   seriesOf(MetricKey.counter(name, { description, incremental: true }))
+
+export const gauge = (name: string, description: string): (labels: Labels) => Series =>
+  seriesOf(MetricKey.gauge(name, { description }))
 
 export const histogram = (name: string, description: string, buckets: Buckets): (labels: Labels) => Series =>
   seriesOf(MetricKey.histogram(name, MetricBoundaries.exponential(buckets), description))

@@ -60,6 +60,40 @@ export interface Presence {
   readonly isStopping?: (() => boolean) | undefined
 }
 
+/** @internal */
+export interface LabelCount {
+  readonly group: string
+  readonly count: number
+  /** The lowest and the highest rank in the group. */
+  readonly first: string
+  readonly last: string
+}
+
+/**
+ * Counts and sorts a space by its records' labels, which `labels.ts` defines.
+ *
+ * @internal
+ */
+export interface LabelIndex {
+  readonly count: (space: string) => Effect.Effect<ReadonlyArray<LabelCount>, StoreError>
+  readonly list: (
+    space: string,
+    page: Page & { readonly groups: ReadonlyArray<string>; readonly order: "Oldest" | "Newest" }
+  ) => Effect.Effect<ReadonlyArray<Entry>, StoreError>
+}
+
+/**
+ * Tells the other processes on a store that a topic has news, which spares them the time until their next poll. A
+ * message may be lost.
+ *
+ * @internal
+ */
+export interface Channel {
+  readonly publish: (topic: string) => void
+  /** Lasts as long as the store. */
+  readonly subscribe: (hear: (topic: string) => void) => void
+}
+
 /** What a back end implements. Each operation sees every change that was acknowledged before it began. */
 export interface Service {
   readonly get: (address: Address) => Effect.Effect<Option.Option<string>, StoreError>
@@ -69,6 +103,10 @@ export interface Service {
   readonly presence: Presence
   /** @internal */
   readonly closing?: Closing | undefined
+  /** @internal */
+  readonly labels?: LabelIndex | undefined
+  /** @internal */
+  readonly channel?: Channel | undefined
 }
 
 /** The store that runs, dead letters and error budgets are kept in. */

@@ -1,12 +1,18 @@
 /** What one process remembers about its work on one store. */
 import { globalValue } from "effect/GlobalValue"
-import type { Presence, Service } from "../../store/Store.js"
+import type { Channel, Presence, Service } from "../../store/Store.js"
 
 export class Host {
   /** Whether this process has made sure that a new store is marked as indexed. */
   hasCheckedIndex = false
   private hasSuspect = false
   private readonly listeners = new Map<string, Set<() => void>>()
+  /** The store's channel, until the first listener subscribes to it. */
+  private channel: Channel | undefined
+
+  constructor(channel: Channel | undefined) {
+    this.channel = channel
+  }
 
   /**
    * Work that was in flight at several crashes is a suspect. Suspects run one at a time, so that the next crash counts
@@ -23,10 +29,12 @@ export class Host {
   }
 
   /**
-   * Calls `wake` when this process has news on a topic, which spares a waiter the time until its next poll. The topic is
-   * the id of a run that was signalled, or `dueWork`.
+   * Calls `wake` when there is news on a topic, which spares a waiter the time until its next poll. The topic is the id
+   * of a run that was signalled, cancelled or has ended, or `dueWork`.
    */
   listen(topic: string, wake: () => void): () => void {
+    this.channel?.subscribe((heard) => this.tell(heard))
+    this.channel = undefined
     const wakes = this.listeners.get(topic) ?? new Set()
     this.listeners.set(topic, wakes.add(wake))
     return () => {
@@ -45,9 +53,15 @@ export const dueWork = ""
 const hosts = globalValue("effect-resilience/hosts", () => new WeakMap<Presence, Host>())
 
 /** A store is known by its presence, which a wrapper around the store keeps. */
-export const hostOf = ({ presence }: Service): Host => {
-  if (!hosts.has(presence)) hosts.set(presence, new Host())
+export const hostOf = ({ channel, presence }: Service): Host => {
+  if (!hosts.has(presence)) hosts.set(presence, new Host(channel))
   return hosts.get(presence)!
+}
+
+/** Tells this process, and the others too if the store has a channel. */
+export const broadcast = (store: Service, topic: string): void => {
+  hostOf(store).tell(topic)
+  store.channel?.publish(topic)
 }
 
 /** Whether work that has crashed this many times must run alone. It gets two tries alone before it is parked. */

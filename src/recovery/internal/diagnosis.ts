@@ -88,7 +88,11 @@ export const diagnose = (thrown: unknown, at: number, place: Place = {}): Diagno
 }
 
 const diagnoseOne = (error: unknown, at: number, place: Place): Diagnosis => {
-  if (isRecoveryError(error)) return { ...common(error, at, place), category: categoryOf(error) }
+  if (isRecoveryError(error)) {
+    return error._tag === "RunError" && error.cancelled
+      ? { ...common({ reason: "Cancelled", message: error.message }, at, place), category: "Permanent" }
+      : { ...common(error, at, place), category: categoryOf(error) }
+  }
   const failure: Failure.Failure = Classify.error(error, { now: at })
   return {
     ...common(failure, at, place),

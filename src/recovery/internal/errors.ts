@@ -18,7 +18,9 @@ export class RunError extends Schema.TaggedError<RunError>("effect-resilience/Ru
   /** Names the cause and the next step. */
   message: Schema.String,
   runId: Schema.String,
-  step: Schema.optional(Schema.String)
+  step: Schema.optional(Schema.String),
+  /** True if the run was cancelled, or its dead letter discarded. The reason is then `Abandoned`. */
+  cancelled: Schema.optional(Schema.Boolean)
 }) {}
 
 /** A stored record is damaged or missing. What was left of it is kept in the store's `evidence` space. */
@@ -50,6 +52,11 @@ export const runError = (
     step,
     message: `${step === undefined ? "Run" : `Step ${quoted(step)} of run`} ${quoted(runId)} ${problem}`
   })
+
+export const notInStore = (runId: string): RunError => runError("NotFound", runId, undefined, "is not in the store.")
+
+export const cancelledError = (runId: string, problem: string = "was cancelled."): RunError =>
+  new RunError({ reason: "Abandoned", runId, cancelled: true, message: `Run ${quoted(runId)} ${problem}` })
 
 /** Errors are known by their fields, so that those of another installed copy of the package are known too. */
 const hasShape = <A, I>(schema: Schema.Schema<A, I>): (value: unknown) => value is A =>

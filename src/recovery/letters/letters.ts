@@ -84,6 +84,10 @@ export const file = (was: Letter | undefined, draft: Draft): Letter => ({
 
 export const due = (letter: Letter, now: number): Letter => ({ ...letter, state: "Due", dueAt: now })
 
+/** Makes a letter due, with its deliveries counted afresh. Undefined if it has no task, or a worker has it. */
+export const retried = (letter: Letter, now: number): Letter | undefined =>
+  letter.task === undefined || letter.state === "Leased" ? undefined : { ...due(letter, now), deliveries: 0 }
+
 export const isQueued = (letter: Letter): boolean => letter.state === "Due" || letter.state === "Leased"
 
 /** What a sweep does with a waiting letter. A stated wait is kept, however many sweeps it spans. */

@@ -78,6 +78,17 @@ export class Journal {
     this.set(this.slot(name), { ...this.get(name) ?? { state: "Cleared", name }, ...details })
   }
 
+  /** Gives a saved step another result. */
+  replace(record: Done): void {
+    this.set(this.slot(record.name), record)
+  }
+
+  /** Takes back the last saved step, as one that had no effect. */
+  withdraw({ index: _index, result: _result, ...record }: Done): void {
+    this.set(this.slot(record.name), { ...record, state: "Cleared", endedAt: undefined })
+    this.size--
+  }
+
   /** Writes the changes made so far. */
   flush(ownership: Ownership): Effect.Effect<void, StoreError | RunError> {
     return Effect.suspend(() => {

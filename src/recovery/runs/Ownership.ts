@@ -26,6 +26,9 @@ export class Ownership {
   fence: Entry
   /** The run's entry in the index of unfinished runs. */
   readonly reminder: Entry
+  /** Whether the run was cancelled while this process had it. */
+  wasCancelled = false
+  onCancelled: (() => void) | undefined
   private isReleased = false
   private readonly keeper: Keeper
   private readonly lock = makeLock()
@@ -44,9 +47,14 @@ export class Ownership {
     return this.keeper.during(self, this.lock(Effect.uninterruptible(this.renewIfDue())), onLoss)
   }
 
+  /** Looks for a cancellation now. Otherwise one is found at the next write. */
+  get refresh(): Effect.Effect<void> {
+    return Effect.ignore(this.lock(Effect.suspend(() => this.isReleased ? Effect.void : this.reread())))
+  }
+
   /** Changes the run's record. */
   update(changes: Partial<Head>): Effect.Effect<void, StoreError | RunError> {
-    return this.inTurn(this.swapHead(changes))
+    return this.inTurn(this.swapHead(() => changes))
   }
 
   /**
@@ -70,11 +78,20 @@ export class Ownership {
 
   /**
    * Gives the run up, and moves its entry in the index to when it should resume. The old entry goes last, so that a
-   * crash in between leaves one that leads a worker to the run.
+   * crash in between leaves one that leads a worker to the run. A run that was cancelled meanwhile is handed over.
    */
   release(changes: Partial<Head>): Effect.Effect<void, StoreError | RunError> {
     return Effect.gen(this, function*() {
-      yield* this.inTurn(Effect.tap(this.swapHead(changes), (swapped) => void (this.isReleased = swapped)))
+      const last = (): Partial<Head> =>
+        this.wasCancelled
+          ? {
+            status: "Interrupted",
+            handedOver: true,
+            waiting: undefined,
+            progress: changes.progress ?? this.head.progress
+          }
+          : changes
+      yield* this.inTurn(Effect.tap(this.swapHead(last), (swapped) => void (this.isReleased = swapped)))
       const { head, store } = this
       const at = head.status === "Running" ? head.updatedAt : Unfinished.resumesAt(head)
       const next = at === undefined ? undefined : Unfinished.entryOf(head, at)
@@ -92,13 +109,13 @@ export class Ownership {
 
   private renewIfDue(): Effect.Effect<boolean, StoreError> {
     return this.keeper.renewIfDue((expiresAt) =>
-      this.isReleased ? Effect.succeed(true) : this.swapHead({ lease: { ...this.head.lease, expiresAt } })
+      this.isReleased ? Effect.succeed(true) : this.swapHead(() => ({ lease: { ...this.head.lease, expiresAt } }))
     )
   }
 
-  private swapHead(changes: Partial<Head>): Effect.Effect<boolean, StoreError> {
+  private swapHead(changes: () => Partial<Head>): Effect.Effect<boolean, StoreError> {
     return this.fenced(Effect.flatMap(Clock.currentTimeMillis, (updatedAt) => {
-      const head = { ...this.head, ...changes, updatedAt }
+      const head = { ...this.head, ...changes(), updatedAt }
       const entry = Heads.entryOf(head)
       return Effect.tap(this.store.swap({ ...entry, expected: this.fence.value }), (swapped) => {
         if (swapped) [this.head, this.fence] = [head, entry]
@@ -106,14 +123,23 @@ export class Ownership {
     }))
   }
 
-  /** A renewal that was made but reported as failed leaves a newer record that is still ours. */
-  private fenced(swap: Effect.Effect<boolean, StoreError>): Effect.Effect<boolean, StoreError> {
-    const again = Effect.gen(this, function*() {
-      const current = yield* Heads.read(this.store, this.head.runId)
-      if (current === undefined || !Lease.isSame(Records.intact(current)?.lease, this.head.lease)) return false
+  /** A cancellation, or a renewal that was made but reported as failed, leaves a newer record that is still ours. */
+  private reread(): Effect.Effect<boolean, StoreError> {
+    return Effect.map(Heads.read(this.store, this.head.runId), (current) => {
+      const head = Records.intact(current)
+      if (current === undefined || head === undefined || !Lease.isSame(head.lease, this.head.lease)) return false
       this.fence = { space: current.space, key: current.key, value: current.value }
-      return yield* swap
+      if (head.cancelled?.undo !== this.head.cancelled?.undo) {
+        this.head = { ...this.head, cancelled: head.cancelled }
+        this.wasCancelled = true
+        this.onCancelled?.()
+      }
+      return true
     })
+  }
+
+  private fenced(swap: Effect.Effect<boolean, StoreError>): Effect.Effect<boolean, StoreError> {
+    const again = Effect.flatMap(this.reread(), (isOurs) => isOurs ? swap : Effect.succeed(false))
     return Effect.flatMap(swap, (swapped) => swapped ? Effect.succeed(true) : again)
   }
 

@@ -5,6 +5,7 @@ import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import { startDaemon } from "../../runtime/daemon.js"
+import { startNow, withFiber } from "../../runtime/fiber.js"
 import type { Timers } from "../../runtime/Timers.js"
 import { defaultPatienceMillis, type Patience } from "../../store/Patience.js"
 import type { StoreError } from "../../store/Store.js"
@@ -13,6 +14,7 @@ import type { RunError } from "../internal/errors.js"
 import { hostOf, isSuspect } from "../internal/Host.js"
 import type { Loss } from "../internal/Keeper.js"
 import * as Lease from "../internal/lease.js"
+import * as Telemetry from "../internal/telemetry.js"
 import { type Activity, stopOf } from "./Activity.js"
 import type { Current } from "./context.js"
 import type { Head } from "./heads.js"
@@ -23,6 +25,7 @@ import { perform, replay, type Verdict } from "./perform.js"
 import type { Plan, Result } from "./plan.js"
 import { afterUndo, type Ending, record } from "./record.js"
 import { Session } from "./Session.js"
+import { graceAfterSignalMillis } from "./shutdown.js"
 
 export interface Control {
   readonly activity: Activity
@@ -108,9 +111,9 @@ const work = <A, E, R>(
   { body, input, ownership }: Extract<Opening<A, E, R>, { _tag: "Taken" }>,
   onProgress: () => void
 ): Effect.Effect<Result<A, E>, never, Exclude<R, Current>> =>
-  Effect.suspend(() => {
+  withFiber((fiber) => {
     const { activity, patience, timers } = control
-    const { parent, runId, settings: { leaseMillis, maxCrashes } } = plan
+    const { parent, runId, settings: { graceMillis, leaseMillis, maxCrashes } } = plan
     const { store } = patience
     const journal = new Journal(runId, onProgress)
     let session: Session | undefined
@@ -125,6 +128,13 @@ const work = <A, E, R>(
       patience.hurry(defaultPatienceMillis)
     }
 
+    /** The run is given up and taken again, for its undos. A step that would be left in doubt gets time to end. */
+    ownership.onCancelled = () => {
+      const hasStake = ownership.head.cancelled?.undo === true &&
+        journal.records().some(({ hasUndo, state, unsafe }) => state === "Started" && (hasUndo || unsafe))
+      activity.request({ _tag: "Unleased" }, graceMillis ?? (hasStake ? graceAfterSignalMillis : 0))
+    }
+
     const whileOwned = Effect.gen(function*() {
       const loaded = yield* Effect.either(Effect.all(
         [restore(ownership, journal), countCrash(ownership, journal, maxCrashes), saveInput(ownership, input)],
@@ -136,9 +146,13 @@ const work = <A, E, R>(
       const [doubt] = session?.doubts.values() ?? []
       if (doubt !== undefined) parent?.session.doubts.set(parent.name, doubt)
 
-      const [ending, result] = yield* conclude(control, plan, ownership.head, session, exit)
+      const [ending, result]: readonly [Ending, Result<A, E>] = ownership.wasCancelled
+        ? [{ _tag: "Interrupted", handOver: true }, { _tag: "Unleased" }]
+        : yield* conclude(control, plan, ownership.head, session, exit)
       const recorded = yield* Effect.either(record(ownership, journal, ending))
       if (Either.isRight(recorded)) {
+        if (ownership.wasCancelled) return { _tag: "Unleased" } as const
+        if (ending._tag === "Finished" || ending._tag === "Failed") hostOf(store).tell(runId)
         if (ending._tag === "Interrupted" && !ending.handOver) control.onCancelled(ownership)
         return result
       }
@@ -151,7 +165,8 @@ const work = <A, E, R>(
       )
       return result
     })
-    return ownership.during(whileOwned, onLoss)
+    const unlisten = hostOf(store).listen(runId, () => startNow(fiber, ownership.refresh))
+    return Effect.ensuring(Telemetry.traceRun(ownership, ownership.during(whileOwned, onLoss)), Effect.sync(unlisten))
   })
 
 const suspectPollMillis = 250

@@ -22,6 +22,7 @@ import * as Heads from "./heads.js"
 import { lostOwnership } from "./Ownership.js"
 import type { Plan, Result } from "./plan.js"
 import * as Shutdown from "./shutdown.js"
+import { childName } from "./steps.js"
 import * as Unfinished from "./unfinished.js"
 
 type Stop = RunError | StoreError
@@ -144,14 +145,16 @@ const runChild = <A, E, R>(plan: Plan<A, E, R>, call: Call): Effect.Effect<A, E 
 
 /** The parent notes a child as it does a step, so that a failure that it has acted on is pinned. The result stays in the child. */
 const asChild = <A, E, R>(plan: Plan<A, E, R>): Effect.Effect<A, E | Stop, Needs<R> | Current> =>
-  makeCall<A, E | Stop, Needs<R>>(`${plan.runId} (run)`, {
+  makeCall<A, E | Stop, Needs<R>>(childName(plan.runId), {
     replay: (call) => runChild(plan, call),
     read: (call) =>
       Effect.flatMap(
         Effect.catchAll(Heads.read(call.session.store, plan.runId), (error) => call.session.abort(error)),
         (found) => {
           const head = Records.intact(found)
-          return head && Heads.hasEnded(head) ? runChild(plan, call) : standIn(call) as Effect.Effect<never, E>
+          return head && (Heads.hasEnded(head) || call.session.head.cancelled)
+            ? runChild(plan, call)
+            : standIn(call) as Effect.Effect<never, E>
         }
       ),
     begin: (call) =>
@@ -169,7 +172,7 @@ const asChild = <A, E, R>(plan: Plan<A, E, R>): Effect.Effect<A, E | Stop, Needs
       })
   })
 
-const checkId = (runId: string): void => {
+export const checkId = (runId: string): void => {
   if (typeof runId !== "string" || runId === "") check.reject("A run's id", "a string that is not empty", runId)
 }
 

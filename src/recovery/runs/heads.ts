@@ -1,9 +1,11 @@
 /** A run's own record, which says who owns it and how it stands. Every write of a step is conditional on it. */
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { labelled } from "../../store/labels.js"
 import * as Records from "../../store/records.js"
 import type { Address, Entry, Service, StoreError } from "../../store/Store.js"
-import { Diagnosis } from "../internal/diagnosis.js"
+import { diagnose, Diagnosis } from "../internal/diagnosis.js"
+import { cancelledError } from "../internal/errors.js"
 import { Lease } from "../internal/lease.js"
 import { type Draft, Progress, runLetterId } from "../letters/letters.js"
 import { StoredError } from "./storedError.js"
@@ -18,7 +20,9 @@ export const Wait = Schema.Struct({
   /** How many signals of that name it has seen and found not to fit. Absent for a sleep. */
   signals: Schema.optional(Schema.Number),
   /** What the wait shows to whoever answers it. */
-  details: Schema.optional(Schema.Unknown)
+  details: Schema.optional(Schema.Unknown),
+  /** The type of the answer, as TypeScript would write it, and whether `true` and `false` are both answers. */
+  answer: Schema.optional(Schema.Struct({ type: Schema.String, isYesOrNo: Schema.Boolean }))
 })
 
 export type Wait = typeof Wait.Type
@@ -34,6 +38,12 @@ export const FinalFailure = Schema.Struct({
 })
 
 export type FinalFailure = typeof FinalFailure.Type
+
+/** A cancellation is a final failure that leaves no dead letter. */
+export const cancellation = (runId: string, at: number): FinalFailure => {
+  const diagnosis = diagnose(cancelledError(runId), at, { runId })
+  return { error: { as: "Error", value: { message: diagnosis.message } }, diagnosis, expected: true, undone: false }
+}
 
 export const Head = Schema.Struct({
   runId: Schema.String,
@@ -64,14 +74,50 @@ export const Head = Schema.Struct({
   handedOver: Schema.optional(Schema.Boolean),
   /** An Interrupted run that resumes when one of these ends. */
   waiting: Schema.optional(Schema.Array(Wait)),
-  final: Schema.optional(FinalFailure)
+  final: Schema.optional(FinalFailure),
+  /** Someone cancelled the run. Anyone may write this field while the run has an owner, who then stops. */
+  cancelled: Schema.optional(Schema.Struct({ at: Schema.Number, undo: Schema.Boolean })),
+  /** Its dead letter was discarded, so nothing resumes it but a call. */
+  discarded: Schema.optional(Schema.Boolean),
+  /** The steps that a review has given a result since the last execution, which another review may amend. */
+  reviewed: Schema.optional(Schema.Array(Schema.String)),
+  /** The run's `stuckAfter`, unless that is the default. */
+  stuckAfterMillis: Schema.optional(Schema.Number),
+  submitted: Schema.optional(Schema.Boolean),
+  /** The span in which the run was submitted. */
+  trace: Schema.optional(Schema.Struct({ traceId: Schema.String, spanId: Schema.String }))
 })
 
 export type Head = typeof Head.Type
 
 export const addressOf = (runId: string): Address => ({ space, key: Records.keyOf(runId) })
 
-export const entryOf = (head: Head): Entry => Records.entryOf(addressOf(head.runId), head)
+/** How a run stands, as far as its own record can tell. */
+export type StoredState =
+  | "Queued"
+  | "Running"
+  | "Waiting"
+  | "Sleeping"
+  | "Interrupted"
+  | "Failed"
+  | "Parked"
+  | "Cancelling"
+  | "Cancelled"
+  | "Discarded"
+  | "Finished"
+
+export const stateOf = (head: Head): StoredState => {
+  const { cancelled, discarded, handedOver, status, waiting } = head
+  if (status === "Finished" || status === "Pruning") return "Finished"
+  if (discarded) return "Discarded"
+  if (cancelled && hasEnded(head)) return "Cancelled"
+  if (status !== "Interrupted") return status
+  if (handedOver) return cancelled ? "Cancelling" : "Queued"
+  return waiting === undefined ? status : waiting.some(({ signals }) => signals !== undefined) ? "Waiting" : "Sleeping"
+}
+
+export const entryOf = (head: Head): Entry =>
+  Records.entryOf(addressOf(head.runId), labelled(head, head.updatedAt, [stateOf(head), head.task]))
 
 export const read = (store: Service, runId: string): Effect.Effect<Records.Opened<Head> | undefined, StoreError> =>
   Records.read(store, Head, addressOf(runId))

@@ -45,7 +45,11 @@ const crashLoop = (runId: string, step: string | undefined, crashes: number): Ru
   )
 
 /** The input that the run goes on with. A caller's must be the one that it began with. */
-const inputOf = <A, E, R>(store: Service, plan: Plan<A, E, R>, head: Head | undefined): Effect.Effect<unknown, Stop> =>
+export const inputOf = <A, E, R>(
+  store: Service,
+  plan: Plan<A, E, R>,
+  head: Head | undefined
+): Effect.Effect<unknown, Stop> =>
   Effect.gen(function*() {
     const { delivery, input, runId, settings, task } = plan
     if (head === undefined) return input === undefined && delivery ? yield* Inputs.readApart(store, runId) : input
@@ -97,14 +101,31 @@ const isWanted = <A, E, R>(
       journal.records().some(({ hasUndo, state }) => hasUndo && state === "Done")
   })
 
+/** The fields of a new run's record. */
+export const firstFields = <A, E, R>(
+  { parent, runId, settings, task }: Plan<A, E, R>,
+  input: unknown
+): Effect.Effect<Omit<Head, "status" | "lease" | "updatedAt">> =>
+  Effect.zipWith(Clock.currentTimeMillis, Random.next, (createdAt, chance) => ({
+    runId,
+    task,
+    ...Inputs.fieldsOf(input),
+    createdAt,
+    progress: noProgress,
+    salt: `${createdAt.toString(36)}.${chance.toString(36).slice(2)}`,
+    version: settings.version === 1 ? undefined : settings.version,
+    parent: parent?.session.runId,
+    stuckAfterMillis: settings.stuckAfterMillis
+  }))
+
 const fieldsOf = <A, E, R>(
-  { delivery, parent, runId, settings, task }: Plan<A, E, R>,
+  plan: Plan<A, E, R>,
   found: Records.Opened<Head> | undefined,
   input: unknown
 ): Effect.Effect<Omit<Head, "status" | "lease" | "updatedAt">> =>
   Effect.gen(function*() {
     const was = Records.intact(found)
-    const parentId = parent?.session.runId
+    const { delivery, parent, runId, settings } = plan
     if (was !== undefined) {
       const { crashes, failure, final, status } = was
       const givenUp = delivery === "GiveUp" && failure !== undefined
@@ -115,23 +136,25 @@ const fieldsOf = <A, E, R>(
           undone: false
         } as const
         : undefined
+      // A cancelled run takes with it the children that have not ended.
+      const cancelled = was.cancelled ?? parent?.session.head.cancelled
       return {
         ...was,
-        parent: parentId,
+        cancelled,
+        discarded: undefined,
+        reviewed: undefined,
+        stuckAfterMillis: settings.stuckAfterMillis,
+        parent: parent?.session.runId,
         crashes: status === "Running" ? crashes : undefined,
-        final: final ?? givenUp,
+        final: cancelled ? Heads.cancellation(runId, cancelled.at) : final ?? givenUp,
         failure: undefined,
         handedOver: undefined,
         waiting: undefined
       }
     }
-    const createdAt = yield* Clock.currentTimeMillis
+    const fields = yield* firstFields(plan, input)
     // The salt of a damaged record is gone. Its steps have their own keys, or else are from before there were salts.
-    const salt = found === undefined
-      ? `${createdAt.toString(36)}.${(yield* Random.next).toString(36).slice(2)}`
-      : undefined
-    const version = settings.version === 1 ? undefined : settings.version
-    return { runId, task, ...Inputs.fieldsOf(input), createdAt, progress: noProgress, salt, version, parent: parentId }
+    return found === undefined ? fields : { ...fields, salt: undefined }
   })
 
 /** `admit` is called with a run that nobody owns. It may wait, and then yields false to have the run read again. */

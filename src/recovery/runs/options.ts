@@ -26,6 +26,8 @@ export interface Options {
   readonly expectedErrors?: ReadonlyArray<string> | ((error: unknown) => boolean) | undefined
   /** The version of this code. A run keeps the one that it began with, and reads it with `Run.version`. Default: 1. */
   readonly version?: number | undefined
+  /** How long the run may be at work without beginning or ending a step before it is reported as stuck. Default: 1 hour. */
+  readonly stuckAfter?: Duration.DurationInput | undefined
 }
 
 /**
@@ -66,13 +68,15 @@ export interface Settings {
   readonly onInterrupt: NonNullable<Options["onInterrupt"]>
   readonly isExpected: (error: unknown) => boolean
   readonly version: number
+  /** Undefined for the default. */
+  readonly stuckAfterMillis: number | undefined
 }
 
 export const settingsOf = (owner: string, options: Options): Settings => {
   const { expectedErrors = [], grace, lease, maxCrashes = 5, onInterrupt = "auto", version = 1 } = check.known(
     owner,
     options,
-    ["lease", "maxCrashes", "grace", "onInterrupt", "expectedErrors", "version"]
+    ["lease", "maxCrashes", "grace", "onInterrupt", "expectedErrors", "version", "stuckAfter"]
   )
   if (
     typeof expectedErrors !== "function" &&
@@ -88,7 +92,10 @@ export const settingsOf = (owner: string, options: Options): Settings => {
     isExpected: typeof expectedErrors === "function"
       ? expectedErrors
       : (error) => expectedErrors.some((tag) => tag === at(error, "_tag")),
-    version: check.integer("version", version)
+    version: check.integer("version", version),
+    stuckAfterMillis: options.stuckAfter === undefined
+      ? undefined
+      : Math.min(Number.MAX_SAFE_INTEGER, check.limit("stuckAfter", options.stuckAfter))
   }
 }
 

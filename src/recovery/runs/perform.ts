@@ -7,7 +7,7 @@ import * as Fiber from "effect/Fiber"
 import { withFiber } from "../../runtime/fiber.js"
 import { observeSleeps } from "../../runtime/sleeps.js"
 import { diagnose, diagnoseCause, type Diagnosis, mostHopeful } from "../internal/diagnosis.js"
-import { runError } from "../internal/errors.js"
+import { cancelledError, runError } from "../internal/errors.js"
 import { contentsOf, errorsOf } from "./batches.js"
 import type { Call } from "./call.js"
 import { Current, CurrentStep, ParentTask } from "./context.js"
@@ -61,8 +61,8 @@ const forGood = (diagnosis: Diagnosis, note: string): Diagnosis => ({
 })
 
 /** The saved steps that are still to be undone, the last first. */
-const toUndo = ({ journal, undos }: Session): Array<Done> =>
-  journal.records()
+const toUndo = ({ head, journal, undos }: Session): Array<Done> =>
+  head.cancelled?.undo === false ? [] : journal.records()
     .filter((record): record is Done =>
       record.state === "Done" && (record.hasUndo === true || undos.has(record.name)) && !record.dismissed &&
       journal.get(undoName(record.name))?.state !== "Done"
@@ -166,6 +166,7 @@ const replayFailure = <A, E, R>(
     session.mode = "Replaying"
     const exit = yield* runCode(session, body, parent)
     if (session.activity.halted.isRaised) return yield* Effect.interrupt
+    if (session.head.cancelled) return Cause.fail(cancelledError(session.runId)) as Cause.Cause<E>
     return Exit.isFailure(exit) && session.unsaved.size === 0
       ? exit.cause
       : StoredError.revive(final.error, undefined) as Cause.Cause<E>
@@ -181,7 +182,13 @@ export const perform = <A, E, R>(
   Effect.gen(function*() {
     const { activity, head: { final } } = session
     if (final !== undefined) {
-      return yield* undoAll(session, yield* replayFailure(session, body, final, plan.parent), final, plan.parent)
+      const cause = yield* replayFailure(session, body, final, plan.parent)
+      // A cancellation may have cut short a step that has something to undo, or a child's undo may have failed.
+      for (const [name, doubt] of session.head.cancelled?.undo ? session.doubts : []) {
+        const record = session.journal.get(name)
+        if (record?.hasUndo || record?.kind === "Child") return yield* session.abort(doubt)
+      }
+      return yield* undoAll(session, cause, final, plan.parent)
     }
     const exit = yield* runCode(session, body, plan.parent)
     // A failure during a shutdown may be the shutdown's own doing.

@@ -3,24 +3,33 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Records from "../../store/records.js"
 import type { Service, StoreError } from "../../store/Store.js"
-import { type RunError, runError } from "../internal/errors.js"
-import { dueWork, hostOf } from "../internal/Host.js"
+import { notInStore, type RunError, runError } from "../internal/errors.js"
+import { broadcast, dueWork } from "../internal/Host.js"
 import * as Json from "../internal/json.js"
 import * as Lease from "../internal/lease.js"
 import * as Heads from "./heads.js"
-import { Journal } from "./Journal.js"
+import { Journal, noProgress } from "./Journal.js"
 import { restore } from "./open.js"
 import { find, requireFree, take, untilTaken } from "./Ownership.js"
 import * as Signals from "./signals.js"
+import type { Done } from "./steps.js"
 import * as Unfinished from "./unfinished.js"
 
 export type Finding = { readonly happened: true; readonly result: unknown } | { readonly happened: false }
 
-const notInStore = (runId: string): RunError => runError("NotFound", runId, undefined, "is not in the store.")
+/** A saved result can be replaced if the run could not read it, or if it came from a review and is not used yet. */
+const isAmendable = ({ failure, reviewed = [] }: Heads.Head, { name }: Done): boolean =>
+  (failure?.reason === "BadResult" && failure.step === name) || reviewed.includes(name)
 
 /** Returns false if the step is not waiting for a review. */
-const apply = (journal: Journal, { failure, suspect }: Heads.Head, name: string, finding: Finding): boolean => {
+const apply = (journal: Journal, head: Heads.Head, name: string, finding: Finding): boolean => {
+  const { failure, suspect } = head
   const record = journal.get(name)
+  if (record?.state === "Done" && record.kind === undefined && isAmendable(head, record)) {
+    if (finding.happened) journal.replace({ ...record, result: finding.result })
+    else journal.withdraw(record)
+    return true
+  }
   if (record?.state === "Done") {
     const isNamed = failure?.reason === "NeedsReview" && failure.step === name
     if (isNamed) journal.amend(name, { dismissed: true, pinned: undefined })
@@ -57,7 +66,21 @@ export const review = (
     const journal = new Journal(runId)
     const decided = yield* Effect.exit(Effect.gen(function*() {
       yield* restore(ownership, journal)
-      yield* apply(journal, ownership.head, name, finding) ? journal.flush(ownership) : notWaiting
+      const { head } = ownership
+      const record = journal.get(name)
+      if (record?.state === "Done" && !finding.happened && isAmendable(head, record)) {
+        if (record.index < journal.size - 1) {
+          const problem = "has steps saved after it, so it cannot run again. Give its result, or withdraw those first."
+          return yield* runError("BadResult", runId, name, problem)
+        }
+        // The count goes down first, or the next execution would take the step for lost.
+        yield* ownership.update({ progress: noProgress })
+      }
+      if (!apply(journal, head, name, finding)) return yield* notWaiting
+      yield* journal.flush(ownership)
+      if (finding.happened && record?.state !== "Done") {
+        yield* ownership.update({ reviewed: [...head.reviewed ?? [], name] })
+      }
     }))
     const { status } = Records.intact(ownership.found)!
     yield* ownership.release({ status, lease: { ...ownership.head.lease, expiresAt: 0 } })
@@ -69,8 +92,8 @@ const wake = (store: Service, runId: string, now: number): Effect.Effect<void, S
   Effect.gen(function*() {
     const head = Records.intact(yield* Heads.read(store, runId))
     if (head?.waiting !== undefined) yield* Unfinished.add(store, Unfinished.entryOf(head, now))
-    hostOf(store).tell(runId)
-    if (head?.waiting !== undefined) hostOf(store).tell(dueWork)
+    broadcast(store, runId)
+    if (head?.waiting !== undefined) broadcast(store, dueWork)
     if (head?.parent !== undefined) yield* wake(store, head.parent, now)
   })
 

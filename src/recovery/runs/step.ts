@@ -14,6 +14,7 @@ import { digest } from "../../store/records.js"
 import { diagnose, diagnoseCause } from "../internal/diagnosis.js"
 import { runError } from "../internal/errors.js"
 import * as Json from "../internal/json.js"
+import * as Telemetry from "../internal/telemetry.js"
 import { type Call, makeCall, refuse } from "./call.js"
 import { type Current, CurrentStep, type InStep, placeOf } from "./context.js"
 import * as LateResults from "./lateResults.js"
@@ -41,7 +42,7 @@ export const decodeResult = <A, I, R>(
     badResult(
       call,
       `has a saved result that does not fit its schema (${Json.explain(issue)}). ` +
-        "Restore the schema, or rename the step to run it again."
+        "Restore the schema, give the step another result with a review, or rename it to run it again."
     ))
 
 /** Yields the result as a restart would see it. A result that comes too late to be saved is kept as evidence. */
@@ -144,7 +145,9 @@ export const step = <A, I, E, R, RS, RU>(
       const sort = repeatable ? "repeatable" : "unsafe"
       const isRefused = session.activity.isStopping
       inFlight[sort]++
-      const exit = isRefused ? undefined : yield* Effect.exit(restore(unobserved(guarded)))
+      const exit = isRefused
+        ? undefined
+        : yield* Effect.exit(restore(Telemetry.traceStep(session.head, name, unobserved(guarded))))
       inFlight[sort]--
       if (exit !== undefined && Exit.isSuccess(exit)) return yield* save(call, schema, exit.value)
       if (exit !== undefined) {

@@ -1,5 +1,9 @@
 /** A step's record. Release 0.1.0 wrote only `state`, `name`, `index` and `result`. */
+import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import * as Records from "../../store/records.js"
+import type { Service, StoreError } from "../../store/Store.js"
+import { stepSpace } from "./heads.js"
 import { StoredError } from "./storedError.js"
 
 /** A way in which the step ended without a result, and which the run went on to act on. A replay repeats it. */
@@ -56,3 +60,18 @@ export type Details = Schema.Struct.Type<typeof details>
 
 /** The name under which a step's undo is saved. */
 export const undoName = (name: string): string => `${name} (undo)`
+
+const childSuffix = " (run)"
+
+/** The name under which a parent notes its child. */
+export const childName = (runId: string): string => runId + childSuffix
+
+export const childIdOf = ({ kind, name }: StepRecord): string | undefined =>
+  kind === "Child" ? name?.slice(0, -childSuffix.length) : undefined
+
+/** A run's steps, but for those that are damaged. */
+export const readSteps = (store: Service, runId: string): Effect.Effect<Array<StepRecord>, StoreError> =>
+  Effect.map(
+    Records.readWhole(store, StepRecord, stepSpace(runId)),
+    (all) => all.flatMap((each) => Records.intact(each) ?? [])
+  )

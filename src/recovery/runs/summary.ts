@@ -8,7 +8,7 @@ import * as Lease from "../internal/lease.js"
 import { runLetterId } from "../letters/letters.js"
 import * as Heads from "./heads.js"
 import * as LateResults from "./lateResults.js"
-import { StepRecord } from "./steps.js"
+import { readSteps } from "./steps.js"
 
 /**
  * How a run stands.
@@ -33,10 +33,14 @@ export interface Summary {
   readonly waiting?: ReadonlyArray<
     { readonly runId: string; readonly name: string; readonly until?: number | undefined; readonly details?: unknown }
   >
-  /** It was interrupted by a shutdown, and a worker will resume it. */
+  /** It was submitted, or interrupted by a shutdown, and a worker will take it. */
   readonly handedOver?: true
   /** It has failed for good, and its undos are still to run or have run. */
   readonly final?: "Undoing" | "Ended"
+  /** It was cancelled. Once `final` is `Ended`, its status is `Failed` and its failure's reason is `Cancelled`. */
+  readonly cancelled?: true
+  /** Its dead letter was discarded, so no worker resumes it and it can be pruned. */
+  readonly discarded?: true
   /** The run that executes this one. */
   readonly parent?: string
   /** The `version` that it began with, if above 1. */
@@ -75,7 +79,8 @@ export const summarize = (store: Service, opened: Records.Opened<Heads.Head>): E
       head
     const abandoned = head.status === "Running" &&
       !(yield* Lease.isLive(store, runId, lease, yield* Clock.currentTimeMillis))
-    const hasLetter = failure !== undefined && parent === undefined && !(final?.undone && final.expected)
+    const hasLetter = failure !== undefined && parent === undefined && !head.discarded &&
+      !(final?.undone && final.expected)
     return {
       runId,
       task,
@@ -96,6 +101,8 @@ export const summarize = (store: Service, opened: Records.Opened<Heads.Head>): E
         },
       ...handedOver && { handedOver },
       ...final && { final: final.undone ? "Ended" : "Undoing" },
+      ...head.cancelled && { cancelled: true },
+      ...head.discarded && { discarded: true },
       ...parent !== undefined && { parent },
       ...version !== undefined && { version }
     }
@@ -108,9 +115,7 @@ export const detail = (
 ): Effect.Effect<Details, StoreError> =>
   Effect.gen(function*() {
     const head = Records.intact(opened)
-    const steps = (yield* Records.readWhole(store, StepRecord, Heads.stepSpace(runId))).flatMap((each) =>
-      Records.intact(each) ?? []
-    )
+    const steps = yield* readSteps(store, runId)
     const unfinished = steps.flatMap(({ name, pinned, state }) => state === "Started" && !pinned ? name ?? [] : [])
     const lateResults = head === undefined
       ? []

@@ -70,6 +70,9 @@ export const dueAt = (store: Service, head: Head, now: number): Effect.Effect<nu
 /** An entry may be written before its run's record, but never further ahead than the longest lease. */
 const mayBeEarly = (at: number, now: number): boolean => at > now && at <= now + Lease.maxMillis
 
+/** A submitted run's entry is due from the start, and is kept this long for its run's record to follow. */
+export const submitMillis = 60_000
+
 /** Yields the entry's run if a worker could take it now. Otherwise the entry is left, moved or removed. */
 export const inspect = (
   store: Service,
@@ -84,6 +87,7 @@ export const inspect = (
     const due = head && (yield* dueAt(store, head, now))
     if (due !== undefined && due <= now) return opened
     const at = reminder?.at ?? 0
+    if (opened === undefined && at <= now && now - at < submitMillis) return undefined
     if (due === undefined ? mayBeEarly(at, now) : at > now) return undefined
     const next = due === undefined ? undefined : entryOf(head!, due)
     if (next?.key === entry.key) return undefined

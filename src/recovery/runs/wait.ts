@@ -4,7 +4,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
-import type * as Schema from "effect/Schema"
+import * as Schema from "effect/Schema"
 import { at } from "../../util/read.js"
 import { hostOf } from "../internal/Host.js"
 import * as Json from "../internal/json.js"
@@ -59,11 +59,12 @@ const pause = ({ restore, session, task }: Call, wait: Wait, leftMillis: number)
 interface Terms {
   readonly millis: number
   readonly details?: unknown
+  readonly answer?: Wait["answer"]
 }
 
 const begin = <R>(
   call: Call,
-  { details, millis }: Terms,
+  { answer, details, millis }: Terms,
   receive: Receive<R> | undefined
 ): Effect.Effect<Received, never, R> =>
   Effect.gen(function*() {
@@ -90,7 +91,7 @@ const begin = <R>(
       }
       if (session.activity.isStopping) return yield* refuse(call)
       seen = found
-      yield* pause(call, { runId, name, until, signals: receive && seen, details }, (until ?? Infinity) - now)
+      yield* pause(call, { runId, name, until, answer, signals: receive && seen, details }, (until ?? Infinity) - now)
     }
   })
 
@@ -99,6 +100,11 @@ export const sleep = (name: string, millis: number): Effect.Effect<void, never, 
     replay: () => Effect.void,
     begin: (call) => Effect.asVoid(begin<never>(call, { millis }, undefined))
   })
+
+const answerOf = <A, I, R>(schema: Schema.Schema<A, I, R>): Wait["answer"] => {
+  const encoded = Schema.encodedSchema(schema)
+  return { type: String(encoded.ast).slice(0, 500), isYesOrNo: [true, false].every((each) => Schema.is(encoded)(each)) }
+}
 
 export const waitFor = <A, I, R>(
   name: string,
@@ -113,6 +119,10 @@ export const waitFor = <A, I, R>(
   }
   return makeCall(name, {
     replay: (call, { result }) => decode(call, result),
-    begin: (call) => Effect.flatMap(begin(call, terms, receiver(schema)), (received) => decode(call, received))
+    begin: (call) =>
+      Effect.flatMap(
+        begin(call, { ...terms, answer: answerOf(schema) }, receiver(schema)),
+        (received) => decode(call, received)
+      )
   }).pipe(Effect.flatMap(Either.match({ onLeft: Effect.fail, onRight: Effect.succeed })))
 }
