@@ -17,11 +17,13 @@ import {
   Run
 } from "effect-resilience"
 import { Check, type ScriptedClient, Simulation } from "effect-resilience/testing"
+import { generatedRun } from "./generated-runs.js"
 
 export interface Scenario {
   readonly scenario: Effect.Effect<unknown, unknown, Simulation.Supplied>
   readonly checks: ReadonlyArray<Check.Check>
   readonly reply: ScriptedClient.Replies
+  readonly faults?: ReadonlyArray<Simulation.Kind>
 }
 
 const answer = "one two three four"
@@ -235,5 +237,11 @@ export const scenarios: Record<string, Scenario> = {
     reply,
     checks: [Check.keysStayHome(), Check.noSideEffectTwice(), Check.everyTaskEnds(), noDefects],
     scenario: recovering
+  },
+  runs: {
+    reply,
+    checks: [],
+    faults: ["store", "storeOutage", "crash", "shutdown", "staleLease", "order"],
+    scenario: generatedRun
   }
 }

@@ -19,7 +19,7 @@ import { isolated, realTurn } from "./internal/drive.js"
 import { shrink } from "./internal/shrink.js"
 import { type Trial, trial, verify, type Violation } from "./internal/trial.js"
 import { currentLedger, type Supplied, World } from "./internal/World.js"
-import { allKinds, draw, type Fate, follow, type Kind, type Plan } from "./plan.js"
+import { allKinds, defaultKinds, draw, type Fate, follow, type Kind, type Plan } from "./plan.js"
 
 export type { Violation } from "./internal/trial.js"
 export type { Supplied } from "./internal/World.js"
@@ -43,7 +43,7 @@ export interface Options extends RunOptions {
   readonly runs?: number | undefined
   /** Default: 1. */
   readonly seed?: number | undefined
-  /** The kinds to draw from. Default: all. `store` and `crash` strike only a scenario that uses the Store. */
+  /** The kinds to draw from. Default: all but `storeOutage`, `shutdown` and `staleLease`. Those, `store` and `crash` strike only a scenario that uses the Store. */
   readonly faults?: ReadonlyArray<Kind> | undefined
   /** The most faults in one run. Default: 8. */
   readonly maxFaults?: number | undefined
@@ -121,7 +121,7 @@ export const search = <R>(
     check.known("Simulation", options, [...runOptions, "runs", "seed", "faults", "maxFaults"])
     const runs = check.integer("runs", options.runs ?? 1000)
     const maxFaults = check.integer("maxFaults", options.maxFaults ?? 8)
-    const kinds = (options.faults ?? allKinds).map((kind) => check.oneOf("each of faults", kind, allKinds))
+    const kinds = (options.faults ?? defaultKinds).map((kind) => check.oneOf("each of faults", kind, allKinds))
     const seeds = new Chance(check.integer("seed", options.seed ?? 1, 0))
     const run = yield* makeRunner(scenario, options)
     const coverage = new Coverage()

@@ -13,10 +13,27 @@ export type Planned =
     /** Makes it an outage: every request to the host gets the fault for this long. */
     readonly forMillis?: number
   }
-  /** `unacknowledged` makes the write and then reports a failure. */
-  | { readonly _tag: "Store"; readonly operation: number; readonly how: "fail" | "unacknowledged" }
+  | {
+    readonly _tag: "Store"
+    readonly operation: number
+    /** `unacknowledged` makes the write and then reports a failure. */
+    readonly how: "fail" | "unacknowledged"
+    /** Makes it an outage: every operation gets the fault for this long. */
+    readonly forMillis?: number
+    /** The failure comes after 10 seconds with no answer. */
+    readonly silent?: boolean
+  }
   /** The process dies just before this store operation, and the scenario starts again on the same store. */
-  | { readonly _tag: "Crash"; readonly operation: number }
+  | {
+    readonly _tag: "Crash"
+    readonly operation: number
+    /**
+     * `machine`: nobody can tell that it died, so its leases must run out. `shutdown`: it gets SIGTERM, and may stop in
+     * good order. `stall`: it is taken for dead but goes on, and its store operations arrive `forMillis` later.
+     */
+    readonly how?: "machine" | "shutdown" | "stall"
+    readonly forMillis?: number
+  }
   /** Fibers take turns in this seed's order. */
   | { readonly _tag: "Order"; readonly seed: number }
 
@@ -28,14 +45,15 @@ export interface Plan {
 }
 
 type HttpFault = Extract<Planned, { _tag: "Http" }>
-type StoreFault = Extract<Planned, { _tag: "Store" | "Crash" }>
+export type StoreFault = Extract<Planned, { _tag: "Store" }>
+export type ProcessFault = Extract<Planned, { _tag: "Crash" }>
 
 /** Says what happens to each request and store operation. */
 export interface Fate {
   readonly seed: number
   readonly order: number | undefined
   request(host: string, request: number): HttpFault | undefined
-  operation(operation: number, isWrite: boolean): StoreFault | undefined
+  operation(operation: number, isWrite: boolean): StoreFault | ProcessFault | undefined
 }
 
 export const follow = ({ faults, seed }: Plan): Fate => ({
@@ -46,7 +64,7 @@ export const follow = ({ faults, seed }: Plan): Fate => ({
       fault._tag === "Http" && fault.host === host && fault.request === request
     ),
   operation: (operation) =>
-    faults.find((fault): fault is StoreFault => "operation" in fault && fault.operation === operation)
+    faults.find((fault): fault is StoreFault | ProcessFault => "operation" in fault && fault.operation === operation)
 })
 
 const midway = (chance: Chance): Fault.Midway => ({ after: chance.integer(3) })
@@ -75,8 +93,12 @@ export type Kind =
   | "store"
   | "crash"
   | "order"
+  | "storeOutage"
+  | "shutdown"
+  | "staleLease"
 
-type HttpKind = Exclude<Kind, "store" | "crash" | "order">
+type StoreKind = "store" | "crash" | "storeOutage" | "shutdown" | "staleLease"
+type HttpKind = Exclude<Kind, StoreKind | "order">
 
 const httpKinds: Record<HttpKind, (chance: Chance) => Fault.Fault> = {
   transient,
@@ -108,7 +130,39 @@ const httpKinds: Record<HttpKind, (chance: Chance) => Fault.Fault> = {
   outage: (chance) => chance.pick([transient(chance), Fault.status(503), Fault.refuse, Fault.silence])
 }
 
-export const allKinds: ReadonlyArray<Kind> = [...Object.keys(httpKinds) as Array<HttpKind>, "store", "crash", "order"]
+const storeKinds: Record<
+  StoreKind,
+  (chance: Chance, operation: number, isWrite: boolean) => StoreFault | ProcessFault
+> = {
+  store: (chance, operation, isWrite) => ({
+    _tag: "Store",
+    operation,
+    how: isWrite ? chance.pick(["fail", "unacknowledged"] as const) : "fail"
+  }),
+  crash: (_, operation) => ({ _tag: "Crash", operation }),
+  storeOutage: (chance, operation) => ({
+    _tag: "Store",
+    operation,
+    how: chance.pick(["fail", "fail", "unacknowledged"] as const),
+    forMillis: chance.pick([200, 3000, 20_000, 120_000]),
+    ...chance.next() < 0.4 && { silent: true }
+  }),
+  shutdown: (_, operation) => ({ _tag: "Crash", operation, how: "shutdown" }),
+  staleLease: (chance, operation) =>
+    chance.next() < 0.3
+      ? { _tag: "Crash", operation, how: "machine" }
+      : { _tag: "Crash", operation, how: "stall", forMillis: chance.pick([0, 1000, 20_000, 60_000]) }
+}
+
+/** The kinds of release 0.1.0, so that a seed gives the runs that it gave then. */
+export const defaultKinds: ReadonlyArray<Kind> = [
+  ...Object.keys(httpKinds) as Array<HttpKind>,
+  "store",
+  "crash",
+  "order"
+]
+
+export const allKinds: ReadonlyArray<Kind> = [...defaultKinds, "storeOutage", "shutdown", "staleLease"]
 
 export const randomFault = (chance: Chance, kinds: ReadonlyArray<Kind>): Fault.Fault | undefined => {
   const usable = kinds.filter((kind) => kind in httpKinds) as Array<HttpKind>
@@ -125,7 +179,7 @@ export const draw = (seed: number, allowed: ReadonlyArray<Kind>, maxFaults: numb
   const sure = chance.pick(allowed)
   const kinds = allowed.filter((kind) => kind === sure || chance.next() < density)
   const onHttp = kinds.filter((kind) => kind in httpKinds) as Array<HttpKind>
-  const onStore = kinds.filter((kind) => kind === "store" || kind === "crash")
+  const onStore = kinds.filter((kind) => kind in storeKinds) as Array<StoreKind>
   const [httpRate, storeRate] = [chance.pick([0.03, 0.15, 0.4, 0.7, 1]), chance.pick([0.02, 0.08, 0.25])]
   let left = 1 + chance.integer(maxFaults)
   const strikes = (rate: number): boolean => left > 0 && chance.next() < rate && left-- > 0
@@ -147,9 +201,7 @@ export const draw = (seed: number, allowed: ReadonlyArray<Kind>, maxFaults: numb
     },
     operation: (operation, isWrite) => {
       if (onStore.length === 0 || !strikes(storeRate)) return undefined
-      return chance.pick(onStore) === "crash"
-        ? { _tag: "Crash", operation }
-        : { _tag: "Store", operation, how: isWrite ? chance.pick(["fail", "unacknowledged"] as const) : "fail" }
+      return storeKinds[chance.pick(onStore)](chance, operation, isWrite)
     }
   }
 }

@@ -253,8 +253,8 @@ describe("a search", () => {
 })
 
 describe("the toolkit itself", () => {
-  for (const [name, { checks, reply, scenario }] of Object.entries(scenarios)) {
-    it.effect(`holds its rules: ${name}`, () => Simulation.assert(scenario, { checks, reply, runs: 200 }))
+  for (const [name, { scenario, ...options }] of Object.entries(scenarios)) {
+    it.effect(`holds its rules: ${name}`, () => Simulation.assert(scenario, { ...options, runs: 200 }))
   }
 
   it.effect("keeps the wait that a hedge is told as its twin wins, in any order of fibers", () =>

@@ -5,10 +5,8 @@ import * as Context from "effect/Context"
 import { currentServices } from "effect/DefaultServices"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as FiberId from "effect/FiberId"
 import * as FiberRef from "effect/FiberRef"
 import * as FiberRefs from "effect/FiberRefs"
-import { globalValue } from "effect/GlobalValue"
 import * as Random from "effect/Random"
 import type * as Scope from "effect/Scope"
 import type { Mutable } from "effect/Types"
@@ -16,15 +14,18 @@ import { scrub } from "../../failure/redact.js"
 import { currentSandbox, sandboxed } from "../../http/transport.js"
 import * as Events from "../../policy/Events.js"
 import { currentListeners } from "../../policy/events/listeners.js"
+import { interruptNow, withFiber } from "../../runtime/fiber.js"
+import { type FiberLocal, fiberLocal } from "../../runtime/fiberLocal.js"
+import { Flag } from "../../runtime/Flag.js"
 import { type Timers, withTimers } from "../../runtime/Timers.js"
 import * as Store from "../../store/Store.js"
 import { roughly, seconds } from "../../util/words.js"
-import { Chance } from "../chance.js"
 import * as Fault from "../Fault.js"
 import type { Fate, Planned } from "../plan.js"
 import type { Request } from "../request.js"
 import type { Replies } from "./answer.js"
 import { makeClient } from "./client.js"
+import { Disk, Process } from "./Disk.js"
 import { play } from "./play.js"
 
 /** What a simulation supplies. */
@@ -33,7 +34,7 @@ export type Supplied = HttpClient.HttpClient | Store.Store | Scope.Scope
 /** A request in a simulation, and what became of it. */
 export interface Sent extends Request {
   readonly fault: Fault.Fault
-  /** How many crashes came before it. */
+  /** How many restarts came before it. */
   readonly restarts: number
   /** When its caller was done with it. */
   readonly endedAt: number | undefined
@@ -49,14 +50,7 @@ export interface History {
   readonly sideEffects: ReadonlyArray<string>
 }
 
-export const currentLedger: FiberRef.FiberRef<(name: string) => void> = globalValue(
-  "effect-resilience/currentLedger",
-  () => FiberRef.unsafeMake<(name: string) => void>(() => {})
-)
-
-const down = Effect.failSync(() =>
-  new Store.StoreError({ reason: "Unavailable", message: "The store is down (injected)." })
-)
+export const currentLedger: FiberLocal<(name: string) => void> = fiberLocal<(name: string) => void>("currentLedger", () => {})
 
 export class World implements History {
   readonly requests: Array<Sent> = []
@@ -69,14 +63,11 @@ export class World implements History {
   restarts = 0
   /** Why the scenario cannot be simulated, if it reached for a real socket. */
   trespass: string | undefined
-  private memory: Store.Service | undefined
+  private readonly shared: Disk
   private readonly lines: Array<readonly [at: number, write: () => string]> = []
   private readonly hosts = new Map<string, { sent: number; outage?: { fault: Fault.Fault; until: number } }>()
   private readonly random: Random.Random
-  private operations = 0
   private frozen = false
-  /** A real store makes its caller wait, so other fibers get their turn even where nothing preempts. */
-  private readonly turns: Chance | undefined
   private timers: Timers | undefined
   private readonly fate: Fate
   private readonly replies: Replies | undefined
@@ -85,14 +76,18 @@ export class World implements History {
     this.fate = fate
     this.replies = replies
     this.random = Random.make(fate.seed)
+    this.shared = new Disk(fate, {
+      now: () => this.now(),
+      isOver: () => this.frozen,
+      strike: (fault, write) => this.strike(fault, write)
+    })
     if (fate.order !== undefined) {
-      this.turns = new Chance(fate.order, 3)
       this.strike({ _tag: "Order", seed: fate.order }, () => "fibers run in a shuffled order")
     }
   }
 
   get disk(): Store.Service {
-    return this.memory ??= Effect.runSync(Store.makeMemory)
+    return this.shared.direct
   }
 
   timeline(): Array<string> {
@@ -104,26 +99,34 @@ export class World implements History {
     this.frozen = true
   }
 
-  /** Runs a scenario, from the start again after each crash. */
+  /** Runs a scenario, from the start again whenever its process has crashed, shut down or stalled. */
   inhabit<A, E, R>(scenario: Effect.Effect<A, E, R>): Effect.Effect<A, E, Exclude<R, Supplied>> {
-    const process = Effect.zipRight(this.boot, Effect.scoped(scenario)) as Effect.Effect<A, E, Exclude<R, Supplied>>
-    const life: typeof process = withTimers((timers) => {
+    const life: Effect.Effect<A, E, Exclude<R, Supplied>> = withTimers((timers) => {
       this.timers = timers
-      const generation = this.restarts
-      return Effect.fork(Effect.interruptible(process)).pipe(
-        Effect.flatMap(Fiber.await),
-        Effect.flatMap((exit) => this.restarts === generation ? exit : life)
-      )
+      const process = new Process()
+      const over = new Flag()
+      const program = Effect.zipRight(
+        this.boot(process, over),
+        Effect.onExit(Effect.scoped(scenario), (exit) => process.closing.run(exit))
+      ) as typeof life
+      return Effect.gen(this, function*() {
+        const fiber = yield* Effect.fork(Effect.interruptible(program))
+        fiber.addObserver(() => over.raise())
+        yield* over.raised
+        if (process.state === "Running") return yield* Effect.flatten(Fiber.await(fiber))
+        if (process.state === "Stopping") process.state = "Gone"
+        this.restarts++
+        return yield* life
+      })
     })
     return life
   }
 
-  /** Makes the current fiber a process of this world, for the rest of its life. */
-  private get boot(): Effect.Effect<void> {
-    return Effect.withFiberRuntime((process) => {
-      const generation = this.restarts
-      const alive = (): boolean => this.restarts === generation && !this.frozen
-      const store = this.store(generation, () => process.unsafeInterruptAsFork(FiberId.none))
+  /** Makes the current fiber a process of this world, for the rest of its life. `replace` is raised if it stalls. */
+  private boot(self: Process, replace: Flag): Effect.Effect<void> {
+    return withFiber((process) => {
+      const alive = (): boolean => self.isAlive && !this.frozen
+      const store = this.shared.connect(self, () => self.state === "Stalled" ? replace.raise() : interruptNow(process))
       const supplied = Context.make(HttpClient.HttpClient, this.client(alive)).pipe(
         Context.add(Store.Store, store),
         Context.add(
@@ -158,7 +161,8 @@ export class World implements History {
     this.faults.push(fault)
     this.calmAt = Math.max(
       this.calmAt,
-      this.now() + (fault._tag === "Http" ? (fault.forMillis ?? 0) + (fault.fault.delayMillis ?? 0) : 0)
+      this.now() + (fault._tag === "Order" ? 0 : fault.forMillis ?? 0) +
+        (fault._tag === "Http" ? fault.fault.delayMillis ?? 0 : 0)
     )
     if (write !== undefined) this.note(write)
   }
@@ -202,35 +206,5 @@ export class World implements History {
         sent.cancelled = cancelled
       }]
     })
-  }
-
-  private store(generation: number, crash: () => void): Store.Service {
-    const operate = <A>(verb: "read" | "write", operation: Effect.Effect<A, Store.StoreError>) =>
-      Effect.suspend((): Effect.Effect<A, Store.StoreError> => {
-        if (this.restarts !== generation || this.frozen) return Effect.interrupt
-        const fault = this.fate.operation(this.operations++, verb === "write")
-        if (fault === undefined) {
-          return this.turns !== undefined && this.turns.next() < 0.5
-            ? Effect.tap(operation, Effect.yieldNow())
-            : operation
-        }
-        if (fault._tag === "Store") {
-          this.strike(
-            fault,
-            () => fault.how === "fail" ? `a store ${verb} fails` : `a store ${verb} is made, but reported as failed`
-          )
-          return fault.how === "fail" ? down : Effect.zipRight(operation, down)
-        }
-        this.strike(fault, () => `the process crashes before a store ${verb}, and restarts`)
-        this.restarts++
-        crash()
-        return Effect.interrupt
-      })
-    return {
-      get: (address) => operate("read", this.disk.get(address)),
-      list: (space, page) => operate("read", this.disk.list(space, page)),
-      swap: (change) => operate("write", this.disk.swap(change)),
-      presence: { self: String(generation), isGone: (name) => Effect.sync(() => Number(name) < this.restarts) }
-    }
   }
 }

@@ -5,7 +5,9 @@ import type { Planned } from "../plan.js"
 import type { World } from "./World.js"
 
 const faultName = (planned: Planned): string => {
-  if (planned._tag !== "Http") return planned._tag === "Store" ? `store: ${planned.how}` : planned._tag.toLowerCase()
+  if (planned._tag === "Order") return "order"
+  if (planned._tag === "Store") return planned.forMillis === undefined ? `store: ${planned.how}` : "store: outage"
+  if (planned._tag === "Crash") return planned.how === "machine" ? "crash: machine" : planned.how ?? "crash"
   if (planned.forMillis !== undefined) return "outage"
   const { delayMillis: _, ...fault } = planned.fault
   return fault._tag === "Reply" ? "latency" : "retryAfterMillis" in fault ? "Retry-After" : Fault.describe(fault)

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import * as FiberRef from "effect/FiberRef"
 import * as Runtime from "effect/Runtime"
+import { pollNow } from "../../runtime/fiber.js"
 import { roughly } from "../../util/words.js"
 import type { Loop } from "./Loop.js"
 import { RealWork } from "./RealWork.js"
@@ -59,8 +60,8 @@ export const drive = <A, E, R, B>(
       real.needsTurn = false
       for (;;) {
         real.watch(() => loop.drain(pauseAt))
-        const exit = fiber.unsafePoll()
-        if (exit !== null) return exit
+        const exit = pollNow(fiber)
+        if (exit !== undefined) return exit
         if (loop.steps >= maxSteps) return stuck("NoEnd", `It was still running after ${maxSteps} steps.`)
         if (real.needsTurn || !loop.idle) return undefined
         const pending = real.pending()
