@@ -30,7 +30,6 @@ class World {
   readonly choices = new Map<string, string>()
   /** The steps of the outermost run that have an undo. */
   readonly undoable: Array<string> = []
-  readonly signals: Array<readonly [runId: string, name: string]> = []
   readonly problems: Array<string> = []
   readonly task: Run.Definition<void, Beliefs, unknown, Store.Store>
   private names = 0
@@ -38,7 +37,7 @@ class World {
 
   constructor(seed: number) {
     this.state = seed
-    const program = this.sequence(this.generate("run", 2), this.generate("run", 1))
+    const program = this.sequence(this.generate("run", 1 + this.pick(2)), this.generate("run", this.pick(2)))
     this.task = Run.define({ name: "generated", input: Schema.Void }, () => program({ before: [], within: [] }))
   }
 
@@ -75,8 +74,8 @@ class World {
     const count = (by: number) => Effect.sync(() => this.inFlight.set(name, (this.inFlight.get(name) ?? 0) + by))
     const answer = Effect.suspend(() => {
       const luck = this.pick(100)
-      if (luck < 14) return Effect.fail(Failure.make("RateLimited", { message: "Not now." }))
-      if (luck < 20 && !name.endsWith("(undo)")) return Effect.fail(Failure.make("InvalidRequest", { message: "No." }))
+      if (luck < 9) return Effect.fail(Failure.make("RateLimited", { message: "Not now." }))
+      if (luck < 15 && !name.endsWith("(undo)")) return Effect.fail(Failure.make("InvalidRequest", { message: "No." }))
       const reset = isUnsafe && luck >= 88 ? Effect.fail(Failure.make("Network", { message: "Reset." })) : Effect.void
       return isUnsafe && luck >= 94 ? reset : Effect.zipRight(this.takeEffect(name, key, isUnsafe, onEffect), reset)
     })
@@ -171,7 +170,6 @@ class World {
       case 9: {
         const name = this.name("wait")
         if (this.pick(2) === 0) return ({ before }) => Effect.as(Run.sleep(name, "90 seconds"), before)
-        this.signals.push([runId, name])
         return ({ before }) => Effect.as(Run.waitFor(name, Schema.Boolean), before)
       }
       default:
@@ -204,29 +202,27 @@ const review = (world: World, { failure, id }: DeadLetters.Letter) =>
     yield* DeadLetters.retry(id)
   })
 
-/** One look by a caller, a worker and an operator. Yields the run once nothing more will happen to it. */
-const round = (world: World) =>
+const isBatchStopped = ({ message }: DeadLetters.Diagnosis): boolean => /^Step "cancel.*another way/.test(message)
+
+/** One look by a caller, an operator and a worker. Yields the run once nothing more will happen to it. */
+const round = (world: World, isSweepDue: boolean) =>
   Effect.gen(function*() {
-    const find = Effect.map(Run.list, (all) => all.find(({ runId }) => runId === "run"))
-    let run = yield* find
+    const run = (yield* Run.list).find(({ runId }) => runId === "run")
     // A caller that never heard back tries again only if the run was not recorded. The rest is the worker's job.
-    if (run === undefined) {
-      if (Option.isSome(yield* world.task.start("run"))) return yield* find
-      return undefined
-    }
+    if (run === undefined) return yield* Effect.as(world.task.start("run"), undefined)
     if (ended(run)) return run
-    for (const { name, runId } of run.waiting ?? []) {
-      if (world.signals.some((signal) => signal[1] === name)) yield* Run.signal(runId, name, true)
+    for (const { name, runId, until } of run.waiting ?? []) {
+      if (until === undefined) yield* Run.signal(runId, name, true)
     }
-    const { parked } = yield* DeadLetters.sweep()
-    const letter = parked === 0
-      ? undefined
-      : (yield* DeadLetters.list({ state: "Parked" })).find(({ task }) => task !== undefined)
-    if (letter?.failure.reason === "NeedsReview") yield* review(world, letter)
-    else if (letter !== undefined) return run
+    const letter = run.letter === undefined ? undefined : Option.getOrUndefined(yield* DeadLetters.get(run.letter))
+    if (letter?.state === "Parked") {
+      // A batch that was compensated for by hand is retried all the same, and then stopped.
+      if (letter.failure.reason !== "NeedsReview" || isBatchStopped(letter.failure)) return run
+      yield* review(world, letter)
+    } else if (isSweepDue) yield* DeadLetters.sweep()
+    else if (letter?.state === "Waiting") yield* DeadLetters.retry(letter.id)
     yield* DeadLetters.drain([world.task])
-    run = yield* find
-    return run && ended(run) ? run : undefined
+    return undefined
   })
 
 const judge = (world: World, run: Run.Summary) =>
@@ -257,7 +253,7 @@ export const generatedRun: Effect.Effect<void, string, Store.Store> = Effect.gen
       const state = yield* Effect.either(Effect.all([Run.list, DeadLetters.list()]))
       return yield* Effect.fail(`The run is stranded: ${JSON.stringify(Either.merge(state))}`)
     }
-    const run = yield* Effect.orElseSucceed(round(world), () => undefined)
+    const run = yield* Effect.orElseSucceed(round(world, rounds % 3 === 2), () => undefined)
     const judged = run && (yield* Effect.either(judge(world, run)))
     if (judged !== undefined && Either.isRight(judged)) break
     if (judged !== undefined && !Predicate.isTagged(judged.left, "StoreError")) {

@@ -1,12 +1,12 @@
 /** A store in one PostgreSQL table, for processes on any number of machines. */
 import * as SqlClient from "@effect/sql/SqlClient"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import { at } from "../util/read.js"
+import * as Schedule from "effect/Schedule"
+import { statementRunner } from "./internal/pgPool.js"
 import { processPresence } from "./internal/presence.js"
-import { attempt, namespaceOf } from "./internal/server.js"
+import { namespaceOf } from "./internal/server.js"
 import * as Store from "./Store.js"
 
 /** Where the records go. */
@@ -15,15 +15,7 @@ export interface Options {
   readonly namespace?: string | undefined
 }
 
-const isDeadlock = (error: unknown): boolean => at(error, "cause", "code") === "40P01"
-
-/** A checkpoint must not roll back with a transaction that its caller happens to be in. */
-const run = <A>(statement: Effect.Effect<A, unknown>): Effect.Effect<A, Store.StoreError> =>
-  statement.pipe(
-    Effect.retry({ while: isDeadlock, times: 5 }),
-    Effect.mapInputContext((context: Context.Context<never>) => Context.omit(SqlClient.TransactionConnection)(context)),
-    attempt("PostgreSQL", /no space left|disk full/i)
-  )
+const atStartUp = Schedule.intersect(Schedule.exponential("20 millis"), Schedule.recurs(8))
 
 /** Keeps records in the database of the `PgClient` that it is given. */
 export const layer = (options: Options = {}): Layer.Layer<Store.Store, Store.StoreError, SqlClient.SqlClient> =>
@@ -32,15 +24,18 @@ export const layer = (options: Options = {}): Layer.Layer<Store.Store, Store.Sto
       const name = namespaceOf(options, ["namespace"])
       const sql = (yield* SqlClient.SqlClient).withoutTransforms()
       const table = sql(name)
-      const [found] = yield* run(sql<{ there: boolean }>`SELECT to_regclass(${`"${name}"`}) IS NOT NULL AS there`)
-      if (!found?.there) {
-        // IF NOT EXISTS alone races when processes start together.
-        yield* run(sql.withTransaction(Effect.zipRight(
-          sql`SELECT pg_advisory_xact_lock(hashtext(${name}))`,
-          sql`CREATE TABLE IF NOT EXISTS ${table} (
-          space text COLLATE "C", key text COLLATE "C", value text NOT NULL, PRIMARY KEY (space, key))`
-        )))
-      }
+      const run = statementRunner(sql)
+      const create = Effect.gen(function*() {
+        const [found] = yield* run(sql<{ there: boolean }>`SELECT to_regclass(${`"${name}"`}) IS NOT NULL AS there`)
+        if (found?.there) return
+        // IF NOT EXISTS alone races when processes start together. The name has no character that needs escaping.
+        yield* run(sql`DO $$ BEGIN
+          PERFORM pg_advisory_xact_lock(hashtext('${sql.literal(name)}'));
+          CREATE TABLE IF NOT EXISTS ${table} (
+            space text COLLATE "C", key text COLLATE "C", value text NOT NULL, PRIMARY KEY (space, key));
+        END $$`)
+      })
+      yield* Effect.retry(create, { while: ({ retryable }) => retryable === true, schedule: atStartUp })
 
       const statementOf = ({ expected, guard, key, space, value }: Store.Change) => {
         const here = sql`space = ${space} AND key = ${key}`

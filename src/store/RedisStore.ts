@@ -3,9 +3,9 @@ import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
-import { createClient } from "redis"
 import { processPresence } from "./internal/presence.js"
-import { attempt, namespaceOf } from "./internal/server.js"
+import { connect } from "./internal/redisLink.js"
+import { namespaceOf } from "./internal/server.js"
 import * as Store from "./Store.js"
 
 /** Where the records go. */
@@ -16,13 +16,19 @@ export interface Options {
   readonly namespace?: string | undefined
 }
 
-/** A space is a hash of its values and a sorted set of its keys. A value comes after a "+", so "" can mean none. */
+/**
+ * A space is a hash of its values and a sorted set of its keys. A value comes after a "+", so "" can mean none. A refusal
+ * deletes a key that never exists, so that a replica fails with READONLY and does not refuse on stale data.
+ */
 const swapScript = `
 local function held(hash, key)
   local value = redis.call("HGET", hash, key)
   return value and "+" .. value or ""
 end
-if held(KEYS[1], ARGV[1]) ~= ARGV[2] or (KEYS[3] and held(KEYS[3], ARGV[4]) ~= ARGV[5]) then return 0 end
+if held(KEYS[1], ARGV[1]) ~= ARGV[2] or (KEYS[3] and held(KEYS[3], ARGV[4]) ~= ARGV[5]) then
+  redis.call("HDEL", KEYS[1], "")
+  return 0
+end
 if ARGV[3] == "" then
   redis.call("HDEL", KEYS[1], ARGV[1])
   redis.call("ZREM", KEYS[2], ARGV[1])
@@ -41,10 +47,12 @@ return entries`
 
 const tagged = (value: string | undefined): string => value === undefined ? "" : `+${value}`
 
-const run = <A>(command: () => Promise<A>): Effect.Effect<A, Store.StoreError> =>
-  attempt("Redis", /^OOM|MISCONF/)(Effect.tryPromise({ try: command, catch: (error) => error }))
-
-/** Connects at start-up, and again whenever the connection is lost. While it is down, operations fail at once. */
+/**
+ * Connects at start-up, and again whenever the connection is lost, silent or read-only.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (options: Options): Layer.Layer<Store.Store, Store.StoreError> =>
   Store.layer(
     Effect.gen(function*() {
@@ -53,20 +61,9 @@ export const layer = (options: Options): Layer.Layer<Store.Store, Store.StoreErr
       if (!/^rediss?:\/\//.test(url) || !URL.canParse(url)) {
         throw new RangeError("url must be a redis:// or rediss:// URL")
       }
-      let started = false
-      const client = yield* Effect.acquireRelease(
-        Effect.sync(() =>
-          createClient({
-            url,
-            disableOfflineQueue: true,
-            socket: { reconnectStrategy: (retries, error) => started ? Math.min(50 * 2 ** retries, 2000) : error }
-          }).on("error", () => {})
-        ),
-        (open) => Effect.sync(() => open.isOpen && open.destroy())
-      )
-      yield* run(() => client.connect())
-      started = true
-      if ((yield* Effect.orElseSucceed(run(() => client.info("persistence")), () => "")).includes("aof_enabled:0")) {
+      const run = yield* connect(url)
+      yield* run(() => Promise.resolve())
+      if ((yield* Effect.orElseSucceed(run((client) => client.info("persistence")), () => "")).includes("aof_enabled:0")) {
         yield* Effect.logWarning(
           "Redis will lose checkpoints when it restarts. Set appendonly yes and appendfsync always."
         )
@@ -77,10 +74,10 @@ export const layer = (options: Options): Layer.Layer<Store.Store, Store.StoreErr
         `{${namespace}}:keys:${space}`
       ]
       return Store.make({
-        get: ({ key, space }) => Effect.map(run(() => client.hGet(keysOf(space)[0], key)), Option.fromNullable),
+        get: ({ key, space }) => Effect.map(run((client) => client.hGet(keysOf(space)[0], key)), Option.fromNullable),
         swap: ({ expected, guard, key, space, value }) =>
           Effect.map(
-            run(() =>
+            run((client) =>
               client.eval(swapScript, {
                 keys: [...keysOf(space), ...guard ? [keysOf(guard.space)[0]] : []],
                 arguments: [key, tagged(expected), tagged(value), ...guard ? [guard.key, tagged(guard.value)] : []]
@@ -90,7 +87,7 @@ export const layer = (options: Options): Layer.Layer<Store.Store, Store.StoreErr
           ),
         list: (space, { after = "", limit }) =>
           Effect.map(
-            run(() => client.eval(listScript, { keys: keysOf(space), arguments: [after, String(limit)] })),
+            run((client) => client.eval(listScript, { keys: keysOf(space), arguments: [after, String(limit)] })),
             (entries) => (entries as Array<[string, string]>).map(([key, value]) => ({ space, key, value }))
           ),
         presence: yield* processPresence

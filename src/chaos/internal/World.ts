@@ -50,7 +50,10 @@ export interface History {
   readonly sideEffects: ReadonlyArray<string>
 }
 
-export const currentLedger: FiberLocal<(name: string) => void> = fiberLocal<(name: string) => void>("currentLedger", () => {})
+export const currentLedger: FiberLocal<(name: string) => void> = fiberLocal<(name: string) => void>(
+  "currentLedger",
+  () => {}
+)
 
 export class World implements History {
   readonly requests: Array<Sent> = []

@@ -201,7 +201,7 @@ export class Session {
     const stray = this.unsureFrom === Infinity ?
       undefined :
       this.journal.records().find((record): record is Done =>
-        record.state === "Done" && record.index >= this.unsureFrom && record.kind === undefined && !record.dismissed &&
+        record.state === "Done" && record.index >= this.unsureFrom && record.kind !== "Wait" && !record.dismissed &&
         !this.accountsFor(record)
       )
     return stray && this.review(

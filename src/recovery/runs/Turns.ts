@@ -1,8 +1,9 @@
 /**
- * Hands out the saved outcomes of a run's steps in the order that they first came, and lets steps begin only when no
- * more are being asked for. A race therefore has the same winner after a restart.
+ * Hands out the saved outcomes of a run's steps in the order that they first came, and lets steps begin and
+ * timeouts fire only when no more are being asked for. A race therefore has the same winner after a restart.
  */
 import * as Effect from "effect/Effect"
+import { Flag } from "../../runtime/Flag.js"
 import { quietTurns } from "./Activity.js"
 
 interface Waiter {
@@ -16,6 +17,8 @@ export class Turns {
   private isReplaying: boolean
   private isServing = false
   private arrivals = 0
+  private reading = 0
+  private readonly allRead = new Flag()
   /** The lowest index is last. */
   private readonly waiters: Array<Waiter> = []
 
@@ -34,6 +37,22 @@ export class Turns {
     })
   }
 
+  /** Keeps the line still while a saved outcome is read, which for a child run takes store operations. */
+  holding<A, E, R>(read: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
+    return Effect.suspend(() => {
+      this.isReplaying = true
+      this.reading++
+      this.allRead.lower()
+      return Effect.ensuring(
+        read,
+        Effect.sync(() => {
+          this.arrivals++
+          if (--this.reading === 0) this.allRead.raise()
+        })
+      )
+    })
+  }
+
   private pass(index: number): void {
     if (index < Infinity) this.next = Math.max(this.next, Math.floor(index) + 1)
     else this.isReplaying = false
@@ -48,7 +67,8 @@ export class Turns {
     if (this.isServing) return
     this.isServing = true
     do {
-      for (let seen = -1; seen !== this.arrivals && this.isReplaying;) {
+      for (let seen = -1; (seen !== this.arrivals || this.reading > 0) && this.isReplaying;) {
+        if (this.reading > 0) yield* this.allRead.raised
         seen = this.arrivals
         yield* quietTurns
       }

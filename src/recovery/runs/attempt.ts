@@ -66,7 +66,7 @@ const replayEnded = <A, E, R>(
 /** What to record of an execution, and what to tell its caller. */
 const conclude = <A, E, R>(
   { activity: { stop } }: Control,
-  { delivery, parent }: Plan<A, E, R>,
+  { parent }: Plan<A, E, R>,
   { final, runId, updatedAt }: Head,
   session: Session | undefined,
   exit: Exit.Exit<Verdict<A, E>> | undefined
@@ -99,8 +99,8 @@ const conclude = <A, E, R>(
       ]
     }
     if (stop?._tag === "Waiting") return [stop, { _tag: "Waiting" }]
-    // A parent resumes its child, and a worker's letter goes back to the queue. Undos are owed even after a cancellation.
-    const handOver = parent === undefined && (delivery === undefined || delivery === "Resume") &&
+    // A parent resumes its child. Undos are owed even after a cancellation.
+    const handOver = parent === undefined &&
       (stop?._tag === "Unleased" || stop?.handOver === true || final !== undefined)
     return [{ _tag: "Interrupted", handOver }, stop?._tag === "Unleased" ? { _tag: "Unleased" } : yield* interrupted]
   })

@@ -34,6 +34,8 @@ export interface Call {
 export interface Behaviour<A, E, R> {
   readonly errorSchema?: StoredError.ErrorSchema | undefined
   readonly isUnsafe?: boolean
+  /** Whether the call may be made again once it has succeeded, as a finished child may be executed again. */
+  readonly isReentrant?: boolean
   /** Runs first, whichever way the call then goes. */
   readonly enter?: (call: Call) => Effect.Effect<void, never, R>
   readonly replay: (call: Call, record: Done) => Effect.Effect<A, E, R>
@@ -160,7 +162,10 @@ export const makeCall = <A, E, R>(name: string, behaviour: Behaviour<A, E, R>): 
           return Effect.flatMap(restore(session.turns.take(Infinity)), () => start(call, behaviour))
         }
         session.skip(name)
-        return Effect.flatMap(restore(session.turns.take(record.index)), () => behaviour.replay(call, record))
+        return Effect.zipLeft(
+          session.turns.holding(behaviour.replay(call, record)),
+          restore(session.turns.take(record.index))
+        )
       })
       // An interruption that came while the result was being saved means that the run's code never sees it.
       const delivered = Effect.zipLeft(
@@ -169,6 +174,7 @@ export const makeCall = <A, E, R>(name: string, behaviour: Behaviour<A, E, R>): 
       )
       return Effect.flatMap(Effect.exit(delivered), (exit) => {
         end(call, exit)
+        if (behaviour.isReentrant) session.claimed.delete(name)
         if (Exit.isFailure(exit) && outcome === undefined && record?.state !== "Done") {
           remember(call, exit.cause, behaviour.errorSchema)
         }

@@ -146,6 +146,7 @@ const runChild = <A, E, R>(plan: Plan<A, E, R>, call: Call): Effect.Effect<A, E 
 /** The parent notes a child as it does a step, so that a failure that it has acted on is pinned. The result stays in the child. */
 const asChild = <A, E, R>(plan: Plan<A, E, R>): Effect.Effect<A, E | Stop, Needs<R> | Current> =>
   makeCall<A, E | Stop, Needs<R>>(childName(plan.runId), {
+    isReentrant: true,
     replay: (call) => runChild(plan, call),
     read: (call) =>
       Effect.flatMap(
@@ -164,11 +165,10 @@ const asChild = <A, E, R>(plan: Plan<A, E, R>): Effect.Effect<A, E | Stop, Needs
         session.journal.mark(name, "Cleared", { kind: "Child", parent: outer?.name, startedAt, endedAt: undefined })
         yield* session.flush
         const exit = yield* Effect.exit(runChild(plan, call))
-        // This is written with the parent's next change.
-        session.journal.amend(name, { endedAt: yield* Clock.currentTimeMillis })
-        // The same child may be executed again, and then replays.
-        session.claimed.delete(name)
-        return yield* exit
+        const endedAt = yield* Clock.currentTimeMillis
+        if (Exit.isFailure(exit)) session.journal.amend(name, { endedAt })
+        else session.journal.save(name, undefined, { endedAt })
+        return yield* Effect.zipRight(session.flush, exit)
       })
   })
 

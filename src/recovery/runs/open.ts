@@ -218,12 +218,10 @@ export const countCrash = (ownership: Ownership, journal: Journal, maxCrashes: n
   Effect.gen(function*() {
     if (Records.intact(ownership.found)?.status !== "Running") return
     const records = journal.records()
-    const children = records.filter(({ kind }) => kind === "Child")
+    const wasInChild = records.some(({ endedAt, kind }) => kind === "Child" && endedAt === undefined)
     const { crashes, runId } = ownership.head
-    const steps = journal.progress.steps + children.length
-    const inARow = crashes?.steps === steps && children.every(({ endedAt }) => endedAt !== undefined)
-      ? crashes.count + 1
-      : 1
+    const { steps } = journal.progress
+    const inARow = crashes?.steps === steps && !wasInChild ? crashes.count + 1 : 1
     yield* ownership.update({ crashes: { steps, count: inARow } })
     if (inARow < maxCrashes) return
     return yield* crashLoop(runId, records.find(({ pinned, state }) => state === "Started" && !pinned)?.name, inARow)

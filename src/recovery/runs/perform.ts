@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import { withFiber } from "../../runtime/fiber.js"
-import { observeSleeps } from "../../runtime/sleeps.js"
+import { wrapSleeps } from "../../runtime/sleeps.js"
 import { diagnose, diagnoseCause, type Diagnosis, mostHopeful } from "../internal/diagnosis.js"
 import { cancelledError, runError } from "../internal/errors.js"
 import { contentsOf, errorsOf } from "./batches.js"
@@ -35,7 +35,12 @@ const runCode = <A, E, R>(
 ): Effect.Effect<Exit.Exit<A, E>, never, Exclude<R, Current>> =>
   withFiber((fiber) => {
     session.firstFiber = fiber
-    return observeSleeps(code, (by) => session.activity.count("sleeping", by))
+    const count = (by: 1 | -1) => Effect.sync(() => session.activity.count("sleeping", by))
+    return wrapSleeps(
+      code,
+      (sleep) =>
+        Effect.acquireUseRelease(count(1), () => Effect.zipRight(sleep, session.turns.take(Infinity)), () => count(-1))
+    )
   }).pipe(
     Effect.provideService(Current, { runId: session.runId, session }),
     Effect.provideService(CurrentStep, undefined),
@@ -96,9 +101,14 @@ const undoAll = <E>(
     const now = yield* Clock.currentTimeMillis
     const diagnosis = withDoubt(session, diagnosisOf(session, exit.cause, now), now)
     // A parent would take the error for a sign that nothing is left to undo.
-    if (parent !== undefined) {
-      parent.session.doubts.set(parent.name, session.review(diagnosis.step ?? "", `failed. ${diagnosis.message}`))
-    }
+    const reason = diagnosis.category === "Permanent" ? "NeedsReview" : "Abandoned"
+    const unfinished = runError(
+      reason,
+      session.runId,
+      diagnosis.step,
+      `failed, so the run is not undone yet. ${diagnosis.message}`
+    )
+    parent?.session.doubts.set(parent.name, unfinished)
     return { _tag: "Failed", cause, diagnosis, final }
   })
 

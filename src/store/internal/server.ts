@@ -1,13 +1,16 @@
 /** What the stores on a server share. */
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
+import * as Classify from "../../failure/Classify.js"
 import { scrub } from "../../failure/redact.js"
+import { abandonable } from "../../runtime/daemon.js"
+import { withTimers } from "../../runtime/Timers.js"
 import * as check from "../../util/check.js"
 import { at, text } from "../../util/read.js"
+import { seconds } from "../../util/words.js"
 import { StoreError } from "../Store.js"
 
 /** A frozen server answers nothing, and a run must fail and not hang. */
-const patience = "10 seconds"
+const timeoutMillis = 10_000
 
 /** A misspelt option would put the records in another place, unseen. */
 export const namespaceOf = <Options extends { readonly namespace?: string | undefined }>(
@@ -21,26 +24,32 @@ export const namespaceOf = <Options extends { readonly namespace?: string | unde
 }
 
 /** Copies out only the driver's words, since its error holds the connection's settings and the record. */
+const explain = (server: string, full: RegExp, error: unknown): StoreError => {
+  const inner = at(error, "cause") ?? error
+  const said = scrub(text(at(inner, "message")) ?? text(at(inner, "code")) ?? "no reason was given").slice(0, 300)
+  return new StoreError({
+    reason: full.test(said) ? "Full" : "Unavailable",
+    retryable: Classify.error(inner)._tag === "Transient",
+    message: `Could not use the ${server} store: ${said}.`
+  })
+}
+
+/**
+ * One operation on a server. A write that was begun is seen through, so that its caller knows what became of it.
+ * `onSilence` is called if no answer comes, and should close the connection.
+ */
 export const attempt =
-  (server: string, full: RegExp) => <A>(operation: Effect.Effect<A, unknown>): Effect.Effect<A, StoreError> =>
-    operation.pipe(
-      Effect.mapError((error) => {
-        const inner = at(error, "cause") ?? error
-        const said = scrub(text(at(inner, "message")) ?? text(at(inner, "code")) ?? "no reason was given").slice(0, 300)
-        return new StoreError({
-          reason: full.test(said) ? "Full" : "Unavailable",
-          message: `Could not use the ${server} store: ${said}.`
-        })
-      }),
-      Effect.disconnect,
-      Effect.timeoutFail({
-        duration: patience,
-        onTimeout: () =>
-          new StoreError({ reason: "Unavailable", message: `The ${server} store gave no answer in ${patience}.` })
-      }),
-      Effect.interruptible,
-      // A write that was begun is seen through, so that its caller knows what became of it.
-      Effect.forkDaemon,
-      Effect.flatMap(Fiber.join),
-      Effect.uninterruptible
-    )
+  (server: string, full: RegExp) =>
+  <A>(operation: Effect.Effect<A, unknown>, onSilence?: () => void): Effect.Effect<A, StoreError> =>
+    Effect.uninterruptible(withTimers((timers) =>
+      abandonable(Effect.mapError(operation, (error) => explain(server, full, error)), (abandon) => {
+        const giveUp = (): void => {
+          const message = `The ${server} store gave no answer in ${seconds(timeoutMillis)}.`
+          abandon(new StoreError({ reason: "Unavailable", message }))
+          onSilence?.()
+        }
+        // After a blocked event loop, the answer may be waiting to be read.
+        let cancel = timers.alarm(timeoutMillis, () => cancel = timers.afterInput(0, giveUp))
+        return () => cancel()
+      })
+    ))
