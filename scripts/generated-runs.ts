@@ -3,7 +3,7 @@
  * a model of the outside world. The model knows what really happened, and so can tell a repeated step, a changed branch,
  * a false success and a stranded run.
  */
-import { Effect, Either, Option, Predicate, Random, Schema } from "effect"
+import { Effect, Either, Predicate, type Random, Schema } from "effect"
 import { DeadLetters, Failure, Run, type Store } from "effect-resilience"
 import { Simulation } from "effect-resilience/testing"
 
@@ -32,6 +32,7 @@ class World {
   readonly undoable: Array<string> = []
   readonly problems: Array<string> = []
   readonly task: Run.Definition<void, Beliefs, unknown, Store.Store>
+  hasBatch = false
   private names = 0
   private state: number
 
@@ -155,6 +156,7 @@ class World {
         return (place) => Run.execute(id, child(place))
       }
       case 7: {
+        this.hasBatch = true
         const stem = this.name("item")
         const items = [1, 2, 3].map((index) => this.step(runId, `${stem} ${index}`))
         const concurrency = 1 + this.pick(2)
@@ -202,8 +204,6 @@ const review = (world: World, { failure, id }: DeadLetters.Letter) =>
     yield* DeadLetters.retry(id)
   })
 
-const isBatchStopped = ({ message }: DeadLetters.Diagnosis): boolean => /^Step "cancel.*another way/.test(message)
-
 /** One look by a caller, an operator and a worker. Yields the run once nothing more will happen to it. */
 const round = (world: World, isSweepDue: boolean) =>
   Effect.gen(function*() {
@@ -214,10 +214,14 @@ const round = (world: World, isSweepDue: boolean) =>
     for (const { name, runId, until } of run.waiting ?? []) {
       if (until === undefined) yield* Run.signal(runId, name, true)
     }
-    const letter = run.letter === undefined ? undefined : Option.getOrUndefined(yield* DeadLetters.get(run.letter))
+    const letter = run.status === "Interrupted"
+      ? undefined
+      : (yield* DeadLetters.list()).find(({ task }) => task !== undefined)
     if (letter?.state === "Parked") {
-      // A batch that was compensated for by hand is retried all the same, and then stopped.
-      if (letter.failure.reason !== "NeedsReview" || isBatchStopped(letter.failure)) return run
+      // A retried batch is stopped if the run then leaves the steps that followed it.
+      if (
+        letter.failure.reason !== "NeedsReview" || (world.hasBatch && letter.failure.message.includes("another way"))
+      ) return run
       yield* review(world, letter)
     } else if (isSweepDue) yield* DeadLetters.sweep()
     else if (letter?.state === "Waiting") yield* DeadLetters.retry(letter.id)

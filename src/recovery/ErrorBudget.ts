@@ -12,6 +12,8 @@ import type { Event } from "../policy/Events.js"
 import { currentListeners } from "../policy/events/listeners.js"
 import { register } from "../runtime/fiberLocal.js"
 import { makeLock } from "../runtime/lock.js"
+import { withTimers } from "../runtime/Timers.js"
+import { Patience } from "../store/Patience.js"
 import * as Records from "../store/records.js"
 import { Store, type StoreError } from "../store/Store.js"
 import * as check from "../util/check.js"
@@ -65,7 +67,32 @@ const termsOf = (name: string, objective: Objective): Windows.Terms => {
   }
 }
 
-/** Counts each guarded attempt of the program: successes, and Transient failures. The rest are not the dependency's fault. */
+/** A silent store must not hold back a page, or a shutdown. */
+const storeLimitMillis = 5000
+
+/**
+ * A call that an open breaker or a stated wait turns away fails because of the dependency, though no request is sent.
+ * One that our own limits shed does not.
+ */
+const outcomeOf = (event: Event): "Success" | "Failure" | undefined => {
+  if (event._tag === "Attempted" && event.outcome === "Success") return "Success"
+  const [tag, reason] = event._tag === "Attempted"
+    ? [event.outcome, event.reason]
+    : event._tag === "Refused"
+    ? [event.failure._tag, event.failure.reason]
+    : []
+  // An attempt that meets an open breaker further in has been counted there, as a refusal.
+  const isOurs = reason === "Shed" || (event._tag === "Attempted" && reason === "CircuitOpen")
+  return tag === "Transient" && !isOurs ? "Failure" : undefined
+}
+
+/**
+ * Counts the program's guarded attempts that succeed or fail in passing, and the calls that an open breaker refuses.
+ * Other failures are not the dependency's fault.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (options: Options): Layer.Layer<ErrorBudget, never, Store> =>
   Layer.scoped(
     ErrorBudget,
@@ -77,31 +104,30 @@ export const layer = (options: Options): Layer.Layer<ErrorBudget, never, Store> 
       const accounts = new Map(
         Object.entries(options.objectives).map((
           [name, objective]
-        ) => [name, new Account(store, name, termsOf(name, objective))])
+        ) => [name, new Account(name, termsOf(name, objective))])
       )
       const count = (account: Account | undefined, failed: boolean) =>
         Effect.map(Clock.currentTimeMillis, (now) => account?.count(failed, now))
       const inTurn = makeLock()
-      const flushInTurn = inTurn(
-        Effect.provide(
-          Effect.suspend(() => Effect.forEach([...accounts.values()], (account) => account.flush(), { discard: true })),
-          context
+      // The next flush is the retry, and one budget that cannot be saved does not hold back the others.
+      const flushAll = withTimers((timers) => {
+        const patience = new Patience(store, timers, 0)
+        patience.hurry(storeLimitMillis)
+        return Effect.mapError(
+          Effect.validateAll(accounts.values(), (account) => account.flush(patience.store), { discard: true }),
+          ([first]) => first
         )
-      )
+      })
+      const flushInTurn = inTurn(Effect.provide(flushAll, context))
       const flushOrLog = Effect.catchAll(
         flushInTurn,
         (error) => Effect.logWarning(`Error budgets are counted in memory for now. ${error.message}`)
       )
 
-      yield* register(
-        currentListeners,
-        (event: Event) =>
-          event._tag === "Attempted" &&
-            (event.outcome === "Success" ||
-              (event.outcome === "Transient" && event.reason !== "Shed" && event.reason !== "CircuitOpen"))
-            ? count(accounts.get(event.provider), event.outcome !== "Success")
-            : Effect.void
-      )
+      yield* register(currentListeners, (event: Event) => {
+        const outcome = outcomeOf(event)
+        return outcome === undefined ? Effect.void : count(accounts.get(event.provider), outcome === "Failure")
+      })
       yield* flushOrLog
       yield* Effect.addFinalizer(() => flushOrLog)
       yield* Effect.forkScoped(Effect.interruptible(Effect.schedule(flushOrLog, Schedule.spaced(everyMillis))))

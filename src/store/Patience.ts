@@ -11,7 +11,7 @@ export const defaultPatienceMillis = 30_000
 
 const firstDelayMillis = 20
 
-/** Retries slow down to a quarter of the time that the outage has lasted, so a short one is not made longer. */
+/** The first retry is at once. The rest slow down to a quarter of the time that the outage has lasted, so a short one is not made longer. */
 const delayAfter = (elapsedMillis: number): number => Math.min(1000, Math.max(firstDelayMillis, elapsedMillis / 4))
 
 export class Patience {
@@ -48,11 +48,11 @@ export class Patience {
       Effect.catchAll(operation(failingSince !== undefined), (error) => {
         if (error.reason !== "Unavailable" || error.retryable === false) return Effect.fail(error)
         this.lastError = error
-        const since = failingSince ?? this.timers.now()
-        const elapsedMillis = this.timers.now() - since
+        if (failingSince === undefined) return attempt(this.timers.now())
+        const elapsedMillis = this.timers.now() - failingSince
         return elapsedMillis >= this.limitMillis
           ? Effect.fail(this.exhausted = error)
-          : Effect.flatMap(this.timers.sleep(delayAfter(elapsedMillis)), () => attempt(since))
+          : Effect.flatMap(this.timers.sleep(delayAfter(elapsedMillis)), () => attempt(failingSince))
       })
     return Effect.suspend(() => this.exhausted ?? abandonable(attempt(undefined), (abandon) => this.watch(abandon)))
   }

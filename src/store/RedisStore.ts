@@ -63,7 +63,9 @@ export const layer = (options: Options): Layer.Layer<Store.Store, Store.StoreErr
       }
       const run = yield* connect(url)
       yield* run(() => Promise.resolve())
-      if ((yield* Effect.orElseSucceed(run((client) => client.info("persistence")), () => "")).includes("aof_enabled:0")) {
+      if (
+        (yield* Effect.orElseSucceed(run((client) => client.info("persistence")), () => "")).includes("aof_enabled:0")
+      ) {
         yield* Effect.logWarning(
           "Redis will lose checkpoints when it restarts. Set appendonly yes and appendfsync always."
         )

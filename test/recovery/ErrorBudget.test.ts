@@ -1,8 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { ErrorBudget, Policy } from "effect-resilience"
-import { down, failure } from "../support/time.js"
-import { dyingAt, stored } from "./support.js"
+import { Breaker, ErrorBudget, Policy } from "effect-resilience"
+import { down, failure, hang } from "../support/time.js"
+import { dyingAt, spawn, stored, unavailable } from "./support.js"
 
 const budgets = (objective = {}, flushEvery = "1 minute") =>
   Effect.provide(ErrorBudget.layer({ objectives: { api: { target: 0.99, ...objective } }, flushEvery }))
@@ -100,6 +100,50 @@ describe("an error budget", () => {
     "lets calls go on while the store is down",
     stored(function*() {
       expect((yield* dyingAt(() => true)(budgets()(traffic(3, 2))))._tag).toBe("Right")
+    })
+  )
+
+  for (const [name, fault] of Object.entries({ "up": undefined, "down": unavailable, "silent": () => hang })) {
+    it.effect(
+      `pages once for an outage behind an open breaker, with the store ${name}`,
+      stored(function*({ incidents }) {
+        const calls = (policy, work, minutes) =>
+          Effect.replicateEffect(Effect.delay(Effect.ignore(Policy.protect(work, policy)), 1000), minutes * 60, {
+            discard: true
+          })
+        const pages = () =>
+          incidents.filter(({ kind }) => kind === "BurnRate").map(({ severity, status }) => `${status} ${severity}`)
+        const process = yield* spawn(({ link }) =>
+          budgets()(Effect.gen(function*() {
+            const breaker = yield* Breaker.make({ consecutiveFailures: 5 })
+            const policy = yield* Policy.make({ name: "api", retry: false, breaker })
+            yield* calls(policy, Effect.void, 30)
+            link.fault = fault
+            yield* calls(policy, down, 10)
+            expect(pages().at(-1)).toMatch(/Page/)
+            const before = incidents.length
+            link.fault = undefined
+            yield* calls(policy, down, 3)
+            expect(incidents).toHaveLength(before)
+          }))
+        )
+        yield* process.join
+        expect(yield* ErrorBudget.status).toMatchObject([{ calls: 43 * 60, consumed: 13 * 60 }])
+        expect(new Set(incidents.map(({ id }) => id)).size).toBe(2)
+      })
+    )
+  }
+
+  it.effect(
+    "counts once through a lost acknowledgement",
+    stored(function*() {
+      let writes = 0
+      yield* (yield* spawn(({ link }) => {
+        link.fault = (operation, name) =>
+          name === "swap" && writes++ % 2 === 0 ? Effect.zipRight(operation, unavailable()) : operation
+        return budgets()(traffic(5, Infinity))
+      })).join
+      expect(yield* ErrorBudget.status).toMatchObject([{ calls: 50 }])
     })
   )
 })

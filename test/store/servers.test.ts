@@ -10,6 +10,7 @@ import { postgres, redis, withPostgres, withRedis } from "../support/servers.js"
 import { eventually } from "../support/sockets.js"
 import { failure, quiet } from "../support/time.js"
 import { conformance } from "./conformance.js"
+import { hasty } from "./support.js"
 
 const backEnds = [
   [
@@ -91,7 +92,7 @@ for (const [name, suite, launch, connect] of backEnds) {
             Run.step("a", Schema.Void, Effect.asVoid(ran++ === 0 ? server.stop : Effect.void)),
             Run.step("b", Schema.Number, Effect.sync(() => ++ran))
           ])
-        )
+        ).pipe(Effect.withClock(hasty))
         expect([yield* Effect.flip(run), ran]).toMatchObject([{
           _tag: "StoreError",
           reason: "Unavailable",

@@ -2,11 +2,27 @@
 import { at, isObject, text } from "../../util/read.js"
 import type { Finding } from "../describe.js"
 
-const conflict: Finding = { reason: "ServerError", headline: "conflict with another transaction", advice: "Retry the whole transaction." }
-const locked: Finding = { reason: "Overloaded", headline: "database locked", advice: "Retry later, or hold locks for less time." }
+const conflict: Finding = {
+  reason: "ServerError",
+  headline: "conflict with another transaction",
+  advice: "Retry the whole transaction."
+}
+const locked: Finding = {
+  reason: "Overloaded",
+  headline: "database locked",
+  advice: "Retry later, or hold locks for less time."
+}
 const unavailable: Finding = { reason: "Overloaded", headline: "service unavailable for now", advice: "Retry later." }
-const exhausted: Finding = { reason: "Overloaded", headline: "out of connections or resources", advice: "Retry later, or ask less of it at once." }
-const readOnly: Finding = { reason: "ServerError", headline: "read-only server", advice: "Reconnect, since it may have failed over." }
+const exhausted: Finding = {
+  reason: "Overloaded",
+  headline: "out of connections or resources",
+  advice: "Retry later, or ask less of it at once."
+}
+const readOnly: Finding = {
+  reason: "ServerError",
+  headline: "read-only server",
+  advice: "Reconnect, since it may have failed over."
+}
 const disconnected: Finding = { reason: "Network", headline: "connection lost", advice: "Retry on a new connection." }
 const notConnected: Finding = { reason: "Network", phase: "connect" }
 const timedOut: Finding = { reason: "Timeout" }
@@ -35,7 +51,10 @@ const byCode: Table = [
   // MySQL and MariaDB
   [/^ER_(?:LOCK_DEADLOCK|XA_RBDEADLOCK|CHECKREAD|TRANSACTION_ROLLBACK_DURING_COMMIT)$/, conflict],
   [/^ER_LOCK_(?:WAIT_TIMEOUT|NOWAIT|TABLE_FULL)$/, locked],
-  [/^ER_(?:CON_COUNT_ERROR|TOO_MANY_USER_CONNECTIONS|USER_LIMIT_REACHED|OUT_OF_RESOURCES|CANT_CREATE_THREAD|TOO_MANY_CONCURRENT_TRXS)$/, exhausted],
+  [
+    /^ER_(?:CON_COUNT_ERROR|TOO_MANY_USER_CONNECTIONS|USER_LIMIT_REACHED|OUT_OF_RESOURCES|CANT_CREATE_THREAD|TOO_MANY_CONCURRENT_TRXS)$/,
+    exhausted
+  ],
   [/^ER_(?:SERVER_SHUTDOWN|SERVER_OFFLINE_MODE|QUERY_INTERRUPTED)$/, unavailable],
   [/^(?:ER_(?:QUERY|STATEMENT|GET_CONNECTION)_TIMEOUT|PROTOCOL_SEQUENCE_TIMEOUT)$/, timedOut],
   [/^ER_(?:READ_ONLY_MODE|INNODB_READ_ONLY|CANT_EXECUTE_IN_READ_ONLY_TRANSACTION)$/, readOnly],
@@ -49,8 +68,14 @@ const byCode: Table = [
 
 const byMessage: Table = [
   // `pg`, which gives its own errors no code
-  [/^Connection terminated due to connection timeout$|^timeout exceeded when trying to connect$|^timeout expired$/, connectTimedOut],
-  [/^Connection terminated unexpectedly$|^Client has encountered a connection error and is not queryable$/, disconnected],
+  [
+    /^Connection terminated due to connection timeout$|^timeout exceeded when trying to connect$|^timeout expired$/,
+    connectTimedOut
+  ],
+  [
+    /^Connection terminated unexpectedly$|^Client has encountered a connection error and is not queryable$/,
+    disconnected
+  ],
   [/^Query read timeout$/, timedOut],
   // MySQL has one code for every option that forbids a statement.
   [/^The (?:MySQL|MariaDB) server is running with the --(?:super-)?read-only option/, readOnly],
@@ -60,8 +85,14 @@ const byMessage: Table = [
   [/^(?:ERR Error running script.{0,120}-)?READONLY |^UNBLOCKED .*instance state changed/, readOnly],
   [/^ERR max number of clients reached/, exhausted],
   // `redis` and `ioredis`
-  [/^The client is offline$|^Stream isn't writeable and enableOfflineQueue|^All the root nodes are unavailable$/, notConnected],
-  [/^Socket closed unexpectedly$|^Disconnects client$|^Connection is closed\.$|^Reached the max retries per request limit/, disconnected],
+  [
+    /^The client is offline$|^Stream isn't writeable and enableOfflineQueue|^All the root nodes are unavailable$/,
+    notConnected
+  ],
+  [
+    /^Socket closed unexpectedly$|^Disconnects client$|^Connection is closed\.$|^Reached the max retries per request limit/,
+    disconnected
+  ],
   [/^Connection timeout$/, connectTimedOut],
   [/^Command timed out\b|^Socket timeout\b/, timedOut]
 ]

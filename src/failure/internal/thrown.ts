@@ -7,6 +7,7 @@ import { isBytes } from "../bytes.js"
 import { describe, type Finding, type Options } from "../describe.js"
 import * as Failure from "../Failure.js"
 import { examine, judge, overrule } from "../verdict.js"
+import { awsFault, databaseFault } from "./databases.js"
 import { classifyResponse } from "./response.js"
 import { transportFault } from "./transport.js"
 
@@ -161,6 +162,8 @@ const fromShape = (links: ReadonlyArray<unknown>, options: Options): Finding => 
     const phase = neverLeft(links) ? "connect" : transport.phase === "connect" ? undefined : transport.phase
     return { ...transport, detail, phase }
   }
+  const database = links.map((link) => databaseFault(link, messageOf(link))).find(Boolean)
+  if (database !== undefined) return { ...database, detail }
   const named = links.map(fromName).find(Boolean)
   if (named !== undefined) return named
   const code = links.map((link) => text(at(link, "code"))).find(Boolean)
@@ -181,8 +184,15 @@ export const classifyThrown = (thrown: unknown, options: Options): Failure.Failu
     return describe({ reason: "Unknown", detail: "Reading the thrown value threw in turn" }, options)
   }
   for (const link of links) {
-    const failure = Failure.isFailure(link) ? link : fromResponse(link, options)
-    if (failure !== undefined) return failure
+    if (Failure.isFailure(link)) return link
+    const failure = fromResponse(link, options)
+    if (failure === undefined) continue
+    // AWS gives most of its passing errors a status that would make them the request's fault.
+    const aws = ["InvalidRequest", "Forbidden", "Unknown"].includes(failure.reason) ? awsFault(link) : undefined
+    const { requestId, status } = failure
+    return aws
+      ? describe(overrule({ ...aws, status, requestId, detail: messageOf(link) }, [], undefined, options), options)
+      : failure
   }
   const codes = links.flatMap((link) => [...namesOf(link), ...[text(at(link, "code")) ?? []].flat()])
   return describe(overrule(fromShape(links, options), codes, undefined, options), options)

@@ -14,14 +14,16 @@ export class Account {
   private pending: Windows.Counts = {}
   /** The present second, kept apart so that counting a call costs two additions. */
   private tally = { at: 0, calls: 0, failures: 0 }
-  private readonly store: Service
   private readonly dependency: string
   private readonly terms: Windows.Terms
+  private readonly burning: Incidents.Alarm
+  private readonly empty: Incidents.Alarm
 
-  constructor(store: Service, dependency: string, terms: Windows.Terms) {
-    this.store = store
+  constructor(dependency: string, terms: Windows.Terms) {
     this.dependency = dependency
     this.terms = terms
+    this.burning = new Incidents.Alarm({ kind: "BurnRate", subject: dependency })
+    this.empty = new Incidents.Alarm({ kind: "BudgetEmpty", subject: dependency })
   }
 
   count(failed: boolean, now: number): void {
@@ -35,42 +37,38 @@ export class Account {
     return Windows.status(this.ledger(now, this.stored, this.pending), now)
   }
 
-  flush(): Effect.Effect<void, StoreError> {
+  /** Saves the counts, and opens or resolves incidents. Those go out even if the store fails. */
+  flush(store: Service): Effect.Effect<void, StoreError> {
     return Effect.gen(this, function*() {
-      const { dependency, store } = this
+      const { dependency } = this
       const now = yield* Clock.currentTimeMillis
-      yield* Effect.uninterruptible(this.save(now))
-      const { alerts: [alert], consumed, frozen, total } = Windows.status(this.ledger(now, this.stored), now)
-      yield* Incidents.observe(
-        store,
-        { kind: "BurnRate", subject: dependency },
-        alert && {
-          severity: alert.severity,
-          message: `${dependency} is burning its error budget at ${
-            alert.burnRate.toFixed(1)
-          } times the allowed rate, over ${alert.windows.join(" and ")}.`
-        }
-      )
+      const saved = yield* Effect.either(Effect.uninterruptible(Effect.suspend(() => this.save(store, now))))
+      const { alerts: [alert], consumed, frozen, total } = this.status(now)
+      const burning = alert && {
+        severity: alert.severity,
+        message: `${dependency} is burning its error budget at ${alert.burnRate.toFixed(1)} times the allowed rate, ` +
+          `over ${alert.windows.join(" and ")}.`
+      }
       const message =
         `${dependency} has no error budget left: ${consumed} failures, and its objective allows ${total}. Deploys are frozen.`
-      yield* Incidents.observe(
-        store,
-        { kind: "BudgetEmpty", subject: dependency },
-        frozen ? { severity: "Ticket", message } : undefined
+      const empty = frozen ? { severity: "Ticket", message } as const : undefined
+      yield* Effect.tapError(
+        Effect.all([saved, this.burning.observe(store, burning), this.empty.observe(store, empty)], { discard: true }),
+        () => Effect.zipRight(this.burning.observeAlone(burning), this.empty.observeAlone(empty))
       )
     })
   }
 
-  private save(now: number): Effect.Effect<void, StoreError> {
+  private save(store: Service, now: number): Effect.Effect<void, StoreError> {
     this.fold(now)
     const sent = this.pending
     this.pending = {}
     return Records.modify(
-      this.store,
+      store,
       Windows.Ledger,
       { space, key: Records.keyOf(this.dependency) },
       (current) =>
-        Effect.map(Evidence.salvage(this.store, current), (was) => {
+        Effect.map(Evidence.salvage(store, current), (was) => {
           const ledger = this.ledger(now, was?.counts ?? {}, sent)
           return { result: ledger.counts, write: JSON.stringify(ledger) === JSON.stringify(was) ? undefined : ledger }
         })

@@ -31,7 +31,9 @@ const isConflict = (error: unknown): boolean => codeOf(error) === "40001" || cod
 const maxConflicts = 100
 
 /** A connection of its own also keeps a checkpoint out of any transaction that its caller is in. */
-export const statementRunner = (sql: SqlClient): <A>(statement: Statement<A>) => Effect.Effect<ReadonlyArray<A>, StoreError> => {
+export const statementRunner = (
+  sql: SqlClient
+): <A>(statement: Statement<A>) => Effect.Effect<ReadonlyArray<A>, StoreError> => {
   /** When one connection is found dead, the others that were open by then are not trusted either. */
   let generation = 0
   const generations = new WeakMap<Client, number>()

@@ -41,15 +41,17 @@ const explain = (server: string, full: RegExp, error: unknown): StoreError => {
 export const attempt =
   (server: string, full: RegExp) =>
   <A>(operation: Effect.Effect<A, unknown>, onSilence?: () => void): Effect.Effect<A, StoreError> =>
-    Effect.uninterruptible(withTimers((timers) =>
-      abandonable(Effect.mapError(operation, (error) => explain(server, full, error)), (abandon) => {
-        const giveUp = (): void => {
-          const message = `The ${server} store gave no answer in ${seconds(timeoutMillis)}.`
-          abandon(new StoreError({ reason: "Unavailable", message }))
-          onSilence?.()
-        }
-        // After a blocked event loop, the answer may be waiting to be read.
-        let cancel = timers.alarm(timeoutMillis, () => cancel = timers.afterInput(0, giveUp))
-        return () => cancel()
-      })
-    ))
+    Effect.uninterruptible(
+      withTimers((timers) =>
+        abandonable(Effect.mapError(operation, (error) => explain(server, full, error)), (abandon) => {
+          const giveUp = (): void => {
+            const message = `The ${server} store gave no answer in ${seconds(timeoutMillis)}.`
+            abandon(new StoreError({ reason: "Unavailable", message }))
+            onSilence?.()
+          }
+          // After a blocked event loop, the answer may be waiting to be read.
+          let cancel = timers.alarm(timeoutMillis, () => cancel = timers.afterInput(0, giveUp))
+          return () => cancel()
+        })
+      )
+    )
