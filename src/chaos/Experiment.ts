@@ -13,10 +13,10 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Fiber from "effect/Fiber"
-import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
 import * as Random from "effect/Random"
 import { currentProgress } from "../http/transport.js"
+import { getLocal } from "../runtime/fiberLocal.js"
 import * as check from "../util/check.js"
 import type { Fault } from "./Fault.js"
 import { fromResponse, toResponse } from "./internal/client.js"
@@ -85,7 +85,7 @@ const playUntil = (
   upstream: Effect.Effect<Source, unknown>
 ) => {
   const played = fault._tag === "Connection"
-    ? FiberRef.get(currentProgress).pipe(
+    ? getLocal(currentProgress).pipe(
       Effect.flatMap((progress) => play(fault, request, { progress })),
       (played) => firstOf<unknown, unknown>(played, over),
       Effect.zipRight(upstream)

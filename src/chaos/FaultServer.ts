@@ -10,7 +10,6 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import * as FiberId from "effect/FiberId"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
@@ -19,6 +18,7 @@ import type { AddressInfo } from "node:net"
 import * as Classify from "../failure/Classify.js"
 import * as NodeTransport from "../http/NodeTransport.js"
 import { urlOf } from "../llm/providers/connection.js"
+import { interruptNow } from "../runtime/fiber.js"
 import * as check from "../util/check.js"
 import type { Fault } from "./Fault.js"
 import { fromResponse } from "./internal/client.js"
@@ -155,7 +155,7 @@ export const make = (script: Script, options: Options = {}): Effect.Effect<Fault
             (defect) => (response.destroy(), Effect.logError("The script threw", defect))
           )
         )
-        response.once("close", () => fiber.unsafeInterruptAsFork(FiberId.none))
+        response.once("close", () => interruptNow(fiber))
       }
     )
     const url: string = yield* listen(server, check.between("port", options.port ?? 0, 0, 65_535))

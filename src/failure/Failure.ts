@@ -227,12 +227,15 @@ export const isFailure = (value: unknown): value is Failure =>
 const isTransientReason = Schema.is(TransientReason)
 const isPermanentReason = Schema.is(PermanentReason)
 
+/** Each major of Effect has its own name for the option. */
+const unchecked = { disableValidation: true, disableChecks: true }
+
 const construct = (reason: Reason, details: Details): Failure =>
   isTransientReason(reason)
-    ? new Transient({ ...details, reason }, true)
+    ? new Transient({ ...details, reason }, unchecked)
     : isPermanentReason(reason)
-    ? new Permanent({ ...details, reason }, true)
-    : new Stochastic({ ...details, reason }, true)
+    ? new Permanent({ ...details, reason }, unchecked)
+    : new Stochastic({ ...details, reason }, unchecked)
 
 /**
  * Makes the failure that a reason belongs to. It has no stack trace, which would show only the classifier.

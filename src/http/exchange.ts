@@ -13,6 +13,7 @@ import type { Failure } from "../failure/Failure.js"
 import { judge } from "../failure/verdict.js"
 import type { Progress } from "../policy/engine/frame.js"
 import { withLocal } from "../runtime/fiberLocal.js"
+import { isEmptyBody } from "../runtime/http.js"
 import { at } from "../util/read.js"
 import { concat, type Head, isPulled, type Pull, type Source } from "./response.js"
 import { currentProgress } from "./transport.js"
@@ -56,7 +57,7 @@ export const pullOf = (response: Response): Effect.Effect<Pull<unknown>, never, 
       Effect.matchEffect({
         onSuccess: (pieces) => Effect.succeed(concat(Chunk.toReadonlyArray(pieces))),
         onFailure: (error) =>
-          Option.isNone(error) || error.value.reason === "EmptyBody"
+          Option.isNone(error) || isEmptyBody(error.value)
             ? Effect.succeed(undefined)
             : Effect.fail(error.value)
       })

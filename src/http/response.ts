@@ -3,13 +3,12 @@ import * as Cookies from "@effect/platform/Cookies"
 import type * as Headers from "@effect/platform/Headers"
 import { ResponseError } from "@effect/platform/HttpClientError"
 import type * as HttpClientRequest from "@effect/platform/HttpClientRequest"
-import * as HttpClientResponse from "@effect/platform/HttpClientResponse"
-import * as HttpIncomingMessage from "@effect/platform/HttpIncomingMessage"
+import type * as HttpClientResponse from "@effect/platform/HttpClientResponse"
 import * as UrlParams from "@effect/platform/UrlParams"
 import * as Effect from "effect/Effect"
-import * as Inspectable from "effect/Inspectable"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+import { BaseResponse, type Json } from "../runtime/http.js"
 import { streamFromPull } from "../runtime/pull.js"
 
 /** The next bytes, or undefined at the end. */
@@ -44,10 +43,8 @@ const TypeId = Symbol("effect-resilience/PulledResponse")
 
 export const isPulled = (response: Head): response is PulledResponse => Object.hasOwn(response, TypeId)
 
-export class PulledResponse extends Inspectable.Class implements HttpClientResponse.HttpClientResponse {
+export class PulledResponse extends BaseResponse implements HttpClientResponse.HttpClientResponse {
   readonly [TypeId] = TypeId
-  readonly [HttpClientResponse.TypeId]: HttpClientResponse.TypeId = HttpClientResponse.TypeId
-  readonly [HttpIncomingMessage.TypeId]: HttpIncomingMessage.TypeId = HttpIncomingMessage.TypeId
   readonly remoteAddress: Option.Option<string> = Option.none()
   readonly request: HttpClientRequest.HttpClientRequest
   readonly status: number
@@ -100,9 +97,9 @@ export class PulledResponse extends Inspectable.Class implements HttpClientRespo
     return Effect.map(this.bytes(), (bytes) => new TextDecoder().decode(bytes))
   }
 
-  get json(): Effect.Effect<unknown, ResponseError> {
+  get json(): Effect.Effect<Json, ResponseError> {
     return Effect.tryMap(this.text, {
-      try: (text): unknown => text === "" ? null : JSON.parse(text),
+      try: (text): Json => text === "" ? null : JSON.parse(text),
       catch: (cause) => this.undecodable(cause)
     })
   }

@@ -1,5 +1,7 @@
 /** Finds the credentials in a request, so that they can be kept out of whatever is said about it. */
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
+import type { HttpMethod } from "@effect/platform/HttpMethod"
+import { paramsOf } from "../runtime/http.js"
 
 /** Whether a header or a query parameter of this name is likely to hold a credential. */
 export const isCredential = (name: string): boolean =>
@@ -17,9 +19,9 @@ interface Sendable {
 type Field = readonly [name: string, value: string]
 
 /** A request's headers, and the parameters of its query. */
-export const fieldsOf = ({ headers, url, urlParams = [] }: Sendable): Array<Field> => {
+export const fieldsOf = ({ headers, url, urlParams }: Sendable): Array<Field> => {
   const query = url.split("#")[0]?.split("?")[1]
-  return [...Object.entries(headers), ...urlParams, ...query === undefined ? [] : new URLSearchParams(query)]
+  return [...Object.entries(headers), ...paramsOf(urlParams), ...query === undefined ? [] : new URLSearchParams(query)]
 }
 
 export const secretsIn = (fields: ReadonlyArray<Field>): Array<string> =>
@@ -31,4 +33,4 @@ export const secretsOf = (request: Sendable): Array<string> => secretsIn(fieldsO
 export const redactRequest = (
   { method, url }: HttpClientRequest.HttpClientRequest
 ): HttpClientRequest.HttpClientRequest =>
-  HttpClientRequest.make(method)(url.replace(/[?#].*/s, "").replace(/\/\/[^/]*@/, "//"))
+  HttpClientRequest.make(method as HttpMethod)(url.replace(/[?#].*/s, "").replace(/\/\/[^/]*@/, "//"))

@@ -9,7 +9,6 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
-import * as Runtime from "effect/Runtime"
 import { isFailure } from "../failure/Failure.js"
 import { defaultMaxBodyBytes } from "../http/exchange.js"
 import { byOrigin } from "../http/origins.js"
@@ -17,6 +16,7 @@ import { relay } from "../http/relay/relay.js"
 import { toPhases } from "../policy/engine/timeouts.js"
 import * as Events from "../policy/Events.js"
 import { guardOptions } from "../policy/options.js"
+import { starter } from "../runtime/fiber.js"
 import * as check from "../util/check.js"
 import { FetchCall, type Shared } from "./fetch/FetchCall.js"
 import type { Attempt, Options } from "./fetch/options.js"
@@ -37,11 +37,8 @@ const handlerFor = (onEvent: NonNullable<Options["onEvent"]>): Events.Handler =>
 
 /** Runs every call with only errors logged, and with the user's handler. */
 const makeFork = ({ onEvent }: Options): Effect.Effect<Fork> => {
-  const runtime = Logger.withMinimumLogLevel(Effect.runtime<never>(), LogLevel.Error)
-  return Effect.map(
-    onEvent ? Events.subscribe(runtime, handlerFor(onEvent)) : runtime,
-    (ready) => Runtime.runFork(ready)
-  )
+  const quiet = starter.pipe(Logger.withMinimumLogLevel(LogLevel.Error))
+  return onEvent ? Events.subscribe(quiet, handlerFor(onEvent)) : quiet
 }
 
 const makeFetch = Effect.fnUntraced(function*(options: Options) {

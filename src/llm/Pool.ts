@@ -25,5 +25,11 @@ export const layer = <P extends Layer.Layer<Provider, any, any>>(
 ): Layer.Layer<Provider, Layer.Layer.Error<P>, Exclude<Layer.Layer.Context<P>, Scope.Scope>> =>
   Layer.scoped(
     Provider,
-    Effect.map(buildProviders("A pool's members", members), (tiers) => ({ ...tiers[0]![0]!, members: tiers.flat() }))
+    Effect.map(
+      buildProviders(
+        "A pool's members",
+        members as ReadonlyArray<Layer.Layer<Provider, Layer.Layer.Error<P>, Layer.Layer.Context<P>>>
+      ),
+      (tiers) => ({ ...tiers[0]![0]!, members: tiers.flat() })
+    )
   )

@@ -8,7 +8,7 @@ import { dual } from "effect/Function"
 import * as MutableHashMap from "effect/MutableHashMap"
 import * as Option from "effect/Option"
 import type { Pipeable } from "effect/Pipeable"
-import * as Runtime from "effect/Runtime"
+import { startLater, withFiber } from "../runtime/fiber.js"
 import { makeHandle } from "../util/handle.js"
 
 /**
@@ -65,20 +65,20 @@ export const protect: {
     if (Option.getOrUndefined(MutableHashMap.get(flights, key)) === flight) MutableHashMap.remove(flights, key)
   }
   // Looking up and starting must be one step, or two callers could both start.
-  const join = Effect.map(Effect.runtime<R>(), (runtime) => {
+  const join = withFiber<Flight<A, E>, never, R>((caller) => {
     let flight = Option.getOrUndefined(MutableHashMap.get(flights, key))
     if (flight === undefined) {
       const started = flight = {
-        fiber: Runtime.runFork(runtime, Effect.interruptible(self), { immediate: false }),
+        fiber: startLater(caller, self),
         callers: 0
       }
       MutableHashMap.set(flights, key, started)
       started.fiber.addObserver(() => forget(started))
     }
     flight.callers++
-    return flight
+    return Effect.succeed(flight)
   })
-  return Effect.acquireUseRelease(join, (flight) => Effect.flatten(flight.fiber.await), (flight) => {
+  return Effect.acquireUseRelease(join, (flight) => Effect.flatten(Fiber.await(flight.fiber)), (flight) => {
     if (--flight.callers > 0) return Effect.void
     forget(flight)
     return Fiber.interrupt(flight.fiber)

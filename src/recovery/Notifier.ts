@@ -11,6 +11,7 @@ import * as Classify from "../failure/Classify.js"
 import { currentGuards } from "../policy/engine/ambient.js"
 import { currentListeners } from "../policy/events/listeners.js"
 import * as Policy from "../policy/Policy.js"
+import { withLocal } from "../runtime/fiberLocal.js"
 
 /** Something that a person should know of. One condition is one incident, however many processes see it. */
 export const Incident = Schema.Struct({
@@ -93,8 +94,8 @@ export const layerWebhook = (
     // An emergency must not hold back the news of itself.
     return layer((incident) =>
       Effect.zipRight(log(incident), Policy.protect(post(incident), policy)).pipe(
-        Effect.locally(currentGuards, []),
-        Effect.locally(currentListeners, [])
+        (sent) => withLocal(sent, currentGuards, []),
+        (sent) => withLocal(sent, currentListeners, [])
       )
     )
   }))

@@ -12,7 +12,7 @@ import type { Failure } from "../failure/Failure.js"
 import { currentGuards } from "../policy/engine/ambient.js"
 import type { Attempted, Event } from "../policy/Events.js"
 import { currentListeners } from "../policy/events/listeners.js"
-import { register } from "../runtime/fiberLocal.js"
+import { register, withLocal } from "../runtime/fiberLocal.js"
 import { digest } from "../store/records.js"
 import * as check from "../util/check.js"
 import { ErrorBudget } from "./ErrorBudget.js"
@@ -91,7 +91,7 @@ const make = (options: Options) =>
           budget: budgets?.peek(diagnosis.dependency ?? "", diagnosis.at)
         })
         yield* Effect.suspend(() => onReport(report, diagnosis)).pipe(
-          Effect.locally(currentListeners, []),
+          (reported) => withLocal(reported, currentListeners, []),
           Effect.catchAllDefect((defect) => Effect.logError("The router's onReport died", defect))
         )
       })

@@ -24,7 +24,7 @@ export class Pipe<A, E> {
   readonly take: Effect.Effect<Array<A> | undefined, E> = Effect.suspend(() => {
     const { ending, pieces } = this
     if (pieces.length === 0) {
-      return ending !== undefined ? Exit.as(ending, undefined) : Effect.async((resume) => {
+      return ending !== undefined ? Exit.map(ending, () => undefined) : Effect.async((resume) => {
         this.reader = resume
         this.wake()
       })

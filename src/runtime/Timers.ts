@@ -1,10 +1,9 @@
-import * as Clock from "effect/Clock"
-import * as Context from "effect/Context"
+import type * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { Scheduler } from "effect/Scheduler"
-import { alarmOf, type Cancel, isLive, monotonicMillis } from "./clock.js"
-import { interruptNow, type RunningFiber, withFiber } from "./fiber.js"
+import { alarmOf, type Cancel, clockOf, isLive, monotonicMillis, wallMillis, wallNanos } from "./clock.js"
+import { interruptNow, type RunningFiber, schedulerOf, withFiber } from "./fiber.js"
 
 export type { Cancel }
 
@@ -17,8 +16,8 @@ export class Timers {
   private readonly scheduler: Scheduler
 
   constructor(fiber: RunningFiber) {
-    this.clock = Context.get(fiber.currentDefaultServices, Clock.Clock)
-    this.scheduler = fiber.currentScheduler
+    this.clock = clockOf(fiber)
+    this.scheduler = schedulerOf(fiber)
   }
 
   /** Milliseconds on a clock that never steps. Use it for lengths of time, and never store it. */
@@ -28,11 +27,11 @@ export class Timers {
 
   /** Milliseconds since the epoch. Use it for dates. It steps when the machine's clock is set. */
   wallNow(): number {
-    return this.clock.unsafeCurrentTimeMillis()
+    return wallMillis(this.clock)
   }
 
   nanos(): bigint {
-    return this.clock.unsafeCurrentTimeNanos()
+    return wallNanos(this.clock)
   }
 
   alarm(millis: number, ring: () => void): Cancel {

@@ -3,8 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
-import { interruptNow, type Restore, type RunningFiber } from "./fiber.js"
-import { changedFiberRefs } from "./fiberLocal.js"
+import { exitOf, interruptNow, type Restore, type RunningFiber, withDaemon } from "./fiber.js"
+import { inheritFrom } from "./fiberLocal.js"
 import type { Cancel, Timers } from "./Timers.js"
 
 export type { Restore }
@@ -54,20 +54,15 @@ export class Watchdog<L extends Limit> {
     restore: Restore,
     { inherit }: { readonly inherit: boolean }
   ): Effect.Effect<Exit.Exit<A, E>, never, R> {
-    return Effect.flatMap(Effect.forkDaemon(Effect.interruptible(effect)), (child) => {
+    const watch = (child: RunningFiber): void => {
       this.child = child
       this.arm()
-      // `child.await` would double the cost of an attempt.
-      const ended = Effect.async<Exit.Exit<A, E>>(
-        (resume) => child.addObserver((exit) => resume(Exit.succeed(exit))),
-        child.id()
-      )
-      return Effect.matchCauseEffect(restore(ended), {
+    }
+    return withDaemon(effect, watch, (child) => {
+      return Effect.matchCauseEffect(restore(exitOf(child)), {
         onSuccess: (exit): Effect.Effect<Exit.Exit<A, E>> => {
           this.release()
-          return inherit && Exit.isSuccess(exit) && changedFiberRefs(child)
-            ? Effect.as(child.inheritAll, exit)
-            : Effect.succeed(exit)
+          return inherit && Exit.isSuccess(exit) ? inheritFrom(child, exit) : Effect.succeed(exit)
         },
         onFailure: (interruption) => {
           this.release()

@@ -1,7 +1,9 @@
 /** Cheap readings of a `Clock` and cheap alarms on it, for the live clock and for the toolkit's own virtual one. */
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import type { RunningFiber } from "./fiber.js"
 
 export type Cancel = () => void
 
@@ -17,6 +19,12 @@ const liveAlarm: Alarm = (millis, ring) => {
   const timer = setTimeout(ring, Math.ceil(millis))
   return () => clearTimeout(timer)
 }
+
+export const clockOf = (fiber: RunningFiber): Clock.Clock => Context.get(fiber.currentDefaultServices, Clock.Clock)
+
+export const wallMillis = (clock: Clock.Clock): number => clock.unsafeCurrentTimeMillis()
+
+export const wallNanos = (clock: Clock.Clock): bigint => clock.unsafeCurrentTimeNanos()
 
 export const isLive = (clock: Clock.Clock): boolean => clock.sleep === live.sleep
 

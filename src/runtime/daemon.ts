@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
-import * as FiberId from "effect/FiberId"
+import { interruptNow } from "./fiber.js"
 
 /** Starts an interruptible daemon, and calls `onExit` when it ends, even if it is interrupted before it starts. */
 export const startDaemon = <A, E, R>(
@@ -26,7 +26,7 @@ export const abandonable = <A, E, R>(
     Effect.async<A, E>((resume) => {
       const leave = (): void => {
         unwatch()
-        fiber.unsafeInterruptAsFork(FiberId.none)
+        interruptNow(fiber)
       }
       const unwatch = watch((error) => {
         resume(Effect.fail(error))

@@ -1,9 +1,13 @@
 /** Access to fibers from code that runs between effects, such as a timer or a socket's callback. */
+import * as Cause from "effect/Cause"
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type * as Exit from "effect/Exit"
+import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
+import * as FiberRef from "effect/FiberRef"
 import * as Runtime from "effect/Runtime"
+import type { Scheduler } from "effect/Scheduler"
 
 export type RunningFiber<A = unknown, E = unknown> = Fiber.RuntimeFiber<A, E>
 
@@ -21,15 +25,55 @@ export const interruptNow = (fiber: RunningFiber): void => fiber.unsafeInterrupt
 /** The fiber's exit, or undefined while it runs. */
 export const pollNow = <A, E>(fiber: RunningFiber<A, E>): Exit.Exit<A, E> | undefined => fiber.unsafePoll() ?? undefined
 
+/** Whether a fiber has been told to stop. */
+export const wasInterrupted = (fiber: RunningFiber): boolean =>
+  !Cause.isEmpty(fiber.getFiberRef(FiberRef.interruptedCause))
+
+/** Calls `observer` when the fiber ends. Returns the way to cancel that. */
+export const observe = (fiber: RunningFiber, observer: () => void): () => void => {
+  fiber.addObserver(observer)
+  return () => fiber.removeObserver(observer)
+}
+
+/** Waits for a fiber's exit. `Fiber.await` would double the cost of an attempt. */
+export const exitOf = <A, E>(fiber: RunningFiber<A, E>): Effect.Effect<Exit.Exit<A, E>> =>
+  Effect.async((resume) => fiber.addObserver((exit) => resume(Exit.succeed(exit))), fiber.id())
+
+const runtimeOf = <R>(fiber: RunningFiber): Runtime.Runtime<R> =>
+  Runtime.make({
+    context: fiber.currentContext as Runtime.Runtime<R>["context"],
+    fiberRefs: fiber.getFiberRefs(),
+    runtimeFlags: Runtime.defaultRuntimeFlags
+  })
+
 /** Starts an effect at once, in a daemon that has the context and the locals of `parent`. */
 export const startNow = <A, E>(parent: RunningFiber, effect: Effect.Effect<A, E>): RunningFiber<A, E> =>
-  Runtime.runFork(
-    Runtime.make({
-      context: parent.currentContext,
-      fiberRefs: parent.getFiberRefs(),
-      runtimeFlags: Runtime.defaultRuntimeFlags
-    }),
-    effect
-  )
+  Runtime.runFork(runtimeOf(parent), effect)
+
+/** Makes a daemon like `startNow`, which starts in a later task. */
+export const startLater = <A, E, R>(parent: RunningFiber, effect: Effect.Effect<A, E, R>): RunningFiber<A, E> =>
+  Runtime.runFork(runtimeOf<R>(parent), effect, { immediate: false })
+
+/** Starts an interruptible daemon, and gives it to `onFork` before it runs and then to `next`. */
+export const withDaemon = <A, E, R, B>(
+  effect: Effect.Effect<A, E, R>,
+  onFork: (child: RunningFiber<A, E>) => void,
+  next: (child: RunningFiber<A, E>) => Effect.Effect<B>
+): Effect.Effect<B, never, R> =>
+  Effect.flatMap(Effect.forkDaemon(Effect.interruptible(effect)), (child) => {
+    onFork(child)
+    return next(child)
+  })
+
+export const schedulerOf = (fiber: RunningFiber): Scheduler => fiber.currentScheduler
 
 export const openNow = (latch: Effect.Latch): void => latch.unsafeOpen()
+
+/** Yields a function that starts effects at once, in daemons that have the context and the locals of this moment. */
+export const starter: Effect.Effect<<A, E>(effect: Effect.Effect<A, E>) => RunningFiber<A, E>> = Effect.map(
+  Effect.runtime<never>(),
+  (runtime) => Runtime.runFork(runtime)
+)
+
+/** The fiber's services. */
+export const contextOf = (fiber: RunningFiber): Context.Context<never> => fiber.currentContext

@@ -55,9 +55,13 @@ export const withLocal = <A, E, R, V>(
 export const setLocal = <A>(local: FiberLocal<A>, value: A): Effect.Effect<void> => FiberRef.set(local, value)
 
 /** Whether a fiber set any FiberRef that its parent would inherit. Inheriting costs a fifth of an attempt. */
-export const changedFiberRefs = (fiber: RunningFiber): boolean => {
+const changedFiberRefs = (fiber: RunningFiber): boolean => {
   for (const [ref, [[setBy]]] of fiber.getFiberRefs().locals) {
     if (setBy === fiber.id() && ref !== FiberRef.currentRuntimeFlags && !ours.has(ref)) return true
   }
   return false
 }
+
+/** Takes over the FiberRefs that an ended child set, and yields `value`. */
+export const inheritFrom = <A>(child: RunningFiber, value: A): Effect.Effect<A> =>
+  changedFiberRefs(child) ? Effect.as(child.inheritAll, value) : Effect.succeed(value)

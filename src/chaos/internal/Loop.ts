@@ -1,16 +1,9 @@
 /** An event loop in virtual time: a queue of fiber tasks, and timers that it jumps to when the queue is empty. */
-import * as Clock from "effect/Clock"
-import * as Context from "effect/Context"
-import { currentServices } from "effect/DefaultServices"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
-import * as FiberRef from "effect/FiberRef"
-import * as FiberRefs from "effect/FiberRefs"
-import * as Runtime from "effect/Runtime"
-import * as Scheduler from "effect/Scheduler"
 import { type Cancel, virtualClock } from "../../runtime/clock.js"
 import { interruptNow } from "../../runtime/fiber.js"
-import { Preemption } from "./Preemption.js"
+import { type Start, startOn } from "../../runtime/virtual.js"
 import { hang } from "./source.js"
 
 interface Timer {
@@ -57,10 +50,9 @@ export class Loop {
   now = 0
   /** Tasks run so far. */
   steps = 0
-  private readonly scheduler: Scheduler.Scheduler
-  private readonly clock: Clock.Clock
-  private readonly preemption: Preemption
-  private tasks: Array<Scheduler.Task> = []
+  /** Makes a fiber that runs when the loop does, with the environment's services and the loop's clock. */
+  readonly start: Start
+  private tasks: Array<() => void> = []
   private next = 0
   private timersSet = 0
   private readonly timers = new Timers()
@@ -73,16 +65,18 @@ export class Loop {
    */
   constructor(shuffle?: () => number) {
     this.shuffle = shuffle
-    this.preemption = new Preemption(shuffle)
     let last: unknown
-    this.scheduler = Scheduler.make((task) => void this.tasks.push(task), (fiber) => {
-      if (fiber !== last) this.track(last = fiber)
-      return this.preemption.shouldYield(fiber)
-    })
-    this.clock = virtualClock({
-      now: () => this.now,
-      alarm: (millis, ring) => this.alarm(millis, ring),
-      sleep: (millis) => this.sleep(millis)
+    this.start = startOn({
+      shuffle,
+      schedule: (task) => void this.tasks.push(task),
+      onStep: (fiber) => {
+        if (fiber !== last) this.track(last = fiber)
+      },
+      clock: virtualClock({
+        now: () => this.now,
+        alarm: (millis, ring) => this.alarm(millis, ring),
+        sleep: (millis) => this.sleep(millis)
+      })
     })
   }
 
@@ -93,19 +87,6 @@ export class Loop {
   /** When the next timer rings. */
   get wakesAt(): number | undefined {
     return this.timers.peek()?.at
-  }
-
-  /** Makes a fiber that runs when the loop does, with the runtime's services and the loop's clock. */
-  start<A, E, R>(runtime: Runtime.Runtime<R>, effect: Effect.Effect<A, E, R>): Fiber.RuntimeFiber<A, E> {
-    const services = Context.add(FiberRefs.getOrDefault(runtime.fiberRefs, currentServices), Clock.Clock, this.clock)
-    return Runtime.runFork(runtime, effect, {
-      scheduler: this.scheduler,
-      immediate: false,
-      updateRefs: (refs, id) =>
-        FiberRefs.updateManyAs(refs, {
-          entries: [[currentServices, [[id, services]]], [FiberRef.currentSupervisor, [[id, this.preemption]]]]
-        })
-    })
   }
 
   /** Runs tasks until there are none, or `steps` reaches `maxSteps`. */

@@ -24,7 +24,8 @@ export class RealWork {
   private readonly lasting: Array<readonly [type: string, resource: object]> = []
   private readonly hook = createHook({
     init: (id, type, _trigger, resource) => {
-      if (!this.watching) return
+      // Effect 4 makes a resource whenever a fiber waits, to carry its AsyncLocalStorage.
+      if (!this.watching || type === "effect/Fiber") return
       if (type === "PROMISE") this.promises.add(id)
       if (brief.has(type)) this.needsTurn = true
       else this.lasting.push([type, resource])

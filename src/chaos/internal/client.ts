@@ -3,16 +3,15 @@ import type * as HttpClient from "@effect/platform/HttpClient"
 import { type HttpClientError, isHttpClientError, RequestError } from "@effect/platform/HttpClientError"
 import type * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import type * as HttpClientResponse from "@effect/platform/HttpClientResponse"
-import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as FiberRef from "effect/FiberRef"
 import * as Scope from "effect/Scope"
 import { pullOf } from "../../http/exchange.js"
 import { headOf, PulledResponse } from "../../http/response.js"
 import { redactRequest } from "../../http/secrets.js"
 import { makeTransport } from "../../http/transport.js"
 import type { Progress } from "../../policy/engine/frame.js"
+import { wasInterrupted, withFiber } from "../../runtime/fiber.js"
 import { Timers } from "../../runtime/Timers.js"
 import { observe, type Request } from "../request.js"
 import type { Source } from "./source.js"
@@ -60,9 +59,9 @@ export const makeClient = (
   ) => readonly [played: Effect.Effect<Source, unknown>, ended: (cancelled: boolean) => void]
 ): HttpClient.HttpClient =>
   makeTransport((request, url, { onLeave, progress }) =>
-    Effect.withFiberRuntime((sender) => {
+    withFiber((sender) => {
       const [played, ended] = handle(observe(request, url, new Timers(sender).now()), progress)
-      const end = (): void => ended(!Cause.isEmpty(sender.getFiberRef(FiberRef.interruptedCause)))
+      const end = (): void => ended(wasInterrupted(sender))
       onLeave(end)
       return toResponse(request, played, end)
     })

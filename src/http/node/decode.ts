@@ -32,7 +32,7 @@ export const decoded = (request: HttpClientRequest.HttpClientRequest, head: Head
   // The reader gets the pipeline's error from the iterator.
   const pieces = pipeline(encoded, decoder(), () => {})[Symbol.asyncIterator]()
   return [
-    { ...head, headers: Headers.remove(head.headers, ["content-encoding", "content-length"]) },
+    { ...head, headers: Headers.remove(Headers.remove(head.headers, "content-encoding"), "content-length") },
     {
       ...source,
       pull: Effect.tryPromise({ try: async () => (await pieces.next()).value, catch: (error) => error }),

@@ -6,6 +6,7 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import { Permanent } from "../../failure/Failure.js"
 import * as check from "../../util/check.js"
+import { fromEither } from "../../util/either.js"
 import { at, text } from "../../util/read.js"
 import { Message } from "../Message.js"
 import { mapSchemas } from "../output/jsonSchema.js"
@@ -138,5 +139,5 @@ export const invalidRequest = (error: unknown): Permanent =>
   })
 
 /** A request that no provider could take fails here, before any is asked. */
-export const makeJob = <R>(input: Input<R>): Either.Either<Job<R>, Permanent> =>
-  Either.try({ try: () => make(input), catch: invalidRequest })
+export const makeJob = <R>(input: Input<R>): Effect.Effect<Job<R>, Permanent> =>
+  fromEither(Either.try({ try: () => make(input), catch: invalidRequest }))

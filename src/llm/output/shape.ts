@@ -5,10 +5,10 @@ import * as JSONSchema from "effect/JSONSchema"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { fromLegacy, isLegacy } from "../../runtime/legacySchema.js"
 import { at } from "../../util/read.js"
 import type { JsonSchema } from "../providers/request.js"
 import { normalize } from "./jsonSchema.js"
-import { fromLegacy, isLegacy } from "./legacySchema.js"
 import { isLarge, portionsOf } from "./portions.js"
 
 /**

@@ -8,6 +8,7 @@ import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import type { Phase } from "../../failure/Failure.js"
 import { toPhases } from "../../policy/engine/timeouts.js"
+import { fromEither } from "../../util/either.js"
 import { headerValue } from "./apiKey.js"
 import type { Backend } from "./backend.js"
 import { urlOf } from "./connection.js"
@@ -49,10 +50,10 @@ const optional = <A>(
   parse: (value: string) => A
 ): Effect.Effect<A | undefined, ConfigError.ConfigError> =>
   Effect.flatMap(Config.withDefault(Config.string(name), ""), (value) =>
-    Either.try({
+    fromEither(Either.try({
       try: () => value.trim() === "" ? undefined : parse(value.trim()),
       catch: (error) => ConfigError.InvalidData([name], (error as Error).message)
-    }))
+    })))
 
 const required = <A>(name: string, parse: (value: string) => A): Effect.Effect<A, ConfigError.ConfigError> =>
   Effect.filterOrFail(

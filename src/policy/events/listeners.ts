@@ -1,7 +1,7 @@
 /** Runs the handlers of events, so that none of them can harm or hold the call that raised the event. */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import { interruptNow, pollNow, type RunningFiber, startNow } from "../../runtime/fiber.js"
+import { interruptNow, observe, pollNow, type RunningFiber, startNow } from "../../runtime/fiber.js"
 import { fiberLocalSet } from "../../runtime/fiberLocal.js"
 import { Timers } from "../../runtime/Timers.js"
 import type { Event, Handler } from "./types.js"
@@ -36,9 +36,6 @@ export const startHandlers = (
     if (pollNow(fiber) === undefined) fiber.addObserver(timers.alarm(graceMillis, () => interruptNow(fiber)))
   }
   if (waitMillis <= 0) return (letGo(), undefined)
-  const finished = timers.sleep(waitMillis, (wake) => {
-    fiber.addObserver(wake)
-    return () => fiber.removeObserver(wake)
-  })
+  const finished = timers.sleep(waitMillis, (wake) => observe(fiber, wake))
   return Effect.ensuring(finished, Effect.sync(letGo))
 }

@@ -11,6 +11,8 @@ import { detailOf, measure } from "./meters.js"
 import { summary } from "./summary.js"
 import type { Event } from "./types.js"
 
+const levels = { Debug: LogLevel.Debug, Info: LogLevel.Info, Warning: LogLevel.Warning } as const
+
 /** Where an event comes from. */
 export interface Source {
   readonly log: ChangeLog
@@ -30,7 +32,7 @@ const record = (fiber: RunningFiber, plain: Event, { log, tenant }: Source): Eff
     message: summary(event)
   })
   const news = log.newsOf(event, () => new Timers(fiber).now())
-  const level = LogLevel[news?.level ?? "Debug"]
+  const level = levels[news?.level ?? "Debug"]
   const listeners = readLocal(fiber, currentListeners)
   const handled = listeners.length === 0 ? undefined : handle(listeners, event)
   if (!isLogged(fiber, level)) return handled

@@ -8,9 +8,7 @@ import type * as Fiber from "effect/Fiber"
 import * as RuntimeFlags from "effect/RuntimeFlags"
 import * as Scheduler from "effect/Scheduler"
 import * as Supervisor from "effect/Supervisor"
-
-/** The chance of a yield before each operation of a fiber. */
-const rate = 0.04
+import { preemptionRate } from "./eventLoop.js"
 
 /** Operations from making a fiber to waiting for it, with some to spare. */
 const startingOperations = 12
@@ -44,6 +42,6 @@ export class Preemption extends Supervisor.AbstractSupervisor<void> {
     if (this.grace-- > 0 || !isInterruptible(fiber)) {
       return fiber.currentOpCount > maxOperations && 0
     }
-    return this.shuffle !== undefined && this.shuffle() < rate ? 0 : Scheduler.defaultShouldYield(fiber)
+    return this.shuffle !== undefined && this.shuffle() < preemptionRate ? 0 : Scheduler.defaultShouldYield(fiber)
   }
 }
