@@ -28,7 +28,7 @@ const folderOf = (file: string): string | undefined => file.includes("/") ? file
 
 const files = readdirSync("src", { recursive: true, encoding: "utf8" })
   .map((file) => file.replaceAll("\\", "/"))
-  .filter((file) => file.endsWith(".ts"))
+  .filter((file) => file.endsWith(".ts") && !file.endsWith(".v4.ts"))
 
 const importsOf = (file: string, source: string): Array<string> =>
   ts.preProcessFile(source).importedFiles.map(({ fileName }) =>

@@ -1,0 +1,59 @@
+/** Generates the Effect 4 tree, and then checks, tests, measures or packs it. Further arguments go to the last step. */
+import { spawnSync } from "node:child_process"
+import { cpSync, rmSync, statSync } from "node:fs"
+import { resolve } from "node:path"
+import { parseArgs } from "node:util"
+import { generate, generated } from "./generate.js"
+
+const run = (cwd: string, command: string, ...args: ReadonlyArray<string>): void => {
+  const { error, status } = spawnSync(command, args, { cwd, stdio: "inherit" })
+  if (error !== undefined) throw error
+  if (status !== 0) process.exit(status ?? 1)
+}
+
+const tsc = (...args: ReadonlyArray<string>): void =>
+  run(".", process.execPath, "node_modules/typescript-native/bin/tsc", "-p", "v4/tsconfig.json", ...args)
+
+const build = (): void => {
+  rmSync(`${generated}/dist`, { recursive: true, force: true })
+  tsc("--noEmit", "false")
+}
+
+const pack = (args: Array<string>): void => {
+  const { values } = parseArgs({ args, options: { "pack-destination": { type: "string", default: "." } } })
+  build()
+  for (const file of ["docs", "LICENSE", "README.md"]) {
+    rmSync(`${generated}/${file}`, { recursive: true, force: true })
+    cpSync(file, `${generated}/${file}`, { recursive: true })
+  }
+  run(generated, "npm", "pack", "--loglevel", "warn", "--pack-destination", resolve(values["pack-destination"]))
+}
+
+const commands: Readonly<Record<string, (args: Array<string>) => void>> = {
+  check: (args) => tsc(...args),
+  test: (args) => run("v4", process.execPath, "node_modules/vitest/vitest.mjs", "run", ...args),
+  bench: () => {
+    build()
+    run(".", "npx", "tsx", "--tsconfig", "tsconfig.dist.json", `${generated}/bench/overhead.ts`, "0.35")
+  },
+  pack
+}
+
+const [name = "", ...args] = process.argv.slice(2)
+const command = commands[name]
+if (command === undefined) throw new RangeError(`Give one of ${Object.keys(commands).join(", ")}`)
+
+const changedAt = (file: string): number => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0
+if (changedAt("v4/node_modules/.package-lock.json") < changedAt("v4/package-lock.json")) {
+  run("v4", "npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel", "error")
+}
+
+// A test that cannot be translated does not keep the package from being built.
+const problems = (await generate()).filter((problem) =>
+  name === "check" || name === "test" || !problem.startsWith("test/")
+)
+if (problems.length > 0) {
+  console.error([...problems, "docs/effect-4.md says how to write these for both majors."].join("\n"))
+  process.exitCode = 1
+}
+if (problems.length === 0 || name !== "pack") command(args)

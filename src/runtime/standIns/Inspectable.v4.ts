@@ -1,0 +1,3 @@
+import * as Formatter from "effect/Formatter"
+
+export const stringifyCircular = (value: unknown): string => Formatter.formatJson(value)

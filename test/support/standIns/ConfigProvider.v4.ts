@@ -1,0 +1,3 @@
+import * as ConfigProvider from "effect/ConfigProvider"
+
+export const fromMap = (map) => ConfigProvider.fromEnvRecord(Object.fromEntries(map))
