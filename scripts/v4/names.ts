@@ -14,10 +14,12 @@ const httpModules = [
   "UrlParams"
 ]
 
+const sqlModules = ["SqlClient", "SqlConnection", "SqlError", "Statement"]
+
 /** The import path of a module that has moved. Any other keeps its path. */
 export const movedModules: Readonly<Record<string, string>> = {
   ...Object.fromEntries(httpModules.map((name) => [`@effect/platform/${name}`, `effect/http/${name}`])),
-  "@effect/sql/SqlClient": "effect/sql/SqlClient",
+  ...Object.fromEntries(sqlModules.map((name) => [`@effect/sql/${name}`, `effect/sql/${name}`])),
   "effect/ConfigError": "effect/Config",
   "effect/Either": "effect/Result",
   "effect/FastCheck": "fast-check",

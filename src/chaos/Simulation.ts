@@ -5,17 +5,16 @@
 import * as Data from "effect/Data"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as FiberRef from "effect/FiberRef"
-import * as LogLevel from "effect/LogLevel"
 import * as Option from "effect/Option"
-import * as Runtime from "effect/Runtime"
+import { getLocal } from "../runtime/fiberLocal.js"
+import { isolated, withoutLogs } from "../runtime/virtual.js"
 import * as check from "../util/check.js"
 import { count } from "../util/words.js"
 import { Chance } from "./chance.js"
 import type { Check } from "./Check.js"
 import type { Replies } from "./internal/answer.js"
 import { Coverage } from "./internal/coverage.js"
-import { isolated, realTurn } from "./internal/drive.js"
+import { realTurn } from "./internal/drive.js"
 import { shrink } from "./internal/shrink.js"
 import { type Trial, trial, verify, type Violation } from "./internal/trial.js"
 import { currentLedger, type Supplied, World } from "./internal/World.js"
@@ -82,8 +81,8 @@ const makeRunner = <R>(scenario: Effect.Effect<unknown, unknown, R>, options: Ru
       settleMillis: check.limit("settle", options.settle ?? "1 day"),
       maxSteps: check.integer("maxSteps", options.maxSteps ?? 1_000_000)
     }
-    const runtime = Runtime.setFiberRef(outer, FiberRef.currentMinimumLogLevel, LogLevel.None)
-    return (fate: Fate): Effect.Effect<Trial> => trial(runtime, scenario, fate, rules)
+    const environment = withoutLogs(outer)
+    return (fate: Fate): Effect.Effect<Trial> => trial(environment, scenario, fate, rules)
   })
 
 const toCounterexample = ({ plan, timeline }: Trial, violation: Violation): Counterexample => ({
@@ -217,4 +216,4 @@ export const inject = <A, E, R>(
 
 /** Notes a side effect that is not an HTTP request, for `Check.noSideEffectTwice`. Outside a simulation it does nothing. */
 export const sideEffect = (name: string): Effect.Effect<void> =>
-  Effect.map(FiberRef.get(currentLedger), (note) => void note(name))
+  Effect.map(getLocal(currentLedger), (note) => void note(name))

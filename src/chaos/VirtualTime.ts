@@ -1,7 +1,8 @@
 /** Runs an effect on a clock that jumps to each timer in turn, so hours pass at once and nobody adjusts anything. */
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
-import { drive, isolated } from "./internal/drive.js"
+import { isolated } from "../runtime/virtual.js"
+import { drive } from "./internal/drive.js"
 import { Loop } from "./internal/Loop.js"
 
 /**
@@ -15,9 +16,9 @@ export const run = <A, E, R>(
     readonly seed?: number | undefined
   } = {}
 ): Effect.Effect<A, E, R> =>
-  Effect.flatMap(isolated<R>(), (runtime) =>
+  Effect.flatMap(isolated<R>(), (environment) =>
     Effect.flatten(drive(
-      runtime,
+      environment,
       Effect.withRandom(effect, Random.make(options.seed ?? 1)),
       new Loop(),
       { maxSteps: Infinity, endsBy: () => Infinity },

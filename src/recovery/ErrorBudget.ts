@@ -17,6 +17,7 @@ import { Patience } from "../store/Patience.js"
 import * as Records from "../store/records.js"
 import { Store, type StoreError } from "../store/Store.js"
 import * as check from "../util/check.js"
+import { fromEither } from "../util/either.js"
 import { Account, space } from "./budgets/Account.js"
 import * as Windows from "./budgets/windows.js"
 import { Corruption } from "./internal/errors.js"
@@ -148,7 +149,7 @@ export const status: Effect.Effect<ReadonlyArray<Windows.Status>, StoreError | C
     const now = yield* Clock.currentTimeMillis
     const all = yield* Records.readWhole(yield* Store, Windows.Ledger, space)
     return yield* Effect.forEach(all, ({ key, record }) =>
-      Effect.mapBoth(record, {
+      Effect.mapBoth(fromEither(record), {
         onSuccess: (ledger) => Windows.status(ledger, now),
         onFailure: (problem) =>
           new Corruption({

@@ -23,6 +23,9 @@ const seriesOf = (metric: Metric.Metric<number, unknown>): Series => (value, fib
 export const counter = (name: string, description: string): (labels: Labels) => Series => (attributes) =>
   seriesOf(Metric.counter(name, { description, attributes, incremental: true }))
 
+export const gauge = (name: string, description: string): (labels: Labels) => Series => (attributes) =>
+  seriesOf(Metric.gauge(name, { description, attributes }))
+
 export const histogram = (name: string, description: string, buckets: Buckets): (labels: Labels) => Series => {
   const boundaries = Metric.exponentialBoundaries(buckets)
   return (attributes) => seriesOf(Metric.histogram(name, { description, attributes, boundaries }))

@@ -1,13 +1,14 @@
 /** Intercepts the sleeps of an effect on its `Clock`, which covers timeouts and schedules too. */
-import * as Clock from "effect/Clock"
-import * as Context from "effect/Context"
+import type * as Clock from "effect/Clock"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import { clockOf } from "./clock.js"
+import { withFiber } from "./fiber.js"
 
 const OriginalId = Symbol.for("effect-resilience/OriginalClock")
 
 const withClock = <A, E, R>(use: (clock: Clock.Clock) => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.withFiberRuntime<A, E, R>((fiber) => use(Context.get(fiber.currentDefaultServices, Clock.Clock)))
+  withFiber((fiber) => use(clockOf(fiber)))
 
 /** Passes each sleep inside `self` through `wrap`. */
 export const wrapSleeps = <A, E, R>(

@@ -2,11 +2,8 @@
 import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
 import * as HttpClient from "@effect/platform/HttpClient"
 import * as Context from "effect/Context"
-import { currentServices } from "effect/DefaultServices"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as FiberRef from "effect/FiberRef"
-import * as FiberRefs from "effect/FiberRefs"
 import * as Random from "effect/Random"
 import type * as Scope from "effect/Scope"
 import type { Mutable } from "effect/Types"
@@ -15,9 +12,10 @@ import { currentSandbox, sandboxed } from "../../http/transport.js"
 import * as Events from "../../policy/Events.js"
 import { currentListeners } from "../../policy/events/listeners.js"
 import { interruptNow, withFiber } from "../../runtime/fiber.js"
-import { type FiberLocal, fiberLocal } from "../../runtime/fiberLocal.js"
+import { type FiberLocal, fiberLocal, readLocal } from "../../runtime/fiberLocal.js"
 import { Flag } from "../../runtime/Flag.js"
 import { type Timers, withTimers } from "../../runtime/Timers.js"
+import { equip } from "../../runtime/virtual.js"
 import * as Store from "../../store/Store.js"
 import { roughly, seconds } from "../../util/words.js"
 import * as Fault from "../Fault.js"
@@ -138,17 +136,13 @@ export class World implements History {
         )
       )
       const hear = (event: Events.Event) => Effect.sync(() => alive() && this.hear(event))
-      const set = <A>(ref: FiberRef.FiberRef<A>, value: A) => [ref, [[process.id(), value]]] as const
-      const entries = [
-        set(FiberRef.currentContext, Context.merge(process.currentContext, supplied)),
-        set(currentServices, Context.add(process.currentDefaultServices, Random.Random, this.random)),
-        set(currentListeners, [...process.getFiberRef(currentListeners), hear]),
-        set(currentLedger, (name) => alive() && this.perform(name)),
-        set(currentSandbox, (problem) => this.trespass = problem),
+      return equip(process, supplied, this.random, (set) => {
+        set(currentListeners, [...readLocal(process, currentListeners), hear])
+        set(currentLedger, (name) => alive() && this.perform(name))
+        set(currentSandbox, (problem) => this.trespass = problem)
         // Span ids are not drawn from `Random`, and would make two runs of one seed differ.
         set(HttpClient.currentTracerPropagation, false)
-      ] as const
-      return Effect.updateFiberRefs((_, refs) => FiberRefs.updateManyAs(refs, { entries }))
+      })
     })
   }
 

@@ -1,12 +1,8 @@
 /** Runs one effect to its end in virtual time. */
-import * as ConfigProvider from "effect/ConfigProvider"
-import * as Context from "effect/Context"
-import { currentServices, liveServices } from "effect/DefaultServices"
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
-import * as FiberRef from "effect/FiberRef"
-import * as Runtime from "effect/Runtime"
 import { pollNow } from "../../runtime/fiber.js"
+import type { Environment } from "../../runtime/virtual.js"
 import { roughly } from "../../util/words.js"
 import type { Loop } from "./Loop.js"
 import { RealWork } from "./RealWork.js"
@@ -28,32 +24,19 @@ const stuck = (problem: Stuck["problem"], message: string): Stuck => ({ _tag: "S
 
 export const realTurn: Effect.Effect<void> = Effect.async((resume) => void setImmediate(() => resume(Effect.void)))
 
-/** A runtime with the caller's services, Config and logging, and none of its Clock, Random or subscribers. */
-export const isolated = <R>(): Effect.Effect<Runtime.Runtime<R>, never, R> =>
-  Effect.withFiberRuntime((caller) => {
-    const config = Context.get(caller.currentDefaultServices, ConfigProvider.ConfigProvider)
-    const keep = <A>(ref: FiberRef.FiberRef<A>) => Runtime.setFiberRef(ref, caller.getFiberRef(ref))
-    return Effect.succeed(Runtime.defaultRuntime.pipe(
-      Runtime.updateContext(() => caller.currentContext as Context.Context<R>),
-      Runtime.setFiberRef(currentServices, Context.add(liveServices, ConfigProvider.ConfigProvider, config)),
-      keep(FiberRef.currentLoggers),
-      keep(FiberRef.currentMinimumLogLevel)
-    ))
-  })
-
 /** Steps between turns of the real event loop, so that a long run can be interrupted. */
 const slice = 200_000
 
 /** `finish` sees the ending before the fibers that are left get interrupted. */
 export const drive = <A, E, R, B>(
-  runtime: Runtime.Runtime<R>,
+  environment: Environment<R>,
   effect: Effect.Effect<A, E, R>,
   loop: Loop,
   { endsBy, maxSteps }: Bounds,
   finish: (ending: Exit.Exit<A, E> | Stuck) => B
 ): Effect.Effect<B> =>
   Effect.acquireUseRelease(Effect.sync(() => new RealWork()), (real) => {
-    const fiber = loop.start(runtime, effect)
+    const fiber = loop.start(environment, effect)
     /** Undefined when the real event loop needs a turn. */
     const advance = (): Exit.Exit<A, E> | Stuck | undefined => {
       const pauseAt = Math.min(maxSteps, loop.steps + slice)

@@ -4,8 +4,8 @@ import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import * as Inspectable from "effect/Inspectable"
 import * as Option from "effect/Option"
-import type * as Runtime from "effect/Runtime"
 import { scrub } from "../../failure/redact.js"
+import type { Environment } from "../../runtime/virtual.js"
 import { Store } from "../../store/Store.js"
 import { Chance } from "../chance.js"
 import type { Check } from "../Check.js"
@@ -82,7 +82,7 @@ export const verify = Effect.fnUntraced(
 )
 
 export const trial = <R>(
-  runtime: Runtime.Runtime<Exclude<R, Supplied>>,
+  environment: Environment<Exclude<R, Supplied>>,
   scenario: Effect.Effect<unknown, unknown, R>,
   fate: Fate,
   rules: Rules
@@ -93,7 +93,7 @@ export const trial = <R>(
     // Checks run in virtual time too, so that they see the store as of the scenario's end.
     const checked = Effect.flatMap(world.inhabit(scenario), () => verify(rules.checks, world))
     const bounds = { maxSteps: rules.maxSteps, endsBy: () => world.calmAt + rules.settleMillis }
-    return drive(runtime, checked, loop, bounds, (ending): Trial => {
+    return drive(environment, checked, loop, bounds, (ending): Trial => {
       const violation = violationOf(ending, world) ?? (ending._tag === "Success" ? ending.value : undefined)
       world.freeze()
       return { plan: { seed: fate.seed, faults: world.faults }, violation, world, timeline: () => world.timeline() }

@@ -1,23 +1,32 @@
 /** Judges anything thrown by its shape and that of its causes, so that no SDK has to be imported. */
 import * as Cause from "effect/Cause"
 import * as Option from "effect/Option"
-import * as Runtime from "effect/Runtime"
+import * as Predicate from "effect/Predicate"
 import { at, type HeadersInput, isObject, list, text } from "../../util/read.js"
 import { isBytes } from "../bytes.js"
 import { describe, type Finding, type Options } from "../describe.js"
 import * as Failure from "../Failure.js"
 import { examine, judge, overrule } from "../verdict.js"
 import { awsFault, databaseFault } from "./databases.js"
+import { fromTaggedReason, refusalIn } from "./effect4.js"
 import { classifyResponse } from "./response.js"
 import { transportFault } from "./transport.js"
 
 const maxLinks = 32
 
+/** Where the error that `Effect.runPromise` rejects with on Effect 3 keeps its Cause. */
+const FiberFailureCause = Symbol.for("effect/Runtime/FiberFailure/Cause")
+
 const causesOf = (error: unknown): ReadonlyArray<unknown> => {
-  if (Runtime.isFiberFailure(error)) return [error[Runtime.FiberFailureCauseId]]
+  if (Predicate.hasProperty(error, FiberFailureCause)) return [error[FiberFailureCause]]
   if (Cause.isCause(error)) return [...Cause.failures(error), ...Cause.defects(error)]
   // The AI SDK's RetryError lists every try, and the last one decides.
-  const causes = [at(error, "lastError"), at(error, "cause"), ...list(at(error, "errors")).slice(0, maxLinks)]
+  const causes = [
+    refusalIn(error),
+    at(error, "lastError"),
+    at(error, "cause"),
+    ...list(at(error, "errors")).slice(0, maxLinks)
+  ]
   return causes.filter((cause) => isObject(cause) || typeof cause === "string")
 }
 
@@ -146,7 +155,7 @@ const neverLeft = (links: ReadonlyArray<unknown>): boolean => {
 
 /** Parsers quote their input, which may be a model's output. */
 const quotesInput = (link: unknown): boolean =>
-  namesOf(link).some((name) => name === "SyntaxError" || name === "ParseError")
+  namesOf(link).some((name) => name === "SyntaxError" || name === "ParseError" || name === "SchemaError")
 
 const detailOf = (links: ReadonlyArray<unknown>): string =>
   links
@@ -169,6 +178,8 @@ const fromShape = (links: ReadonlyArray<unknown>, options: Options): Finding => 
   const code = links.map((link) => text(at(link, "code"))).find(Boolean)
   const reason = shapes.find(([, test]) => links.some(test))?.[0]
   if (reason !== undefined) return { reason, code, detail }
+  const tagged = links.map(fromTaggedReason).find(Boolean)
+  if (tagged !== undefined) return tagged.reason === "Network" ? { reason: "Network", code, detail } : tagged
   // The AI SDK hands on the error object of a stream as it came.
   const payload = links.find((link) => isPlain(link) && !at(link, "_tag") && (at(link, "error") ?? at(link, "type")))
   if (payload !== undefined) return { ...examine(payload, { status: 200 }, options, "Unknown"), status: undefined }
