@@ -8,7 +8,6 @@ const ignore = (): void => {}
 export class GuardRequest implements Request {
   readonly isHedge: boolean
   readonly wake: () => void
-  private waitingSince: number | undefined
   private readonly state: TargetState<unknown, any, unknown>
 
   constructor(state: TargetState<unknown, any, unknown>, purpose: "Attempt" | "Hedge", wake: () => void = ignore) {
@@ -73,13 +72,16 @@ export class GuardRequest implements Request {
     return this.state.settings.isPatient && !this.state.hasAlternative && !this.isHedge
   }
 
+  get awaitsRecovery(): boolean {
+    return this.isPatient && this.state.settings.patienceMillis > 0
+  }
+
   /** Once an outage has outlasted the patience, a call waits only as long as its own retries would have taken. */
   patienceEndsAt(outageAt: number): number {
     const { call, deadline, settings: { patienceMillis, plan } } = this.state
     call.outageAt = Math.max(call.outageAt, outageAt)
-    this.waitingSince ??= call.timers.now()
-    const ownMillis = Math.min(patienceMillis, nominalTotalMillis(plan, this.attemptsMade))
-    return Math.min(deadline.at, Math.max(call.outageAt + patienceMillis, this.waitingSince + ownMillis))
+    const ownMillis = Math.min(patienceMillis, nominalTotalMillis(plan))
+    return Math.min(deadline.at, Math.max(call.outageAt + patienceMillis, call.startedAt + ownMillis))
   }
 
   /** The first rejection, or else the cooldown that ends last. */

@@ -50,11 +50,11 @@ export const delayMillis = (curve: Curve, retry: number, previousMillis: number,
 /** A Schedule's delays are not known ahead, so a call under one is taken to retry for this long. */
 const scheduledTotalMillis = 1000
 
-/** The time that the retries of a call take in all, before jitter, once it has made this many attempts. */
-export const nominalTotalMillis = ({ curve, maxAttempts }: Plan, attemptsMade: number): number => {
+/** The time that the retries of a call take in all, before jitter. */
+export const nominalTotalMillis = ({ curve, maxAttempts }: Plan): number => {
   if (curve === undefined) return scheduledTotalMillis
   let total = 0
-  for (let retry = attemptsMade; retry < Math.min(maxAttempts - 1, attemptsMade + 32); retry++) {
+  for (let retry = 0; retry < Math.min(maxAttempts - 1, 32); retry++) {
     total += nominalMillis(curve, retry)
   }
   return total

@@ -63,6 +63,8 @@ export interface Request {
   readonly hasAlternative: boolean
   /** Whether the call would rather wait than be rejected: its policy is patient, and it has nowhere else to go. */
   readonly isPatient: boolean
+  /** Whether it would also wait for an outage to end. */
+  readonly awaitsRecovery: boolean
   /** When the call stops waiting for an outage that began at `outageAt`. */
   patienceEndsAt(outageAt: number): number
   wake(): void

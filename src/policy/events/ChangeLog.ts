@@ -12,16 +12,19 @@ interface Topic {
   quietUntil: number
   quietMillis: number
   unreported: number
+  /** The answers that the dependency had given by its last line. */
+  readonly answers: number
 }
 
-/** After a line, others like it are only counted for this long. The time doubles while they keep coming. */
+/** After a line, others like it are only counted for this long. It grows fourfold while they keep coming. */
 const firstQuietMillis = 60_000
-const maxQuietMillis = 3_600_000
+const maxQuietMillis = 6 * 3_600_000
 
 /** Picks, from the events of one dependency, those that tell of a change. The rest are logged at the Debug level. */
 export class ChangeLog {
   private readonly topics = new Map<string, Topic>()
   private hasWarned = false
+  private answers = 0
   private readonly reportsFailures: boolean
 
   /** A chain reports the calls that fail. A plain policy leaves that to its caller, who gets the error. */
@@ -31,6 +34,7 @@ export class ChangeLog {
 
   newsOf(event: Event, now: () => number): News | undefined {
     if (event._tag === "Attempted" && event.outcome === "Success") {
+      this.answers++
       if (!this.hasWarned) return undefined
       this.hasWarned = false
       return { level: "Info", message: "answering again" }
@@ -63,9 +67,10 @@ export class ChangeLog {
   private admit(name: string, now: number): number | undefined {
     const topic = this.topics.get(name)
     if (topic !== undefined && now < topic.quietUntil) return (topic.unreported++, undefined)
-    const isOngoing = topic !== undefined && now < topic.quietUntil + topic.quietMillis
-    const quietMillis = isOngoing ? Math.min(maxQuietMillis, 2 * topic.quietMillis) : firstQuietMillis
-    this.topics.set(name, { quietUntil: now + quietMillis, quietMillis, unreported: 0 })
+    const isOngoing = topic !== undefined &&
+      (topic.answers === this.answers || now < topic.quietUntil + topic.quietMillis)
+    const quietMillis = isOngoing ? Math.min(maxQuietMillis, 4 * topic.quietMillis) : firstQuietMillis
+    this.topics.set(name, { quietUntil: now + quietMillis, quietMillis, unreported: 0, answers: this.answers })
     return topic?.unreported ?? 0
   }
 }

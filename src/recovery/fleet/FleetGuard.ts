@@ -136,7 +136,7 @@ const cooldownOf = ({ cooldowns, hold }: Heard, request: Request): CooldownGuard
 /** A patient call is left to its own process's breaker, which makes it wait and probe, unless a person tripped one. */
 const breakerVerdict = ({ hold, notice }: Heard, request: Request, now: number): Rejected | undefined => {
   const millis = hold.until - now
-  if (millis <= 0 || (request.isPatient && notice.cause !== undefined)) return undefined
+  if (millis <= 0 || (request.awaitsRecovery && notice.cause !== undefined)) return undefined
   const why = `its breaker was opened elsewhere. Try again in ${roughly(millis)}.`
   return unavailable(() => notSent(request, "CircuitOpen", why, millis))
 }

@@ -51,7 +51,11 @@ export class Allowance {
     if (place > newest.place) {
       const expected = this.perMillis * (reading.sentAt - newest.sentAt)
       const stoodStill = place === newest.place + 1 && remaining === newest.remaining && expected >= 1
-      this.isWindow ||= reading.wasRefused && stoodStill && this.explains(reading) && resetMillis !== undefined
+      if (!this.isWindow && reading.wasRefused && stoodStill && this.explains(reading) && resetMillis !== undefined) {
+        this.isWindow = true
+        // What was measured so far counted a refill that never came.
+        this.taken = this.estimated = 0
+      }
       this.newest = reading
     }
     keepRecent(this.recent, place, reading, 256)
@@ -76,7 +80,7 @@ export class Allowance {
     const { limit } = this.newest
     const spare = this.unit === "requests" ? Math.floor(margin * limit) : margin * limit
     const missing = this.costOf(ahead) + Math.min(limit, this.costOf(own) + spare) - this.levelAt(now)
-    if (missing <= 0) return 0
+    if (missing <= 1e-6) return 0
     return this.isWindow && this.resetsAt > now ? this.resetsAt - now : Math.ceil(missing / this.perMillis - 1e-6)
   }
 
@@ -117,7 +121,7 @@ export class Allowance {
     const refill = this.isWindow ? 0 : this.perMillis * (after.sentAt - before.sentAt)
     // After a long gap, the drop is mostly other clients' doing.
     if (refill > Math.max(0.05 * after.limit, 2 * this.costOf(after.demand))) return
-    if (this.isWindow && after.remaining > before.remaining) return
+    if (this.isWindow && after.sentAt >= before.sentAt + (before.resetMillis ?? 0)) return
     this.taken = 0.95 * this.taken + Math.min(after.limit, before.remaining + refill) - after.remaining
     this.estimated = 0.95 * this.estimated + this.unitsOf(after.demand)
   }

@@ -39,6 +39,7 @@ export class Capacity {
   private refusals = 0
   private refusalMillis = 0
   private neededAt = -Infinity
+  private longWaitUntil = -Infinity
   private readonly chance = new FailureRate()
 
   onSend(): Sent {
@@ -47,9 +48,20 @@ export class Capacity {
     return { place: this.sent++, level: ++this.inFlight, refusalsBefore: this.refusals }
   }
 
-  onAnswer(sent: Sent): void {
+  /** Whether the limit was met with nothing in flight. It then only paces the return from an outage or a stated wait. */
+  get isSlowStart(): boolean {
+    return this.walls === 0
+  }
+
+  onAnswer(sent: Sent, now: number): void {
     this.inFlight--
     this.chance.onAnswer(sent)
+    if (sent.place < this.sentAtWall) return
+    // An answer during a long stated wait shows that the refusal was one request's own.
+    if (now < this.longWaitUntil) this.forget()
+    else if (this.isSlowStart && this.step === 1) {
+      this.growsAt = Math.min(this.growsAt, this.limit === Infinity ? Infinity : now)
+    }
   }
 
   /** The request ended in a way that says nothing about capacity. */
@@ -75,6 +87,7 @@ export class Capacity {
     this.limit = this.proven = limit
     this.step = 1
     this.neededAt = now
+    this.longWaitUntil = statedMillis !== undefined && statedMillis >= 60_000 ? now + statedMillis : -Infinity
     this.growsAt = now + this.pauseMillis(statedMillis)
   }
 
@@ -85,12 +98,19 @@ export class Capacity {
     this.limit += this.step
     this.step *= 2
     // The refusals of one step must be back before the next.
-    this.growsAt = now + Math.min(2000, Math.max(50, 2 * this.refusalMillis))
+    this.growsAt = now + Math.min(this.isSlowStart ? 200 : 2000, Math.max(50, 2 * this.refusalMillis))
   }
 
   /** Call it only while no request waits. */
   forgetIfUnneeded(now: number): void {
-    if (this.limit === Infinity || now < Math.max(this.neededAt + memoryMillis, this.growsAt)) return
+    if (
+      this.limit < Infinity &&
+      now >= Math.max(this.neededAt + memoryMillis, this.growsAt + (this.isSlowStart ? 1000 : 0))
+    ) this.forget()
+  }
+
+  private forget(): void {
+    this.longWaitUntil = -Infinity
     this.limit = this.proven = this.growsAt = Infinity
     this.walls = this.refusalMillis = 0
   }

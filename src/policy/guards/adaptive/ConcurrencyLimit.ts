@@ -7,7 +7,7 @@ import { notSent, unavailable } from "../../engine/rejection.js"
 import { FairQueue, type Waiter } from "../FairQueue.js"
 import { Capacity } from "./Capacity.js"
 import type { Sent } from "./FailureRate.js"
-import type { QueueBounds } from "./options.js"
+import { briefWaitMillis, type QueueBounds } from "./options.js"
 import { QueueOrder } from "./QueueOrder.js"
 
 /** Whether a failure is how a provider that is full answers. A 500 is a bug, in the server or set off by the request. */
@@ -47,6 +47,7 @@ export class ConcurrencyLimit implements Guard {
         return undefined
       },
       release: (outcome, now) => {
+        const { growsAt } = this.capacity
         if (sent !== undefined) this.learn(sent, request, outcome, now - sentAt, now)
         else if (outcome._tag === "Unsent" && outcome.abandoned && waiter.state === "Queued") {
           this.order.onAbandon(now - request.callStartedAt, now)
@@ -54,6 +55,7 @@ export class ConcurrencyLimit implements Guard {
         if (waiter.state === "Granted") this.granted--
         this.queue.remove(waiter)
         this.advance(now)
+        if (this.capacity.growsAt < growsAt) this.queue.wakeTimekeeper()
       }
     }
   }
@@ -81,12 +83,13 @@ export class ConcurrencyLimit implements Guard {
         waiter.state = "Granted"
         return undefined
       }
-      if (!request.isPatient) return this.shed(request, "it is full")
+      if (!request.isPatient && (request.isHedge || !capacity.isSlowStart)) return this.shed(request, "it is full")
       queue.add(waiter)
       this.order.onJoin(queue.size, now)
     }
     this.advance(now)
-    return this.verdictOn(waiter, Math.min(since + bounds.maxWaitMillis, request.deadlineAt), since, now)
+    const maxWaitMillis = request.isPatient ? bounds.maxWaitMillis : Math.min(bounds.maxWaitMillis, briefWaitMillis)
+    return this.verdictOn(waiter, Math.min(since + maxWaitMillis, request.deadlineAt), since, now)
   }
 
   private verdictOn(waiter: Waiter, giveUpAt: number, since: number, now: number): Rejected | Wait | undefined {
@@ -112,14 +115,12 @@ export class ConcurrencyLimit implements Guard {
     const { capacity } = this
     if (outcome._tag === "Succeeded") {
       this.order.onAnswer(tookMillis)
-      return capacity.onAnswer(sent)
+      return capacity.onAnswer(sent, now)
     }
     const failure = outcome._tag === "Failed" && !outcome.excused ? outcome.failure : undefined
     if (failure === undefined || !isRefusal(failure) || !this.owns(failure, request, now)) return capacity.onOther()
-    const { growsAt } = capacity
     const isThrottle = failure.reason === "RateLimited"
     capacity.onRefusal(sent, { isThrottle, statedMillis: statedMillis(failure), tookMillis }, now)
-    if (capacity.growsAt < growsAt) this.queue.wakeTimekeeper()
   }
 
   private shed(request: Request, why: string): Rejected {

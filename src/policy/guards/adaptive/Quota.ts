@@ -5,10 +5,7 @@ import type { Condition, Guard, Permit, Rejected, Request, ResponseHead } from "
 import { notSent, unavailable } from "../../engine/rejection.js"
 import { type Demand, Pacer, type Place } from "../Pacer.js"
 import { Allowance, type Reading } from "./Allowance.js"
-import type { QueueBounds } from "./options.js"
-
-/** A call that has a fallback waits this long at most. */
-const briefMillis = 1000
+import { briefWaitMillis, type QueueBounds } from "./options.js"
 
 /** A server's `Date` is rounded to the second, so our own clock serves better unless the two are further apart. */
 const maxSkewMillis = 2000
@@ -46,7 +43,10 @@ export class Quota implements Guard {
   acquire(request: Request, since: number): Permit {
     const { bounds, pacer } = this
     const demand: Demand = { requests: 1, tokens: Math.max(1, request.tokens) }
-    const giveUpAt = Math.min(request.deadlineAt, since + (request.isPatient ? bounds.maxWaitMillis : 2 * briefMillis))
+    const giveUpAt = Math.min(
+      request.deadlineAt,
+      since + (request.isPatient ? bounds.maxWaitMillis : 2 * briefWaitMillis)
+    )
     let place: Place | undefined
     let sent: SentRequest | undefined
     return {
@@ -54,7 +54,7 @@ export class Quota implements Guard {
         if (this.allowances.size === 0) return undefined
         if (place === undefined) {
           const millis = pacer.estimateMillis(request, demand.tokens, now)
-          if (!request.isPatient && millis > briefMillis) return this.shed(request, millis)
+          if (!request.isPatient && millis > briefWaitMillis) return this.shed(request, millis)
           place = pacer.join(request, demand.tokens, now)
         }
         const until = Math.min(giveUpAt, pacer.poll(place, now))

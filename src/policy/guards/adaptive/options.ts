@@ -21,3 +21,6 @@ export const makeQueueBounds = (options: AdaptiveOptions): QueueBounds => {
     maxWaitMillis: check.delay("adaptive.maxWait", maxWait)
   }
 }
+
+/** The longest wait that is worth it for a call that has a fallback to go to. */
+export const briefWaitMillis = 1000

@@ -64,7 +64,7 @@ export class CircuitBreaker implements Guard {
 
   /** A patient call is left to its permit, which waits. */
   check(request: Request, now: number): Rejected | undefined {
-    return this.circuit._tag === "Closed" || request.isPatient || this.nextProbeAt() <= now
+    return this.circuit._tag === "Closed" || request.awaitsRecovery || this.nextProbeAt() <= now
       ? undefined
       : unavailable(this.refusal(request, now))
   }
@@ -80,7 +80,7 @@ export class CircuitBreaker implements Guard {
     return {
       poll: (now) => {
         if (waitsIn !== this.outage) stopWaiting()
-        if (this.outage === undefined || !request.isPatient) return undefined
+        if (this.outage === undefined || !request.awaitsRecovery) return undefined
         waitsIn = this.outage
         waitsIn.join(request)
         return this.awaitProbe(waitsIn, request, halfwayAt ??= (now + request.deadlineAt) / 2, now)
