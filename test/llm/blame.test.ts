@@ -68,6 +68,17 @@ describe("a provider is not blamed for", () => {
   }
 
   it.effect(
+    "such jobs once they have used up the patience, however short the retries",
+    virtually(function*() {
+      for (const retry of [{ baseDelay: 1 }, false]) {
+        const jobs = Effect.forEach([...Array(40).fill("bad"), ...Array(20).fill("good")], (job) => observed(say(job)))
+        const script = (request) => promptOf(request) === "bad" ? Fault.status(500) : Fault.ok
+        expect(answers((yield* scenario([groq()], script, jobs, { patience: 2000, retry })).value)).toBe(20)
+      }
+    })
+  )
+
+  it.effect(
     "idle connections that are reset, though it is for resets that go on",
     virtually(function*() {
       for (const [resets, degraded] of [[20, 0], [Infinity, 20]]) {

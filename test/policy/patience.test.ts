@@ -25,7 +25,7 @@ describe("patience", () => {
     virtually(function*() {
       const program = Effect.all([crowd(30, ask), crowd(30, ask)])
       const { value: [first, later] } = yield* scenario([groq()], [Fault.status(503)], program)
-      expect(new Set(first.map(({ took }) => took))).toEqual(new Set([30_000]))
+      expect(new Set(first.map(({ took }) => Math.floor(took / 1000)))).toEqual(new Set([30]))
       expect(Math.max(...later.map(({ took }) => took))).toBe(1400)
       expect(new Set(later.map(({ error }) => error._tag))).toEqual(new Set(["Transient"]))
     })

@@ -6,6 +6,7 @@ import { unnamed } from "../../policy/engine/settings.js"
 import type { BreakerChanged } from "../../policy/events/types.js"
 import { CooldownGuard, type Hold, holdOf, later } from "../../policy/guards/cooldown.js"
 import type { Timers } from "../../runtime/Timers.js"
+import { keepRecent } from "../../util/recent.js"
 import { roughly } from "../../util/words.js"
 import { type Notice, subjectOf } from "./notice.js"
 
@@ -32,6 +33,8 @@ export const ends = (news: News | undefined, { reason }: Notice): boolean =>
 export class FleetGuard implements Guard {
   /** By subject. */
   readonly outbox = new Map<string, News>()
+  /** The key and model that each provider last throttled. A breaker that this opens is news about them alone. */
+  private readonly throttled = new Map<string, string | undefined>()
   private heard = new Map<string, Heard>()
   private readonly timers: Timers
   private readonly onNews: () => void
@@ -72,8 +75,10 @@ export class FleetGuard implements Guard {
   }
 
   acquire(request: Request): Permit | undefined {
-    if (request.name === unnamed || request.hold === undefined) return undefined
-    const held = this.about(request).filter(({ hold }) => hold.reason !== "CircuitOpen")
+    if (request.name === unnamed) return undefined
+    const held = request.hold === undefined
+      ? []
+      : this.about(request).filter(({ hold }) => hold.reason !== "CircuitOpen")
     const probes = held.map((heard) => cooldownOf(heard, request)!.acquire(request))
     return {
       onSend: (now) => void probes.forEach((probe) => probe.onSend?.(now)),
@@ -82,6 +87,9 @@ export class FleetGuard implements Guard {
         for (const probe of probes) probe.release(outcome, now)
         if (outcome._tag === "Succeeded") {
           for (const { hold, notice } of held) if (now < hold.until) this.publish(notice.provider, "CooldownOver")
+        }
+        if (outcome._tag === "Failed" && outcome.failure.reason === "RateLimited") {
+          keepRecent(this.throttled, request.name, request.partition, maxUnpublished)
         }
         const hold = outcome._tag === "Failed" && !outcome.excused ? holdOf(outcome.failure, request, now) : undefined
         if (hold === undefined) return
@@ -94,8 +102,11 @@ export class FleetGuard implements Guard {
 
   onBreakerChanged({ delay, partition, provider: name, reason: cause, state }: BreakerChanged): void {
     if (name === unnamed) return
-    const provider = subjectOf(name, partition)
-    if (state === "Closed") return this.publish(provider, "BreakerClosed")
+    const [whole, throttled] = [subjectOf(name, partition), subjectOf(name, partition ?? this.throttled.get(name))]
+    if (state === "Closed") {
+      return new Set([whole, throttled]).forEach((subject) => this.publish(subject, "BreakerClosed"))
+    }
+    const provider = cause === "RateLimited" ? throttled : whole
     if (delay === undefined) return
     const until = this.timers.wallNow() + Math.min(maxBreakMillis, Duration.toMillis(delay))
     this.publish(provider, { provider, until, reason: "CircuitOpen", ...cause && { cause } })

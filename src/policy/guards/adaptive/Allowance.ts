@@ -20,6 +20,8 @@ export interface Reading {
 /** Kept free, for the error in our estimates. */
 const margin = 0.02
 
+const togetherMillis = 50
+
 /** Our picture of one of a provider's allowances: its level, how fast it refills, and what a request takes from it. */
 export class Allowance {
   private newest: Reading
@@ -67,6 +69,11 @@ export class Allowance {
   /** Whether too little was left for the request. */
   explains({ demand, limit, remaining }: Reading): boolean {
     return remaining < Math.max(this.costOf(demand), this.unit === "requests" ? 1 : 0.05 * limit)
+  }
+
+  /** Whether it is known what a request takes, so that pacing alone can keep requests within it. */
+  get isMeasured(): boolean {
+    return this.unit === "requests" || this.estimated > 0
   }
 
   /** Takes from it what a request that is being sent is expected to cost. */
@@ -122,7 +129,10 @@ export class Allowance {
     // After a long gap, the drop is mostly other clients' doing.
     if (refill > Math.max(0.05 * after.limit, 2 * this.costOf(after.demand))) return
     if (this.isWindow && after.sentAt >= before.sentAt + (before.resetMillis ?? 0)) return
-    this.taken = 0.95 * this.taken + Math.min(after.limit, before.remaining + refill) - after.remaining
+    const drop = Math.min(after.limit, before.remaining + refill) - after.remaining
+    // Requests that are sent together can arrive in any order. Leaving out the rises errs on the safe side.
+    if (drop <= 0 && after.sentAt - before.sentAt < togetherMillis) return
+    this.taken = 0.95 * this.taken + drop
     this.estimated = 0.95 * this.estimated + this.unitsOf(after.demand)
   }
 }

@@ -75,7 +75,10 @@ export class Capacity {
     const working = Math.max(this.inFlight, sent.level - 1 - (this.refusals++ - sent.refusalsBefore))
     this.chance.onRefusal(sent, isThrottle)
     this.refusalMillis = this.refusalMillis === 0 ? tookMillis : 0.7 * this.refusalMillis + 0.3 * tookMillis
-    if (--this.balance >= 0 && (statedMillis === undefined || this.chance.rate > 0.02)) return
+    // Where chance is no explanation, a stated wait or a 429 at the limit needs no second witness.
+    const isPlain = this.chance.rate <= 0.02 &&
+      (statedMillis !== undefined || (isThrottle && sent.level >= this.proven))
+    if (--this.balance >= 0 && !isPlain) return
     this.balance = Math.max(0, this.balance)
     const limit = Math.max(1, Math.min(this.limit, working))
     if (sent.place >= this.sentAtWall) {

@@ -90,7 +90,7 @@ export class Quota implements Guard {
       const allowance = this.allowances.get(name) ?? new Allowance(unit, reading)
       this.allowances.set(name, allowance)
       allowance.update(reading, this.sent, now)
-      if (head.status === 429 && allowance.explains(reading)) this.explained.add(request)
+      if (head.status === 429 && allowance.isMeasured && allowance.explains(reading)) this.explained.add(request)
     }
     this.pacer.advance(now)
   }

@@ -71,7 +71,13 @@ export class Outage {
   earlyProbeAt(request: Request, lastChanceAt: number): number {
     const isLate = lastChanceAt - this.failedAt < 2 * longestPauseMillis
     const pause = Math.min(isLate ? latePauseMillis : longestPauseMillis, firstPauseMillis * 2 ** this.failedProbes)
-    const spread = request.attemptsMade === 0 ? 0 : (lastChanceAt - this.failedAt) / this.attemptsLeft ** 3
+    // A call that has seen no probe fail does not give up without one.
+    if (request.attemptsMade === 0 && this.failedAt <= request.callStartedAt) {
+      return Math.min(this.failedAt + pause, lastChanceAt)
+    }
+    // A 500 may be the request's own doing, and such a call should not hold its worker for the whole patience.
+    const isSpread = request.attemptsMade > 0 && this.cause?.status !== 500
+    const spread = isSpread ? (lastChanceAt - this.failedAt) / this.attemptsLeft ** 3 : 0
     return this.failedAt + Math.floor(Math.max(pause, spread))
   }
 
