@@ -96,9 +96,9 @@ withPostgres("PostgreSQL", () => {
         yield* verdict(
           sql.withTransaction(Effect.zipRight(sql`SET LOCAL statement_timeout = 1`, sql`SELECT pg_sleep(5)`))
         ),
-        yield* verdict(sql`SELECT pg_terminate_backend(pg_backend_pid())`),
-        yield* verdict(sql`SELECT nonsense`)
-      ]).toEqual(["Transient", "Transient", "Permanent"])
+        yield* verdict(sql`SELECT nonsense`),
+        yield* verdict(sql`SELECT pg_terminate_backend(pg_backend_pid())`)
+      ]).toEqual(["Transient", "Permanent", "Transient"])
     }))
 })
 

@@ -25,7 +25,9 @@ export const stopOf = (runId: string, error: RunError | StoreError): Stop =>
     : { _tag: "Error", error }
 
 /** Enough turns of the scheduler for a result to pass through combinators and reach the next step. */
-export const quietTurns: Effect.Effect<void> = Effect.repeatN(Effect.yieldNow(), 23)
+export const quietTurns: Effect.Effect<void> = Effect.all(Array<Effect.Effect<void>>(24).fill(Effect.yieldNow()), {
+  discard: true
+})
 
 /** A call of a step that has not returned. It is at work unless it is blocked or waits for a step inside it. */
 export class Task {
@@ -38,6 +40,7 @@ export class Task {
   constructor(activity: Activity, outer: Task | undefined) {
     this.activity = activity
     this.outer = outer
+    activity.count("open", 1)
     this.become("Working")
     outer?.nest(1)
   }
@@ -53,6 +56,7 @@ export class Task {
   end(): void {
     this.outer?.nest(-1)
     this.become("Ended")
+    this.activity.count("open", -1)
   }
 
   private nest(by: 1 | -1): void {
@@ -75,7 +79,7 @@ export class Activity {
   readonly halted = new Flag()
   /** Those of child runs too. */
   readonly waits: Set<Wait>
-  private readonly counts = { working: 0, sleeping: 0 }
+  private readonly counts = { working: 0, sleeping: 0, open: 0 }
   private changes = 0
   private isOver = false
   private readonly changed = new Flag()
@@ -95,6 +99,11 @@ export class Activity {
     return this.stop !== undefined || this.parent?.isStopping === true
   }
 
+  /** Whether more than one call or sleep is under way. */
+  get isConcurrent(): boolean {
+    return this.counts.open + this.counts.sleeping > 1
+  }
+
   get isClosed(): boolean {
     return this.isOver
   }
@@ -108,7 +117,7 @@ export class Activity {
   }
 
   /** `sleeping` counts the sleeps and timeouts between steps, which would be lost if the run were suspended. */
-  count(what: "working" | "sleeping", by: 1 | -1): void {
+  count(what: "working" | "sleeping" | "open", by: 1 | -1): void {
     this.counts[what] += by
     this.changes++
     if (this.isIdle()) this.changed.raise()

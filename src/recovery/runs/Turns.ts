@@ -8,7 +8,7 @@ import { quietTurns } from "./Activity.js"
 
 interface Waiter {
   readonly index: number
-  readonly wake: () => void
+  readonly served: Flag
 }
 
 export class Turns {
@@ -31,10 +31,25 @@ export class Turns {
     return Effect.suspend(() => {
       this.isReplaying ||= index < Infinity
       if (!this.isReplaying) return Effect.void
-      if (!this.isServing && index <= this.next) return Effect.sync(() => this.pass(index))
-      const wait = Effect.async<void>((resume) => this.join({ index, wake: () => resume(Effect.void) }))
-      return Effect.zipRight(Effect.forkDaemon(this.serve), wait)
+      return !this.isServing && index <= this.next ? Effect.sync(() => this.pass(index)) : this.queue(index)
     })
+  }
+
+  /**
+   * Waits in line even if it is this outcome's turn. New results that come together do so, and each then reaches the
+   * run's code before the next, as it will in a replay.
+   */
+  queue(index: number): Effect.Effect<void> {
+    const served = new Flag()
+    const join = Effect.suspend(() => {
+      this.isReplaying = true
+      this.arrivals++
+      this.waiters.splice(this.waiters.findLastIndex((other) => other.index > index) + 1, 0, { index, served })
+      if (this.isServing) return Effect.void
+      this.isServing = true
+      return Effect.forkDaemon(this.serve)
+    })
+    return Effect.zipRight(Effect.uninterruptible(join), served.raised)
   }
 
   /** Keeps the line still while a saved outcome is read, which for a child run takes store operations. */
@@ -58,24 +73,17 @@ export class Turns {
     else this.isReplaying = false
   }
 
-  private join(waiter: Waiter): void {
-    this.arrivals++
-    this.waiters.splice(this.waiters.findLastIndex(({ index }) => index > waiter.index) + 1, 0, waiter)
-  }
-
   private readonly serve: Effect.Effect<void> = Effect.gen(this, function*() {
-    if (this.isServing) return
-    this.isServing = true
-    do {
+    for (;;) {
       for (let seen = -1; (seen !== this.arrivals || this.reading > 0) && this.isReplaying;) {
         if (this.reading > 0) yield* this.allRead.raised
         seen = this.arrivals
         yield* quietTurns
       }
       const waiter = this.waiters.pop()
-      if (waiter !== undefined) this.pass(waiter.index)
-      waiter?.wake()
-    } while (this.waiters.length > 0)
-    this.isServing = false
+      if (waiter === undefined) return void (this.isServing = false)
+      this.pass(waiter.index)
+      waiter.served.raise()
+    }
   })
 }

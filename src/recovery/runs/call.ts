@@ -114,6 +114,12 @@ const start = <A, E, R>(call: Call, behaviour: Behaviour<A, E, R>): Effect.Effec
   return behaviour.begin(call)
 }
 
+/** A new result waits its turn if another step or a timeout could be racing it. */
+const deliverInOrder = ({ name, restore, session: { activity, journal, turns } }: Call): Effect.Effect<void> => {
+  const record = journal.get(name)
+  return record?.state === "Done" && activity.isConcurrent ? restore(turns.queue(record.index)) : Effect.void
+}
+
 const end = ({ name, session, task, trace, visit }: Call, exit: Exit.Exit<unknown, unknown>): void => {
   task.end()
   trace.ended.push(visit)
@@ -159,7 +165,10 @@ export const makeCall = <A, E, R>(name: string, behaviour: Behaviour<A, E, R>): 
       const answer = Effect.suspend((): Effect.Effect<A, unknown, R> => {
         if (outcome !== undefined) return repeat(call, outcome, behaviour.errorSchema)
         if (record?.state !== "Done") {
-          return Effect.flatMap(restore(session.turns.take(Infinity)), () => start(call, behaviour))
+          return restore(session.turns.take(Infinity)).pipe(
+            Effect.flatMap(() => start(call, behaviour)),
+            Effect.tap(() => deliverInOrder(call))
+          )
         }
         session.skip(name)
         return Effect.zipLeft(
