@@ -36,10 +36,7 @@ export const contentsOf = (cause: Cause.Cause<unknown>): Contents => {
       : Object.values(Object.getOwnPropertyDescriptors(value)).map((property) => property.value)
     for (const member of members) add(member, isCollection ? contents.collected : into, depth + 1)
   }
-  const errors = errorsOf(cause)
-  for (const error of errors) {
-    add(error, Cause.isParallelType(cause) && errors.length > 1 ? contents.collected : contents.alone, 0)
-  }
+  for (const error of errorsOf(cause)) add(error, contents.alone, 0)
   return contents
 }
 
