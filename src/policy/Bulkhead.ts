@@ -30,7 +30,12 @@ export const TypeId: unique symbol = Symbol.for("effect-resilience/Bulkhead")
  */
 export type TypeId = typeof TypeId
 
-/** Share one per dependency: one made per call limits nothing. */
+/**
+ * Share one per dependency: one made per call limits nothing.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Bulkhead {
   readonly [TypeId]: TypeId
   readonly pipe: Pipeable["pipe"]
@@ -42,7 +47,12 @@ export interface Bulkhead {
   readonly settings: Settings
 }
 
-/** Makes an empty bulkhead. */
+/**
+ * Makes an empty bulkhead.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const make = (options: Options): Effect.Effect<Bulkhead> =>
   Effect.sync(() => {
     const guard = new BulkheadGuard(options)
@@ -50,7 +60,12 @@ export const make = (options: Options): Effect.Effect<Bulkhead> =>
     return makeHandle(TypeId, { _tag: "Bulkhead", name, guard, settings: loneSettings(guard, { name }) })
   })
 
-/** Runs an effect in a slot, or fails with the reason `Shed`. Any exit frees the slot. */
+/**
+ * Runs an effect in a slot, or fails with the reason `Shed`. Any exit frees the slot.
+ *
+ * @since 0.1.0
+ * @category combinators
+ */
 export const protect: {
   (bulkhead: Bulkhead): <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Transient, R>
   <A, E, R>(self: Effect.Effect<A, E, R>, bulkhead: Bulkhead): Effect.Effect<A, E | Transient, R>
@@ -59,6 +74,11 @@ export const protect: {
   <A, E, R>(self: Effect.Effect<A, E, R>, { settings }: Bulkhead) => protectTarget({ settings, run: () => self })
 )
 
-/** The calls that run and that wait now. */
+/**
+ * The calls that run and that wait now.
+ *
+ * @since 0.1.0
+ * @category getters
+ */
 export const load = (self: Bulkhead): Effect.Effect<{ readonly running: number; readonly queued: number }> =>
   Effect.sync(() => ({ running: self.guard.running, queued: self.guard.queue.size }))

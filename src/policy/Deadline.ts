@@ -33,6 +33,9 @@ const withinStream = <A, E, R>(
 /**
  * Interrupts an effect or a stream that outlasts `duration`, and fails with a Timeout. A model call inside it fails as
  * at its chain's own deadline, with its attempts, usage and partial text. It can only shorten an outer deadline.
+ *
+ * @since 0.1.0
+ * @category combinators
  */
 export const within: {
   (
@@ -46,7 +49,12 @@ export const within: {
     Effect.isEffect(self) ? withinEffect(self, duration) : withinStream(self, duration)
 )
 
-/** The time left, or `Duration.infinity` with no deadline. Send this to another process, since clocks differ. */
+/**
+ * The time left, or `Duration.infinity` with no deadline. Send this to another process, since clocks differ.
+ *
+ * @since 0.1.0
+ * @category getters
+ */
 export const remaining: Effect.Effect<Duration.Duration> = withFiber((fiber) =>
   Effect.succeed(Duration.millis(readLocal(fiber, currentFrame).deadline.at - new Timers(fiber).now()))
 )

@@ -37,7 +37,12 @@ const adding = <R>(handler: Handler<R>): Effect.Effect<ReadonlyArray<Handler>, n
       )
   ])
 
-/** Hands every event raised inside an effect to `handler`. */
+/**
+ * Hands every event raised inside an effect to `handler`.
+ *
+ * @since 0.1.0
+ * @category combinators
+ */
 export const subscribe: {
   <R2>(handler: Handler<R2>): <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R | R2>
   <A, E, R, R2>(self: Effect.Effect<A, E, R>, handler: Handler<R2>): Effect.Effect<A, E, R | R2>
@@ -47,9 +52,19 @@ export const subscribe: {
     Effect.flatMap(adding(handler), (listeners) => withLocal(self, currentListeners, listeners))
 )
 
-/** Hands every event of the program that it is provided to to `handler`. */
+/**
+ * Hands every event of the program that it is provided to to `handler`.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = <R>(handler: Handler<R>): Layer.Layer<never, never, R> =>
   Layer.scopedDiscard(Effect.flatMap(adding(handler), (listeners) => register(currentListeners, listeners.at(-1)!)))
 
-/** One line for a person to read. */
+/**
+ * One line for a person to read.
+ *
+ * @since 0.1.0
+ * @category getters
+ */
 export const describe = (event: Event): string => `${event.provider}: ${summary(event)}`

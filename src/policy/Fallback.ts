@@ -15,20 +15,35 @@ import type * as Policy from "./Policy.js"
 
 export type { FallbackOn }
 
-/** What holds for a whole chain. */
+/**
+ * What holds for a whole chain.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** Limits the whole call. A provider that others follow gets half of the time left, and is then stopped. */
   readonly deadline?: Duration.DurationInput | undefined
   readonly fallbackOn?: FallbackOn | undefined
 }
 
-/** One way to get the result. */
+/**
+ * One way to get the result.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Candidate<A, E, R> {
   readonly effect: Effect.Effect<A, E, R>
   readonly policy: Policy.Policy<any>
 }
 
-/** A result and where it came from. */
+/**
+ * A result and where it came from.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Answer<out A> {
   readonly value: A
   /** The name of the policy whose effect answered. */
@@ -48,6 +63,9 @@ const routeOf = (options: Options): Route =>
  *
  * @example
  * Fallback.run([{ effect: fromPrimary, policy: primary }, { effect: fromReplica, policy: replica }])
+ *
+ * @since 0.1.0
+ * @category combinators
  */
 export const run = <C extends Candidate<any, any, any>>(
   candidates: ReadonlyArray<C>,
@@ -67,7 +85,12 @@ export const run = <C extends Candidate<any, any, any>>(
     })
   })
 
-/** Works out the worst case of a chain of policies from their options alone. */
+/**
+ * Works out the worst case of a chain of policies from their options alone.
+ *
+ * @since 0.1.0
+ * @category getters
+ */
 export const explain = (
   policies: ReadonlyArray<Policy.Options<never>>,
   options: Options = {}

@@ -31,7 +31,12 @@ export const TypeId: unique symbol = Symbol.for("effect-resilience/Hedge")
  */
 export type TypeId = typeof TypeId
 
-/** Share one per kind of call, so that it learns their latency. */
+/**
+ * Share one per kind of call, so that it learns their latency.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Hedge {
   readonly [TypeId]: TypeId
   readonly pipe: Pipeable["pipe"]
@@ -43,7 +48,12 @@ export interface Hedge {
   readonly settings: Settings
 }
 
-/** Makes a hedge that has seen no latency yet. */
+/**
+ * Makes a hedge that has seen no latency yet.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const make = (options: Options): Effect.Effect<Hedge> =>
   Effect.sync(() => {
     const guard = new HedgeGuard(options)
@@ -56,7 +66,12 @@ export const make = (options: Options): Effect.Effect<Hedge> =>
     })
   })
 
-/** Runs an effect a second time if it is slow. It retries nothing, and fails only when both runs have. */
+/**
+ * Runs an effect a second time if it is slow. It retries nothing, and fails only when both runs have.
+ *
+ * @since 0.1.0
+ * @category combinators
+ */
 export const protect: {
   (hedge: Hedge): <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Transient, R>
   <A, E, R>(self: Effect.Effect<A, E, R>, hedge: Hedge): Effect.Effect<A, E | Transient, R>

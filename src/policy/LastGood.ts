@@ -12,10 +12,20 @@ import { fresh, type LastGood, makeCache, type Options, type Served } from "./st
 
 export { type LastGood, type Options, type Served, TypeId } from "./staleness.js"
 
-/** Makes an empty cache. */
+/**
+ * Makes an empty cache.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const make = <A>(options: Options): Effect.Effect<LastGood<A>> => Effect.sync(() => makeCache(options))
 
-/** Runs an effect and keeps its result under `key`. If it fails, serves the kept result while that is young enough. */
+/**
+ * Runs an effect and keeps its result under `key`. If it fails, serves the kept result while that is young enough.
+ *
+ * @since 0.1.0
+ * @category combinators
+ */
 export const protect: {
   <A>(cache: LastGood<A>, key: string): <E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<Served<A>, E, R>
   <A, E, R>(self: Effect.Effect<NoInfer<A>, E, R>, cache: LastGood<A>, key: string): Effect.Effect<Served<A>, E, R>

@@ -26,11 +26,19 @@ export type { Guarding, Options } from "./options.js"
  *
  * @example
  * const policy = yield* Policy.make({ retry: { maxAttempts: 3 }, timeout: "30 seconds", breaker: {} })
+ *
+ * @since 0.1.0
+ * @category constructors
  */
 export const make = <E = unknown>(options: Options<E> = {}): Effect.Effect<Policy<E>> =>
   Effect.map(buildDependency(options), asPolicy)
 
-/** Runs an effect under a policy. It fails with the effect's own last error, or a Transient if a guard ended it. */
+/**
+ * Runs an effect under a policy. It fails with the effect's own last error, or a Transient if a guard ended it.
+ *
+ * @since 0.1.0
+ * @category combinators
+ */
 export const protect: {
   <E0>(policy: Policy<E0>): <A, E extends E0, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Transient, R>
   <A, E, R>(self: Effect.Effect<A, E, R>, policy: Policy<NoInfer<E>>): Effect.Effect<A, E | Transient, R>
@@ -43,6 +51,9 @@ export const protect: {
 /**
  * Guards a lookup by key. Calls for one key share a single flight, and with `lastGood` a failed call gets the key's
  * last good value.
+ *
+ * @since 0.1.0
+ * @category combinators
  */
 export const keyed = <A, E, R>(
   policy: Policy<NoInfer<E>>,
@@ -60,6 +71,11 @@ export const keyed = <A, E, R>(
     }
   })
 
-/** Works out the worst case from options alone. */
+/**
+ * Works out the worst case from options alone.
+ *
+ * @since 0.1.0
+ * @category getters
+ */
 export const explain = <E>(options: Options<E>): Effect.Effect<Explanation> =>
   Effect.flatMap(buildDependency(options), (settings) => explainChain([settings], settings.deadlineMillis, "Effects"))

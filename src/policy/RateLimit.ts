@@ -30,7 +30,12 @@ export const TypeId: unique symbol = Symbol.for("effect-resilience/RateLimit")
  */
 export type TypeId = typeof TypeId
 
-/** Share one per allowance, which may span several models. */
+/**
+ * Share one per allowance, which may span several models.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface RateLimit {
   readonly [TypeId]: TypeId
   readonly pipe: Pipeable["pipe"]
@@ -42,7 +47,12 @@ export interface RateLimit {
   readonly settings: Settings
 }
 
-/** Makes a limit with its whole allowance. */
+/**
+ * Makes a limit with its whole allowance.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const make = (options: Options): Effect.Effect<RateLimit> =>
   Effect.sync(() => {
     const guard = new RateLimitGuard(options)
@@ -50,12 +60,22 @@ export const make = (options: Options): Effect.Effect<RateLimit> =>
     return makeHandle(TypeId, { _tag: "RateLimit", name, guard, settings: loneSettings(guard, { name }) })
   })
 
-/** What one call uses beside its request. */
+/**
+ * What one call uses beside its request.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Cost {
   readonly tokens: number
 }
 
-/** Runs an effect when there is room, or fails with the reason `Shed`. An interrupted wait costs nothing. */
+/**
+ * Runs an effect when there is room, or fails with the reason `Shed`. An interrupted wait costs nothing.
+ *
+ * @since 0.1.0
+ * @category combinators
+ */
 export const protect: {
   (limit: RateLimit, cost?: Cost): <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Transient, R>
   <A, E, R>(self: Effect.Effect<A, E, R>, limit: RateLimit, cost?: Cost): Effect.Effect<A, E | Transient, R>

@@ -28,6 +28,9 @@ interface State {
  *
  * @example
  * Effect.retry(request, Retry.schedule({ maxAttempts: 3 }))
+ *
+ * @since 0.1.0
+ * @category constructors
  */
 export const schedule = <E = unknown>(
   input?: Input,

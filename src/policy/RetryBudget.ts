@@ -32,7 +32,12 @@ export const TypeId: unique symbol = Symbol.for("effect-resilience/RetryBudget")
  */
 export type TypeId = typeof TypeId
 
-/** Share one per dependency. */
+/**
+ * Share one per dependency.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface RetryBudget {
   readonly [TypeId]: TypeId
   readonly pipe: Pipeable["pipe"]
@@ -44,7 +49,12 @@ export interface RetryBudget {
   readonly settings: Settings
 }
 
-/** Makes a budget that holds its reserve. */
+/**
+ * Makes a budget that holds its reserve.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const make = (options: Options = {}): Effect.Effect<RetryBudget> =>
   Effect.sync(() => {
     const guard = new BudgetGuard(options)
@@ -57,7 +67,12 @@ export const make = (options: Options = {}): Effect.Effect<RetryBudget> =>
     })
   })
 
-/** Retries an effect with the default backoff while the budget allows. For other delays, give it to a `Policy`. */
+/**
+ * Retries an effect with the default backoff while the budget allows. For other delays, give it to a `Policy`.
+ *
+ * @since 0.1.0
+ * @category combinators
+ */
 export const protect: {
   (budget: RetryBudget): <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Transient, R>
   <A, E, R>(self: Effect.Effect<A, E, R>, budget: RetryBudget): Effect.Effect<A, E | Transient, R>
@@ -66,6 +81,11 @@ export const protect: {
   <A, E, R>(self: Effect.Effect<A, E, R>, { settings }: RetryBudget) => protectTarget({ settings, run: () => self })
 )
 
-/** How many retries it would grant now. */
+/**
+ * How many retries it would grant now.
+ *
+ * @since 0.1.0
+ * @category getters
+ */
 export const available = (self: RetryBudget): Effect.Effect<number> =>
   Effect.map(monotonicNow, (now) => Math.max(0, Math.floor(self.guard.available(now) + 1e-9)))

@@ -32,7 +32,12 @@ interface Flight<A, E> {
   callers: number
 }
 
-/** The work in flight, by key. Keys are compared with `Equal`. */
+/**
+ * The work in flight, by key. Keys are compared with `Equal`.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface SingleFlight<in out A, in out E = never> {
   readonly [TypeId]: TypeId
   readonly pipe: Pipeable["pipe"]
@@ -43,7 +48,12 @@ export interface SingleFlight<in out A, in out E = never> {
   readonly flights: MutableHashMap.MutableHashMap<unknown, Flight<A, E>>
 }
 
-/** Makes a group with nothing in flight. */
+/**
+ * Makes a group with nothing in flight.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const make = <A, E = never>(): Effect.Effect<SingleFlight<A, E>> =>
   Effect.sync(() =>
     makeHandle(TypeId, { _tag: "SingleFlight", flights: MutableHashMap.empty<unknown, Flight<A, E>>() })
@@ -52,6 +62,9 @@ export const make = <A, E = never>(): Effect.Effect<SingleFlight<A, E>> =>
 /**
  * Runs an effect, or joins the one in flight under `key`. The work has the first caller's services and deadline, and
  * is interrupted only when every caller has been.
+ *
+ * @since 0.1.0
+ * @category combinators
  */
 export const protect: {
   <A, E>(group: SingleFlight<A, E>, key: unknown): <R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>

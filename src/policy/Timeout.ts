@@ -4,10 +4,20 @@
 import type * as Duration from "effect/Duration"
 import type * as Schedule from "effect/Schedule"
 
-/** One limit for every attempt, or a Schedule whose delays are the limits in turn. Its last delay repeats. */
+/**
+ * One limit for every attempt, or a Schedule whose delays are the limits in turn. Its last delay repeats.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export type PerAttempt = Duration.DurationInput | Schedule.Schedule<unknown, void>
 
-/** A limit for each phase. `Duration.infinity` lifts one. All but `attempt` apply to HTTP calls only. */
+/**
+ * A limit for each phase. `Duration.infinity` lifts one. All but `attempt` apply to HTTP calls only.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Phases {
   /** Until a connection is ready, TLS included. Needs `NodeTransport`. Default: 10 seconds. */
   readonly connect?: Duration.DurationInput | undefined
@@ -21,5 +31,10 @@ export interface Phases {
   readonly attempt?: PerAttempt | undefined
 }
 
-/** The `timeout` option. A bare duration or Schedule limits the whole attempt. */
+/**
+ * The `timeout` option. A bare duration or Schedule limits the whole attempt.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export type Input = PerAttempt | Phases

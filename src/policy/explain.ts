@@ -10,7 +10,12 @@ import { longTimeoutMillis } from "./engine/retryDecision.js"
 import { shareOf } from "./engine/route.js"
 import { attemptLimit } from "./engine/timeouts.js"
 
-/** What settings come to at worst. */
+/**
+ * What settings come to at worst.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Explanation {
   /** Infinity if nothing ends the retries. */
   readonly maxRequests: number

@@ -23,7 +23,12 @@ export const TypeId: unique symbol = Symbol.for("effect-resilience/Policy")
  */
 export type TypeId = typeof TypeId
 
-/** Guards for effects that fail with `E`. */
+/**
+ * Guards for effects that fail with `E`.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Policy<in E = unknown> {
   readonly [TypeId]: TypeId
   readonly pipe: Pipeable["pipe"]

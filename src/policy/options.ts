@@ -12,7 +12,12 @@ import type * as Retry from "./Retry.js"
 import type * as RetryBudget from "./RetryBudget.js"
 import type * as Timeout from "./Timeout.js"
 
-/** The guards. Each takes options, one that was made on its own in order to share it, or `false` for none. */
+/**
+ * The guards. Each takes options, one that was made on its own in order to share it, or `false` for none.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Guarding {
   /** Default: 4 attempts, with delays from 200 millis doubling to 8 seconds, and full jitter. */
   readonly retry?: Retry.Input | undefined
@@ -39,7 +44,12 @@ export interface Guarding {
   readonly adaptive?: AdaptiveOptions | false | undefined
 }
 
-/** A policy retries and holds by default. Its other guards are off until they are given. */
+/**
+ * A policy retries and holds by default. Its other guards are off until they are given.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options<in E = unknown> extends Guarding {
   /** The dependency, as messages and events name it. */
   readonly name?: string | undefined

@@ -6,10 +6,18 @@ import type { Failure } from "../failure/Failure.js"
 /**
  * How a delay `d` is spread, so that callers who failed together do not return together: `full` draws from 0 to `d`,
  * `equal` from `d / 2` to `d`, and `decorrelated` from the base delay to three times the last one.
+ *
+ * @since 0.1.0
+ * @category options
  */
 export type Jitter = "full" | "equal" | "decorrelated" | "none"
 
-/** When to try again, and how often. */
+/**
+ * When to try again, and how often.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** Requests to one provider, the first included. Default: 4, or as many as `schedule` allows. */
   readonly maxAttempts?: number | undefined
@@ -27,5 +35,10 @@ export interface Options {
   readonly schedule?: Schedule.Schedule<unknown, Failure> | undefined
 }
 
-/** The `retry` option. A bare Schedule is short for `{ schedule }`, and `false` for `{ maxAttempts: 1 }`. */
+/**
+ * The `retry` option. A bare Schedule is short for `{ schedule }`, and `false` for `{ maxAttempts: 1 }`.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export type Input = Options | Schedule.Schedule<unknown, Failure> | false

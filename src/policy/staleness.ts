@@ -25,7 +25,12 @@ export const TypeId: unique symbol = Symbol.for("effect-resilience/LastGood")
  */
 export type TypeId = typeof TypeId
 
-/** What to keep, and for how long. */
+/**
+ * What to keep, and for how long.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** An older value is not served. */
   readonly maxStaleness: Duration.DurationInput
@@ -39,7 +44,12 @@ export interface Options {
   readonly classify?: ((error: any) => Option.Option<Failure>) | undefined
 }
 
-/** A value and how old it is. */
+/**
+ * A value and how old it is.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Served<out A> {
   readonly value: A
   /** Whether the call failed and this is an earlier result. */
@@ -47,7 +57,12 @@ export interface Served<out A> {
   readonly age: Duration.Duration
 }
 
-/** The last good values, by key. */
+/**
+ * The last good values, by key.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface LastGood<in out A> {
   readonly [TypeId]: TypeId
   readonly pipe: Pipeable["pipe"]

@@ -21,13 +21,23 @@ import * as check from "../util/check.js"
 import { ends, FleetGuard, type News } from "./fleet/FleetGuard.js"
 import { Notice, space } from "./fleet/notice.js"
 
-/** How quickly news travels. */
+/**
+ * How quickly news travels.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** Default: 500 millis. */
   readonly pollEvery?: Duration.DurationInput | undefined
 }
 
-/** Joins the program that it is provided to to the others on the same store. Their clocks must agree to within a second or so. */
+/**
+ * Joins the program that it is provided to to the others on the same store. Their clocks must agree to within a second or so.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (options: Options = {}): Layer.Layer<never, never, Store> =>
   Layer.scopedDiscard(Effect.gen(function*() {
     const pollMillis = check.limit("pollEvery", check.known("Fleet", options, ["pollEvery"]).pollEvery ?? "500 millis")

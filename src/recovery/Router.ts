@@ -31,7 +31,12 @@ export { decide, type Odds, type Situation, type Strategy } from "./router/decis
 export { Report } from "./router/report.js"
 export { Router, type Service } from "./router/routing.js"
 
-/** What the router reports to, and what it may do. */
+/**
+ * What the router reports to, and what it may do.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** Gets each report, and the failure with its step, elapsed time, input hash and dependency. Default: a debug log. */
   readonly onReport?: ((report: Report, failure: Diagnosis) => Effect.Effect<unknown>) | undefined
@@ -150,5 +155,10 @@ const make = (options: Options) =>
     } satisfies Service
   })
 
-/** Routes every failure of the program that it is provided to. */
+/**
+ * Routes every failure of the program that it is provided to.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (options: Options = {}): Layer.Layer<Router> => Layer.scoped(Router, make(options))

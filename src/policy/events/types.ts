@@ -3,10 +3,20 @@ import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type { Attempt, Failure, Phase, Reason } from "../../failure/Failure.js"
 
-/** What follows an attempt. `Nothing` follows a success, a cancellation, or a failure beside a hedge. */
+/**
+ * What follows an attempt. `Nothing` follows a success, a cancellation, or a failure beside a hedge.
+ *
+ * @since 0.1.0
+ * @category events
+ */
 export type Next = "Nothing" | "Retry" | "Repair" | "Correct" | "FallBack" | "GiveUp"
 
-/** A request ended. */
+/**
+ * A request ended.
+ *
+ * @since 0.1.0
+ * @category events
+ */
 export interface Attempted extends Attempt {
   readonly _tag: "Attempted"
   /** The same for every attempt of one call, and unique in this process. */
@@ -23,7 +33,12 @@ export interface Attempted extends Attempt {
   readonly tenant?: string | undefined
 }
 
-/** A call starts to wait. `Held` is for a wait that the provider stated to another call. */
+/**
+ * A call starts to wait. `Held` is for a wait that the provider stated to another call.
+ *
+ * @since 0.1.0
+ * @category events
+ */
 export interface Waiting {
   readonly _tag: "Waiting"
   readonly provider: string
@@ -36,6 +51,9 @@ export interface Waiting {
 /**
  * A call that has nowhere else to go starts to wait: for an outage to end, for a slot under the provider's learned
  * capacity, or for room in a quota that its headers state.
+ *
+ * @since 0.2.0
+ * @category events
  */
 export interface Queued {
   readonly _tag: "Queued"
@@ -45,7 +63,12 @@ export interface Queued {
   readonly tenant?: string | undefined
 }
 
-/** A limit ended an attempt. */
+/**
+ * A limit ended an attempt.
+ *
+ * @since 0.1.0
+ * @category events
+ */
 export interface TimedOut {
   readonly _tag: "TimedOut"
   readonly provider: string
@@ -55,7 +78,12 @@ export interface TimedOut {
   readonly tenant?: string | undefined
 }
 
-/** A guard turned a call away, so no request was sent. */
+/**
+ * A guard turned a call away, so no request was sent.
+ *
+ * @since 0.1.0
+ * @category events
+ */
 export interface Refused {
   readonly _tag: "Refused"
   readonly provider: string
@@ -64,7 +92,12 @@ export interface Refused {
   readonly tenant?: string | undefined
 }
 
-/** A chain left `provider` for the next one. */
+/**
+ * A chain left `provider` for the next one.
+ *
+ * @since 0.1.0
+ * @category events
+ */
 export interface FellBack {
   readonly _tag: "FellBack"
   readonly provider: string
@@ -74,7 +107,12 @@ export interface FellBack {
   readonly tenant?: string | undefined
 }
 
-/** A second request was sent, because the one to `provider` was slow. */
+/**
+ * A second request was sent, because the one to `provider` was slow.
+ *
+ * @since 0.1.0
+ * @category events
+ */
 export interface Hedged {
   readonly _tag: "Hedged"
   readonly provider: string
@@ -84,7 +122,12 @@ export interface Hedged {
   readonly tenant?: string | undefined
 }
 
-/** A circuit breaker changed state. */
+/**
+ * A circuit breaker changed state.
+ *
+ * @since 0.1.0
+ * @category events
+ */
 export interface BreakerChanged {
   readonly _tag: "BreakerChanged"
   readonly provider: string
@@ -99,7 +142,12 @@ export interface BreakerChanged {
   readonly partition?: string | undefined
 }
 
-/** A call failed and got the last good value instead. */
+/**
+ * A call failed and got the last good value instead.
+ *
+ * @since 0.1.0
+ * @category events
+ */
 export interface ServedStale {
   readonly _tag: "ServedStale"
   readonly provider: string
@@ -124,7 +172,12 @@ export interface Corrected {
   readonly tenant?: string | undefined
 }
 
-/** Anything that a guard reports. Later releases may add kinds, so give a `switch` a default. */
+/**
+ * Anything that a guard reports. Later releases may add kinds, so give a `switch` a default.
+ *
+ * @since 0.1.0
+ * @category events
+ */
 export type Event =
   | Attempted
   | Waiting
@@ -137,5 +190,10 @@ export type Event =
   | Queued
   | Corrected
 
-/** Handles events in order. The call waits for it, though never past its deadline, so hand slow work to a queue. */
+/**
+ * Handles events in order. The call waits for it, though never past its deadline, so hand slow work to a queue.
+ *
+ * @since 0.1.0
+ * @category events
+ */
 export type Handler<R = never> = (event: Event) => Effect.Effect<unknown, never, R>

@@ -3,7 +3,12 @@ import type * as Duration from "effect/Duration"
 import * as check from "../../util/check.js"
 import type { Guard, Permit, Request } from "../engine/guard.js"
 
-/** How many retries a dependency gets. */
+/**
+ * How many retries a dependency gets.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** Retries earned by each success, from 0 to 100. Default: 0.5. */
   readonly ratio?: number | undefined

@@ -6,7 +6,12 @@ import type { Guard, Permit, Rejected, Request } from "../engine/guard.js"
 import { notSent, refused } from "../engine/rejection.js"
 import { FairQueue, type Waiter } from "./FairQueue.js"
 
-/** How many calls may run and wait. */
+/**
+ * How many calls may run and wait.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** Calls in flight at once. */
   readonly maxConcurrent: number

@@ -4,7 +4,12 @@ import * as check from "../../util/check.js"
 import type { Guard, Permit } from "../engine/guard.js"
 import type { Hedging } from "../engine/settings.js"
 
-/** When to send the second request, and where. Give `delay`, `quantile` or both. */
+/**
+ * When to send the second request, and where. Give `delay`, `quantile` or both.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** A fixed wait. Beside `quantile`, it holds until there are 20 samples. */
   readonly delay?: Duration.DurationInput | undefined

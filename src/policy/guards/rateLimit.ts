@@ -6,7 +6,12 @@ import type { Guard, Permit, Rejected, Request } from "../engine/guard.js"
 import { notSent, refused } from "../engine/rejection.js"
 import { Pacer } from "./Pacer.js"
 
-/** The allowance. Give `requests`, `tokens` or both. */
+/**
+ * The allowance. Give `requests`, `tokens` or both.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   readonly requests?: number | undefined
   /** A model call books an estimate, and settles it against the usage that the provider reports. */

@@ -1,7 +1,12 @@
 import type * as Duration from "effect/Duration"
 import * as check from "../../../util/check.js"
 
-/** The bounds of the queues that form when a provider is full, or its quota is spent. */
+/**
+ * The bounds of the queues that form when a provider is full, or its quota is spent.
+ *
+ * @since 0.2.0
+ * @category options
+ */
 export interface AdaptiveOptions {
   /** Calls that may wait in one queue. Default: 100,000. */
   readonly maxQueue?: number | undefined

@@ -21,7 +21,12 @@ export const TypeId: unique symbol = Symbol.for("effect-resilience/Breaker")
  */
 export type TypeId = typeof TypeId
 
-/** Share one per dependency: one made per call never opens. */
+/**
+ * Share one per dependency: one made per call never opens.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Breaker {
   readonly [TypeId]: TypeId
   readonly pipe: Pipeable["pipe"]

@@ -5,7 +5,12 @@ import type { Failure } from "../../../failure/Failure.js"
 import * as check from "../../../util/check.js"
 import type * as Circuit from "./circuit.js"
 
-/** When a breaker opens and how it closes again. */
+/**
+ * When a breaker opens and how it closes again.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** The dependency, as events name it. Default: the policy's name. */
   readonly name?: string | undefined
