@@ -7,7 +7,7 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^effect-resilience$/, replacement: `${src}/index.ts` },
-      { find: /^effect-resilience\/(\w+)$/, replacement: `${src}/$1.ts` }
+      { find: /^effect-resilience\/([\w-]+)$/, replacement: `${src}/$1.ts` }
     ]
   },
   test: {

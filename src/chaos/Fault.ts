@@ -24,7 +24,9 @@ export const Reply = Schema.Struct({
   usage: Schema.optional(Schema.Struct({
     inputTokens: Schema.optional(Count),
     outputTokens: Schema.optional(Count),
-    cachedInputTokens: Schema.optional(Count)
+    cachedInputTokens: Schema.optional(Count),
+    cacheWriteTokens: Schema.optional(Count),
+    reasoningTokens: Schema.optional(Count)
   }))
 })
 

@@ -121,7 +121,7 @@ const forwardTo = (upstream: string): Effect.Effect<Forward, never, Scope.Scope>
  */
 export const make = (script: Script, options: Options = {}): Effect.Effect<FaultServer, ListenError, Scope.Scope> =>
   Effect.gen(function*() {
-    check.known("FaultServer", options, ["reply", "port", "upstream", "onRequest"])
+    check.known("FaultServer", options, ["reply", "strict", "port", "upstream", "onRequest"])
     const next = director(script)
     const tape = new Tape()
     const forward = options.upstream === undefined ? undefined : yield* forwardTo(options.upstream)
@@ -143,7 +143,10 @@ export const make = (script: Script, options: Options = {}): Effect.Effect<Fault
         const fault = next(seen)
         if (options.onRequest === undefined) response.once("close", tape.add(seen, fault))
         else yield* options.onRequest(seen, fault)
-        yield* respond(response, play(fault, seen, { replies: options.reply, upstream: forward?.(request, target) }))
+        yield* respond(
+          response,
+          play(fault, seen, { replies: options.reply, strict: options.strict, upstream: forward?.(request, target) })
+        )
       })
 
     const server = createServer(

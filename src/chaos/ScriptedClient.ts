@@ -25,6 +25,8 @@ export type { Request } from "./request.js"
 export interface Options {
   /** What good replies say. */
   readonly reply?: Replies | undefined
+  /** Whether a request that the real vendor would refuse gets its 400. Default: true. */
+  readonly strict?: boolean | undefined
 }
 
 /**
@@ -55,12 +57,15 @@ export class ScriptedClient extends Context.Tag("effect-resilience/ScriptedClien
  */
 export const make = (script: Script, options: Options = {}): Effect.Effect<Service> =>
   Effect.sync(() => {
-    check.known("ScriptedClient", options, ["reply"])
+    check.known("ScriptedClient", options, ["reply", "strict"])
     const next = director(script)
     const tape = new Tape()
     const client = makeClient((request, progress) => {
       const fault = next(request)
-      return [play(fault, request, { progress, replies: options.reply }), tape.add(request, fault)]
+      return [
+        play(fault, request, { progress, replies: options.reply, strict: options.strict }),
+        tape.add(request, fault)
+      ]
     })
     return { client, requests: Effect.sync(() => tape.read()) }
   })

@@ -37,9 +37,9 @@ export interface ScriptedProvider {
  */
 export const make = (
   script: ScriptedClient.Script,
-  { name = "scripted", reply, ...guarding }: Options = {}
+  { name = "scripted", reply, strict, ...guarding }: Options = {}
 ): Effect.Effect<ScriptedProvider> =>
-  Effect.map(ScriptedClient.make(script, { reply }), ({ client, requests }) => ({
+  Effect.map(ScriptedClient.make(script, { reply, strict }), ({ client, requests }) => ({
     layer: OpenAi.layer({ name, model: name, baseUrl: "http://scripted.invalid/v1", ...guarding }).pipe(
       Layer.provide(Layer.succeed(HttpClient.HttpClient, client))
     ),

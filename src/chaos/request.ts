@@ -31,11 +31,16 @@ export const observe = (request: HttpClientRequest.HttpClientRequest, url: URL, 
   at
 })
 
-export type Api = "anthropic" | "openai" | "groq" | "responses" | "other"
+export type Api = "anthropic" | "openai" | "groq" | "responses" | "gemini" | "embeddings" | "other"
 
 export const apiOf = ({ url }: Request): Api => {
   const path = url.replace(/\/*(?:[?#].*)?$/s, "")
   if (path.endsWith("/v1/messages")) return "anthropic"
   if (path.endsWith("/responses")) return "responses"
+  if (path.endsWith("/embeddings")) return "embeddings"
+  if (/:(?:streamG|g)enerateContent$/.test(path)) return "gemini"
   return path.endsWith("/openai/v1/chat/completions") ? "groq" : path.endsWith("/chat/completions") ? "openai" : "other"
 }
+
+export const wantsStream = ({ body, url }: Request): boolean =>
+  body?.stream === true || url.includes(":streamGenerateContent")

@@ -9,6 +9,7 @@ import type { Switch } from "./corrections/correction.js"
 import type { Dialect } from "./dialects/dialect.js"
 import { openai } from "./dialects/openai.js"
 import { responses } from "./dialects/responses.js"
+import { type EmbeddingOptions, makeEmbedder } from "./embeddings/endpoint.js"
 import { Provider } from "./Provider.js"
 import { credentialOf } from "./providers/apiKey.js"
 import type { Backend } from "./providers/backend.js"
@@ -89,3 +90,27 @@ export const layer = (options: Options): Layer.Layer<Provider, never, HttpClient
  */
 export const layerConfig = (options: FromConfig<Options> = {}): Layer.Layer<Provider, ConfigError, HttpClient> =>
   Layer.effect(Provider, Effect.flatMap(readConfig<Options>("OPENAI", options), (read) => make(...read)))
+
+/**
+ * `baseUrl` defaults to `https://api.openai.com/v1`.
+ *
+ * @since 0.2.0
+ * @category options
+ */
+export interface EmbedderOptions extends EmbeddingOptions, Pick<Options, "apiKey" | "keyHeader"> {}
+
+/**
+ * An embedding model, for `Embedder.fallback` or for a pool in it.
+ *
+ * @since 0.2.0
+ * @category layers
+ */
+export const embedder = (
+  { apiKey, keyHeader, ...options }: EmbedderOptions
+): Layer.Layer<Provider, never, HttpClient> =>
+  Layer.effect(
+    Provider,
+    Effect.suspend(() =>
+      makeEmbedder(addressOf({ apiKey, keyHeader, baseUrl: options.baseUrl }, "/embeddings"), options)
+    )
+  )

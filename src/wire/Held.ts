@@ -22,12 +22,27 @@ const weigh = (value: unknown): number => {
   return bytes
 }
 
+const maxBlankRun = 100_000
+
+export type Overflow =
+  | { readonly _tag: "TooLarge"; readonly limit: number }
+  /** The model writes white space without end. */
+  | { readonly _tag: "Runaway" }
+
 export class Held {
-  bytes = 0
+  private bytes = 0
   /** The characters that the model has written. */
   written = 0
   /** How many of the last characters are blank. A model that is stuck writes nothing else. */
-  blankRun = 0
+  private blankRun = 0
+
+  faultPast(limit: number): Overflow | undefined {
+    return this.bytes > limit
+      ? { _tag: "TooLarge", limit }
+      : this.blankRun > maxBlankRun
+      ? { _tag: "Runaway" }
+      : undefined
+  }
 
   /** Adds a piece that is no new output: a signature, or words that the server sends in two forms. */
   copy(buffer: TextBuffer, piece: string): void {

@@ -3,7 +3,7 @@ import * as Either from "effect/Either"
 import { isObject } from "../util/read.js"
 import { dialectOfEvent, isKeepAlive } from "./dialects.js"
 import { errorIn } from "./errors.js"
-import { type Delta, Held } from "./Held.js"
+import { type Delta, Held, type Overflow } from "./Held.js"
 import { parseBounded } from "./json.js"
 import type { Collector, Dialect, Reply, Tokens } from "./reply.js"
 import { EventParser } from "./sse.js"
@@ -16,9 +16,7 @@ export type StreamFault =
   | { readonly _tag: "Damaged"; readonly problem: string }
   | { readonly _tag: "Cut" }
   | { readonly _tag: "NoEvents" }
-  | { readonly _tag: "TooLarge"; readonly limit: number }
-  /** The model writes white space without end. */
-  | { readonly _tag: "Runaway" }
+  | Overflow
 
 export interface Options {
   /** The most bytes to hold, of one event and of the reply. */
@@ -30,8 +28,6 @@ export interface Options {
   /** Whether data that is not JSON is content. From a model it is some server's keep-alive. */
   readonly plainText?: boolean | undefined
 }
-
-const maxBlankRun = 100_000
 
 export class StreamReader {
   /** The first fault. Nothing after it is read. */
@@ -96,8 +92,7 @@ export class StreamReader {
     if (this.options.collect) {
       this.collector ??= dialect.collect(this.held)
       this.collector.push(event, this.fresh ?? [])
-      if (this.held.bytes > this.options.limit) this.fault = { _tag: "TooLarge", limit: this.options.limit }
-      else if (this.held.blankRun > maxBlankRun) this.fault = { _tag: "Runaway" }
+      this.fault = this.held.faultPast(this.options.limit)
     }
     this.stop = progress?.stop ?? this.stop
     this.finished ||= progress?.stop !== undefined

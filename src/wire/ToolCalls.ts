@@ -111,7 +111,7 @@ export class ToolCalls {
     this.byIndex.set(piece.index, call)
     if (call.id === undefined && piece.id !== undefined) call.id = this.held.keep(piece.id)
     if (call.id !== undefined) this.byId.set(call.id, call)
-    if (piece.name !== undefined && piece.name !== call.name && call.input.state !== "Closed") {
+    if (piece.name !== undefined && piece.name !== call.name) {
       // A name may come in pieces too, but only ahead of the arguments.
       if (call.name === undefined || piece.name.startsWith(call.name)) call.name = this.held.keep(piece.name)
       else if (call.input.state === "Empty") call.name += this.held.keep(piece.name)

@@ -1,6 +1,7 @@
 /** Errors in each provider's shape. */
 import type { ErrorKind } from "../Fault.js"
 import type { Api } from "../request.js"
+import type { Refusal } from "./strict/rule.js"
 
 type Shape = readonly [status: number, type: string, code?: string]
 
@@ -37,18 +38,37 @@ const shapes: Record<ErrorKind, readonly [message: string, anthropic: Shape, ope
   ]
 }
 
-const envelope = (api: Api, message: string, [, type, code]: Shape): object =>
+const googleStatuses: Readonly<Record<number, string>> = {
+  401: "UNAUTHENTICATED",
+  403: "PERMISSION_DENIED",
+  404: "NOT_FOUND",
+  429: "RESOURCE_EXHAUSTED",
+  500: "INTERNAL",
+  503: "UNAVAILABLE"
+}
+
+const envelope = (api: Api, message: string, [status, type, code]: Shape, param?: string): object =>
   api === "anthropic"
     ? { type: "error", error: { type, message } }
+    : api === "gemini"
+    ? { error: { code: status, message, status: googleStatuses[status] ?? "INVALID_ARGUMENT" } }
     : api === "other"
     ? { error: { message, code: code ?? type } }
-    : { error: { message, type, param: null, code: code ?? null } }
+    : { error: { message, type, param: param ?? null, code: code ?? null } }
 
 export const errorOf = (api: Api, kind: ErrorKind): { readonly status: number; readonly body: object } => {
   const [message, anthropic, openai] = shapes[kind]
   const shape = api === "anthropic" ? anthropic : openai
   return { status: shape[0], body: envelope(api, message, shape) }
 }
+
+export const refusalBody = (api: Api, { code, message, param }: Refusal): object =>
+  envelope(
+    api,
+    message,
+    code === undefined ? [400, "invalid_request_error"] : [400, "invalid_request_error", code],
+    param
+  )
 
 const kinds: Readonly<Record<number, ErrorKind>> = {
   401: "Auth",

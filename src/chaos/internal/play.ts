@@ -3,16 +3,18 @@ import * as Headers from "@effect/platform/Headers"
 import * as Effect from "effect/Effect"
 import type { Pull } from "../../http/response.js"
 import type { Progress } from "../../policy/engine/frame.js"
-import { at } from "../../util/read.js"
 import type { Fault, Reply } from "../Fault.js"
-import { apiOf, type Request } from "../request.js"
+import { apiOf, type Request, wantsStream } from "../request.js"
 import { answer, asJson, badSample, idHeaders, type Replies, replyTo } from "./answer.js"
-import { bodyFor, errorOf } from "./errors.js"
+import { bodyFor, errorOf, refusalBody } from "./errors.js"
 import { toSse } from "./replies.js"
 import { breakOff, bytesOf, end, hang, isStream, pieces, type Source, source } from "./source.js"
+import { refusalOf } from "./strict/refusal.js"
 
 export interface Stage {
   readonly replies?: Replies | undefined
+  /** False to answer requests that the real vendor would refuse. */
+  readonly strict?: boolean | undefined
   /** The caller's attempt, if it is in this process. */
   readonly progress?: Progress | undefined
   /** Gets the real response, in place of a made-up good one. */
@@ -67,9 +69,13 @@ const padded = (good: Source, ping: string, everyMillis: number, forMillis: numb
 const act = (
   fault: Fault,
   request: Request,
-  { progress, replies, upstream }: Stage
+  { progress, replies, strict = true, upstream }: Stage
 ): Effect.Effect<Source, unknown> => {
   const api = apiOf(request)
+  // A scripted error or a broken connection comes first, as it would before a real server had read the request.
+  const readsRequest = fault._tag !== "Status" && fault._tag !== "Error" && fault._tag !== "Connection"
+  const refusal = strict && readsRequest && upstream === undefined ? refusalOf(request) : undefined
+  if (refusal !== undefined) return Effect.succeed(withBody(400, refusalBody(api, refusal), {}))
   const good = (reply: Reply | undefined): Effect.Effect<Source, unknown> =>
     reply === undefined && upstream !== undefined
       ? upstream
@@ -90,7 +96,7 @@ const act = (
     }
     case "ErrorIn200": {
       const { body } = errorOf(api, fault.kind)
-      if (at(request.body, "stream") !== true) return Effect.succeed(withBody(200, body, {}))
+      if (!wantsStream(request)) return Effect.succeed(withBody(200, body, {}))
       const event = api === "anthropic" || api === "responses"
         ? { name: "error", data: { type: "error", ...body } }
         : { data: body }

@@ -38,7 +38,7 @@ export const source = (
 export const isStream = ({ head }: Source): boolean => head.headers["content-type"]?.includes("event-stream") ?? false
 
 const content = /"(?:content|text|delta|thinking|reasoning|partial_json|arguments)":\s*"[^"]/
-const terminal = /\[DONE\]|"(?:finish|stop)_reason":\s*"|"response\.(?:completed|incomplete)"/
+const terminal = /\[DONE\]|"(?:finish|stop)_reason":\s*"|"finishReason"|"response\.(?:completed|incomplete)"/
 
 /** The events up to and including the `after`th that has content, and never the last ones. */
 const firstEvents = (self: Source, after: number): Effect.Effect<Array<string>, unknown> =>

@@ -72,7 +72,7 @@ export const routeOf = (options: Options): Route => {
 }
 
 /** The second "openai" in a chain is "openai-2". */
-const uniqueNames = (names: ReadonlyArray<string>): Array<string> => {
+export const uniqueNames = (names: ReadonlyArray<string>): Array<string> => {
   const taken = new Set<string>()
   return names.map((name) => {
     let unique = name
@@ -102,10 +102,19 @@ const makeMember = (name: string, provider: Service, tier: number, options: Opti
 
 export const makeChain = Effect.fnUntraced(function*<E, R>(
   layers: ReadonlyArray<Layer.Layer<Provider, E, R>>,
-  options: Options
+  options: Options,
+  kind: "Text" | "Embeddings" = "Text"
 ): Effect.fn.Return<Chain, E, R | Scope.Scope> {
   const route = routeOf(options)
   const providers = yield* buildProviders("providers", layers)
+  const stray = providers.flat().find(({ backend }) => (backend.embedding !== undefined) !== (kind === "Embeddings"))
+  if (stray !== undefined) {
+    throw new TypeError(
+      kind === "Text"
+        ? `${stray.name} is an embedding model. Give it to Embedder.fallback`
+        : `${stray.name} is no embedding model. Make one with OpenAi.embedder`
+    )
+  }
   const names = uniqueNames(providers.flat().map(({ name }) => name))
   const tiers = yield* Effect.forEach(
     providers,

@@ -1,0 +1,3 @@
+export * as AiSdk from "./interop/AiSdk.js"
+export type { ModelOptions } from "./interop/aiSdk/chainModel.js"
+export { createModel } from "./interop/createModel.js"
