@@ -1,7 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Cause, Effect, Layer, Redacted } from "effect"
-import { Embedder, Llm, OpenAi, Pool } from "effect-resilience"
+import { Llm, OpenAi, Pool } from "effect-resilience"
 import { Fault, ScriptedClient } from "effect-resilience/testing"
+import * as Embedder from "../../src/llm/Embedder.js"
 import { openai } from "../support/chain.js"
 import { virtually } from "../support/time.js"
 

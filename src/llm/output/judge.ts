@@ -43,13 +43,15 @@ const invalid = (reason: Flaw["reason"], subject: string, issues: ReadonlyArray<
 export const textOf = ({ parts }: Sample): string =>
   parts.reduce((text, part) => part._tag === "Text" ? text + part.text : text, "")
 
-/** Some servers send no id, or the same one for every call. */
+/** Some servers send no id, or the same one for every call. Mistral does the latter, and takes only nine characters. */
 const withIds = (parts: Answer["content"]): Answer["content"] => {
   const seen = new Set<string>()
   return parts.map((part) => {
     if (part._tag !== "ToolCall") return part
     let { id } = part
-    for (let number = seen.size + 1; id === "" || seen.has(id); number++) id = `call_${number}`
+    for (let number = seen.size + 1; id === "" || seen.has(id); number++) {
+      id = part.id === "" ? `call_${number}` : `call${String(number).padStart(5, "0")}`
+    }
     seen.add(id)
     return { ...part, id }
   })
