@@ -5,7 +5,7 @@ import ts from "typescript"
 
 const { exports } = JSON.parse(readFileSync("package.json", "utf8")) as { exports: Record<string, string> }
 /** An entry is at the top of `dist`. The other paths are their modules again, one by one. */
-const entries = Object.entries(exports).filter(([, file]) => /^\.\/dist\/\w+\.js$/.test(file))
+const entries = Object.entries(exports).filter(([, file]) => /^\.\/dist\/[\w-]+\.js$/.test(file))
   .map(([name, file]) => [`effect-resilience${name.slice(1)}`, file.replace(/\.js$/, ".d.ts")] as const)
 const program = ts.createProgram(entries.map(([, file]) => file), {
   module: ts.ModuleKind.NodeNext,

@@ -118,12 +118,11 @@ export const makeModel = Effect.fnUntraced(function*(
       const parts = new Pipe<StreamPart, never>(capacity)
       const left = new AbortController()
       const signal = asked.abortSignal ? AbortSignal.any([asked.abortSignal, left.signal]) : left.signal
-      let ending: Promise<StreamPart> | undefined
       const stream = new ReadableStream<StreamPart>(
         {
           pull: async (controller) => {
             const taken = await Effect.runPromise(parts.take)
-            for (const part of taken ?? [await ending!]) controller.enqueue(part)
+            for (const part of taken ?? [await ending]) controller.enqueue(part)
             if (taken === undefined) controller.close()
           },
           cancel: () => left.abort()
@@ -135,7 +134,10 @@ export const makeModel = Effect.fnUntraced(function*(
         write: (some) => parts.write(some),
         text: undefined
       }
-      ending = run(call<Finish>(asked, streamOf(outlet), () => outlet.text?.toString()), signal)
+      const ending: Promise<StreamPart> = run(
+        call<Finish>(asked, streamOf(outlet), () => outlet.text?.toString()),
+        signal
+      )
         .catch((error): StreamPart => {
           // Before the first content this rejects the call. After it, the error is the stream's last part.
           reject(error)

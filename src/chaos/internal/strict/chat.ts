@@ -80,7 +80,7 @@ export function* chatRules(request: Request): Rules {
     yield { message: "temperature: Input should be less than or equal to 1.5" }
   }
   const param = "max_tokens" in body ? "max_tokens" : "max_completion_tokens"
-  const most = /^gpt-4o/.test(model) ? 16_384 : vendor === "deepseek" && /chat/.test(model) ? 8192 : 131_072
+  const most = model.startsWith("gpt-4o") ? 16_384 : vendor === "deepseek" && /chat/.test(model) ? 8192 : 131_072
   if (body[param] > most) {
     yield { message: `${param} is too large: ${body[param]}. This model supports at most ${most} tokens.`, param }
   }
