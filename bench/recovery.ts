@@ -1,6 +1,6 @@
 /** The cost of a step against the run's length, and of taking a letter against the queue's, on a FileStore. */
 import { Effect, Logger, LogLevel, Schema } from "effect"
-import { DeadLetters, Failure, Run, type Store } from "effect-resilience"
+import { DeadLetters, Failure, Run, Store } from "effect-resilience"
 import { FileStore } from "effect-resilience/node"
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
@@ -50,6 +50,20 @@ const perLetter = (queued: number) =>
     return (end - start) / 600
   }))
 
+/** A run whose steps all begin at once, in memory, so that only the run's own work is timed. */
+const perConcurrentStep = async (count: number): Promise<number> => {
+  const all = Effect.forEach(Array(count).keys(), (index) => Run.step(`step ${index}`, Schema.Void, Effect.void), {
+    concurrency: "unbounded"
+  })
+  const times: Array<number> = []
+  for (let round = 0; round < 5; round++) {
+    const start = performance.now()
+    await Effect.runPromise(Effect.provide(Run.execute("run", all), Store.layerMemory))
+    times.push((performance.now() - start) / count)
+  }
+  return median(times)
+}
+
 const steps = [await perStep(1000), await perStep(10_000)] as const
 const letters = [await perLetter(1000), await perLetter(10_000)] as const
 table(
@@ -59,3 +73,5 @@ table(
 )
 target("a step at 10,000 over one at 1,000", steps[1] / steps[0], "<=", 1.3)
 target("a letter at 10,000 over one at 1,000", letters[1] / letters[0], "<=", 1.3)
+const together = [await perConcurrentStep(250), await perConcurrentStep(1000)] as const
+target("one of 1,000 concurrent steps over one of 250", together[1] / together[0], "<=", 1.5)

@@ -24,7 +24,12 @@ import { Corruption } from "./internal/errors.js"
 
 export type { Alert, Status } from "./budgets/windows.js"
 
-/** What a dependency promises. */
+/**
+ * What a dependency promises.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Objective {
   /** The share of requests that must succeed, from 0.5 to 0.999999. */
   readonly target: number
@@ -34,7 +39,12 @@ export interface Objective {
   readonly minCalls?: number | undefined
 }
 
-/** The objectives, and how often counts reach the store. */
+/**
+ * The objectives, and how often counts reach the store.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** By the name of the provider or policy. */
   readonly objectives: Readonly<Record<string, Objective>>
@@ -42,7 +52,12 @@ export interface Options {
   readonly flushEvery?: Duration.DurationInput | undefined
 }
 
-/** The budgets of a running program. */
+/**
+ * The budgets of a running program.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Service {
   /** Counts a request that no policy guards. Guarded ones are counted already. */
   readonly record: (dependency: string, outcome: "Success" | "Failure") => Effect.Effect<void>
@@ -52,7 +67,12 @@ export interface Service {
   readonly peek: (dependency: string, now: number) => Windows.Status | undefined
 }
 
-/** The budgets as a service. */
+/**
+ * The budgets as a service.
+ *
+ * @since 0.1.0
+ * @category services
+ */
 export class ErrorBudget extends Context.Tag("effect-resilience/ErrorBudget")<ErrorBudget, Service>() {}
 
 const termsOf = (name: string, objective: Objective): Windows.Terms => {
@@ -143,7 +163,12 @@ export const layer = (options: Options): Layer.Layer<ErrorBudget, never, Store> 
     })
   )
 
-/** Every budget in the store, by name. It fails on a damaged one, which must not pass for a healthy one. */
+/**
+ * Every budget in the store, by name. It fails on a damaged one, which must not pass for a healthy one.
+ *
+ * @since 0.1.0
+ * @category operations
+ */
 export const status: Effect.Effect<ReadonlyArray<Windows.Status>, StoreError | Corruption, Store> = Effect.gen(
   function*() {
     const now = yield* Clock.currentTimeMillis
@@ -160,7 +185,12 @@ export const status: Effect.Effect<ReadonlyArray<Windows.Status>, StoreError | C
   }
 )
 
-/** Whether any budget is empty, so that deploys should wait. */
+/**
+ * Whether any budget is empty, so that deploys should wait.
+ *
+ * @since 0.1.0
+ * @category operations
+ */
 export const isFrozen: Effect.Effect<boolean, StoreError | Corruption, Store> = Effect.map(
   status,
   (all) => all.some(({ frozen }) => frozen)

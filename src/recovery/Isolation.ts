@@ -10,7 +10,12 @@ import { route } from "./router/routing.js"
 
 export { Cascade } from "./internal/errors.js"
 
-/** How much may fail. */
+/**
+ * How much may fail.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** The share of the agents that may fail, from 0 to 1. Default: 0.5. */
   readonly blastRadius?: number | undefined
@@ -18,7 +23,12 @@ export interface Options {
   readonly concurrency?: number | undefined
 }
 
-/** How each agent ended, by name. */
+/**
+ * How each agent ended, by name.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Exits<Agents extends Record<string, Effect.Effect<any, any, any>>> = {
   readonly [Name in keyof Agents]: Exit.Exit<Effect.Effect.Success<Agents[Name]>, Effect.Effect.Error<Agents[Name]>>
 }
@@ -26,6 +36,9 @@ export type Exits<Agents extends Record<string, Effect.Effect<any, any, any>>> =
 /**
  * Runs a group. An agent that fails or dies is logged and contained. Past the blast radius the rest are interrupted and
  * the group fails with `Cascade`, which a `Router` answers with emergency mode.
+ *
+ * @since 0.1.0
+ * @category operations
  */
 export const run = <Agents extends Record<string, Effect.Effect<any, any, any>>>(
   agents: Agents,

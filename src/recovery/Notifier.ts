@@ -13,7 +13,12 @@ import { currentListeners } from "../policy/events/listeners.js"
 import * as Policy from "../policy/Policy.js"
 import { withLocal } from "../runtime/fiberLocal.js"
 
-/** Something that a person should know of. One condition is one incident, however many processes see it. */
+/**
+ * Something that a person should know of. One condition is one incident, however many processes see it.
+ *
+ * @since 0.1.0
+ * @category schemas
+ */
 export const Incident = Schema.Struct({
   id: Schema.String,
   kind: Schema.Literal("BurnRate", "BudgetEmpty", "LettersParked", "QueueDepth", "QueueAge", "Emergency"),
@@ -25,10 +30,20 @@ export const Incident = Schema.Struct({
   openedAt: Schema.Number
 })
 
-/** Something that a person should know of. */
+/**
+ * Something that a person should know of.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Incident = typeof Incident.Type
 
-/** Delivers incidents. One that fails is sent again later, so a receiver may see an `id` and `status` twice. */
+/**
+ * Delivers incidents. One that fails is sent again later, so a receiver may see an `id` and `status` twice.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Service {
   readonly notify: (incident: Incident) => Effect.Effect<void, unknown>
 }
@@ -45,19 +60,34 @@ const log = (incident: Incident): Effect.Effect<void> => {
   return Effect.annotateLogs(level(headline(incident)), { incident: incident.id })
 }
 
-/** The notifier as a service. It needs no Layer unless you want another. */
+/**
+ * The notifier as a service. It needs no Layer unless you want another.
+ *
+ * @since 0.1.0
+ * @category services
+ */
 export class Notifier extends Context.Reference<Notifier>()("effect-resilience/Notifier", {
   defaultValue: (): Service => ({ notify: log })
 }) {}
 
-/** A notifier of your own. */
+/**
+ * A notifier of your own.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (notify: Service["notify"]): Layer.Layer<never> =>
   Layer.succeed(Notifier, { notify }) as Layer.Layer<never>
 
 /** Chat services read these three as markup. */
 const escape = (text: string): string => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;")
 
-/** Logs each incident and posts it as JSON, with a `text` that chat services show. The URL is treated as a secret. */
+/**
+ * Logs each incident and posts it as JSON, with a `text` that chat services show. The URL is treated as a secret.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layerWebhook = (
   options: { readonly url: Redacted.Redacted; readonly headers?: Readonly<Record<string, string>> | undefined }
 ): Layer.Layer<never, never, HttpClient.HttpClient> =>

@@ -14,6 +14,9 @@ import * as Store from "./Store.js"
 /**
  * Keeps records under `directory`, which the first write creates. A write is on the disk when it is acknowledged,
  * and a process that is killed or frozen at any point leaves the old record or the new one, and blocks nobody.
+ *
+ * @since 0.1.0
+ * @category layers
  */
 export const layer = (directory: string): Layer.Layer<Store.Store> =>
   Store.layer(

@@ -8,7 +8,12 @@ import { connect } from "./internal/redisLink.js"
 import { namespaceOf } from "./internal/server.js"
 import * as Store from "./Store.js"
 
-/** Where the records go. */
+/**
+ * Where the records go.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** A `redis://` or `rediss://` URL. */
   readonly url: Redacted.Redacted

@@ -13,6 +13,9 @@ import { Closing } from "./Closing.js"
 /**
  * The store could not be used. After a failed `swap` the change has been made either wholly or not at all.
  * `NewerFormat` means that a later release wrote the record, which is left as it is.
+ *
+ * @since 0.1.0
+ * @category errors
  */
 export class StoreError extends Schema.TaggedError<StoreError>("effect-resilience/StoreError")("StoreError", {
   reason: Schema.Literal("Unavailable", "Full", "NewerFormat"),
@@ -21,18 +24,33 @@ export class StoreError extends Schema.TaggedError<StoreError>("effect-resilienc
   retryable: Schema.optional(Schema.Boolean)
 }) {}
 
-/** Where a value lives. Both parts are 1 to 128 characters from `a-z`, `0-9`, `_` and `-`. */
+/**
+ * Where a value lives. Both parts are 1 to 128 characters from `a-z`, `0-9`, `_` and `-`.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Address {
   readonly space: string
   readonly key: string
 }
 
-/** A value and its address. A value is well-formed Unicode with no NUL, as `JSON.stringify` writes. */
+/**
+ * A value and its address. A value is well-formed Unicode with no NUL, as `JSON.stringify` writes.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Entry extends Address {
   readonly value: string
 }
 
-/** One conditional write. */
+/**
+ * One conditional write.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Change extends Address {
   /** The value that must be there now, or `undefined` if there must be none. */
   readonly expected: string | undefined
@@ -42,7 +60,12 @@ export interface Change extends Address {
   readonly guard?: Entry | undefined
 }
 
-/** A part of a space, in the byte order of its keys. */
+/**
+ * A part of a space, in the byte order of its keys.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Page {
   /** Only keys greater than this one. */
   readonly after?: string | undefined
@@ -50,7 +73,12 @@ export interface Page {
   readonly limit: number
 }
 
-/** Tells whether the process that holds a lease has died, so that nobody need wait for the lease to end. */
+/**
+ * Tells whether the process that holds a lease has died, so that nobody need wait for the lease to end.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Presence {
   /** Names this process in the leases that it takes. */
   readonly self: string
@@ -94,7 +122,12 @@ export interface Channel {
   readonly subscribe: (hear: (topic: string) => void) => void
 }
 
-/** What a back end implements. Each operation sees every change that was acknowledged before it began. */
+/**
+ * What a back end implements. Each operation sees every change that was acknowledged before it began.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Service {
   readonly get: (address: Address) => Effect.Effect<Option.Option<string>, StoreError>
   /** Makes the change durably and answers true, or answers false and changes nothing if a condition does not hold. */
@@ -109,7 +142,12 @@ export interface Service {
   readonly channel?: Channel | undefined
 }
 
-/** The store that runs, dead letters and error budgets are kept in. */
+/**
+ * The store that runs, dead letters and error budgets are kept in.
+ *
+ * @since 0.1.0
+ * @category services
+ */
 export class Store extends Context.Tag("effect-resilience/Store")<Store, Service>() {}
 
 const isName = (name: string): boolean => /^[a-z0-9_-]{1,128}$/.test(name)
@@ -126,6 +164,9 @@ const unknownPresence: Presence = { self: "unknown", isGone: () => Effect.succee
 /**
  * Makes a store from a back end, which then meets only valid addresses and limits.
  * Without `presence`, the lease of a dead process is held until it ends.
+ *
+ * @since 0.1.0
+ * @category constructors
  */
 export const make = (backEnd: Omit<Service, "presence"> & { readonly presence?: Presence | undefined }): Service => ({
   get: (address) => withNames([address.space, address.key], () => backEnd.get(address)),
@@ -141,7 +182,12 @@ export const make = (backEnd: Omit<Service, "presence"> & { readonly presence?: 
   presence: backEnd.presence ?? { ...unknownPresence }
 })
 
-/** A new, empty store in memory. It holds no promise, so it runs under `TestClock` and the simulator. */
+/**
+ * A new, empty store in memory. It holds no promise, so it runs under `TestClock` and the simulator.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const makeMemory: Effect.Effect<Service> = Effect.sync(() => {
   const spaces = new Map<string, Map<string, string>>()
   const read = ({ key, space }: Address): string | undefined => spaces.get(space)?.get(key)
@@ -183,5 +229,10 @@ export const layer = <E, R>(acquire: Effect.Effect<Service, E, R>): Layer.Layer<
     })
   ) as Layer.Layer<Store, E, Exclude<R, Scope>>
 
-/** A store in memory, for tests. What it holds ends with the Layer. */
+/**
+ * A store in memory, for tests. What it holds ends with the Layer.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layerMemory: Layer.Layer<Store> = layer(makeMemory)

@@ -53,7 +53,12 @@ export const merge = (terms: Terms, now: number, ...parts: ReadonlyArray<Counts>
     return [window, [...sums.values()]]
   }))
 
-/** A burn-rate rule that holds. A rate of 1 spends the whole budget in exactly the objective's window. */
+/**
+ * A burn-rate rule that holds. A rate of 1 spends the whole budget in exactly the objective's window.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Alert {
   readonly severity: "Page" | "Ticket"
   readonly threshold: number
@@ -62,7 +67,12 @@ export interface Alert {
   readonly burnRate: number
 }
 
-/** One dependency's budget now. */
+/**
+ * One dependency's budget now.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Status {
   readonly dependency: string
   readonly target: number

@@ -2,7 +2,12 @@
 import * as Schema from "effect/Schema"
 import { StoreError } from "../../store/Store.js"
 
-/** Why a run stopped although its own code did not fail. */
+/**
+ * Why a run stopped although its own code did not fail.
+ *
+ * @since 0.1.0
+ * @category errors
+ */
 export class RunError extends Schema.TaggedError<RunError>("effect-resilience/RunError")("RunError", {
   reason: Schema.Literal(
     "Busy",
@@ -23,13 +28,23 @@ export class RunError extends Schema.TaggedError<RunError>("effect-resilience/Ru
   cancelled: Schema.optional(Schema.Boolean)
 }) {}
 
-/** A stored record is damaged or missing. What was left of it is kept in the store's `evidence` space. */
+/**
+ * A stored record is damaged or missing. What was left of it is kept in the store's `evidence` space.
+ *
+ * @since 0.1.0
+ * @category errors
+ */
 export class Corruption extends Schema.TaggedError<Corruption>("effect-resilience/Corruption")("Corruption", {
   reason: Schema.Literal("DamagedCheckpoint", "DamagedRecord"),
   message: Schema.String
 }) {}
 
-/** More agents of a group failed than its blast radius allows. */
+/**
+ * More agents of a group failed than its blast radius allows.
+ *
+ * @since 0.1.0
+ * @category errors
+ */
 export class Cascade extends Schema.TaggedError<Cascade>("effect-resilience/Cascade")("Cascade", {
   reason: Schema.Literal("BlastRadiusExceeded"),
   message: Schema.String,

@@ -6,7 +6,12 @@ const plain = (text: string): string => text.replace(/[\p{Cc}\s]+/gu, " ").repla
 
 const time = (millis: number): string => new Date(millis).toISOString()
 
-/** A Markdown template for a group's post-mortem, filled in with what its letters know. */
+/**
+ * A Markdown template for a group's post-mortem, filled in with what its letters know.
+ *
+ * @since 0.1.0
+ * @category operations
+ */
 export const postMortem = ({ count, examples, failure, fingerprint, firstAt, lastAt, parked }: Group): string =>
   [
     `# Post-mortem: ${failure.category}/${plain(failure.reason)}${

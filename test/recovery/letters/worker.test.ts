@@ -19,8 +19,8 @@ describe("a delivery counts only against a letter's own lack of progress", () =>
         Effect.flatMap(now, (time) => time < 3 * 3_600_000 ? down : Effect.sync(() => sent.push(id)))
       )
       // Each worker is a new process, which remembers nothing.
-      for (let round = 0; round < 13; round++) {
-        yield* (yield* spawn(() => working([handler], "15 minutes", { ...slowPoll, sweepEvery: "1 hour" }))).join
+      for (let round = 0; round < 7; round++) {
+        yield* (yield* spawn(() => working([handler], "30 minutes", { ...slowPoll, sweepEvery: "1 hour" }))).join
       }
       expect([sent.length, yield* letterStates]).toEqual([200, []])
     })
