@@ -7,6 +7,7 @@ import type * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { resolve } from "node:path"
 import { makeLock } from "../runtime/lock.js"
+import { at, text } from "../util/read.js"
 import * as Files from "./internal/files.js"
 import { processPresence } from "./internal/presence.js"
 import * as Store from "./Store.js"
@@ -47,6 +48,6 @@ const explain = (error: unknown, action: string): Store.StoreError => {
   return new Store.StoreError({
     reason: full ? "Full" : "Unavailable",
     retryable: Files.hasCode(error, "EMFILE", "ENFILE", "EBUSY", "EAGAIN", "EIO", "ENOTEMPTY"),
-    message: `Could not ${action}: ${error instanceof Error ? error.message : String(error)}. ${advice}.`
+    message: `Could not ${action}: ${text(at(error, "message")) ?? String(error)}. ${advice}.`
   })
 }

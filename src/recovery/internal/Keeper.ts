@@ -47,7 +47,7 @@ export class Keeper {
     onLoss: (loss: Loss) => void
   ): Effect.Effect<A, E, R> {
     const renewals: Effect.Effect<void> = Effect.suspend(() =>
-      this.timers.sleep(Math.max(this.until(1 / 3), this.leaseMillis / 30))
+      this.timers.sleep(Math.max(this.until(1 / 3), Math.ceil(this.leaseMillis / 30)))
     ).pipe(
       Effect.zipRight(Effect.orElseSucceed(renew, () => true)),
       Effect.flatMap((held) => held ? renewals : Effect.sync(() => onLoss("Taken")))
@@ -60,7 +60,7 @@ export class Keeper {
 
   /** The time left until this share of the term has passed. */
   private until(share: number): number {
-    return this.renewedAt + Math.floor(this.leaseMillis * share) - this.timers.now()
+    return Math.ceil(this.renewedAt + Math.floor(this.leaseMillis * share) - this.timers.now())
   }
 
   /** An alarm that rings late shows that the process was blocked and had no chance to renew, so it gets one. */

@@ -107,7 +107,7 @@ const untilFree = (runId: string): Effect.Effect<void, Stop, Store> =>
         const due = head && (yield* Unfinished.dueAt(store, head, now))
         if (due === undefined || due <= now) return
         const pollMillis = Math.min(maxPollMillis, Math.max(250, (timers.now() - since) / 10))
-        yield* timers.sleep(Math.min(due - now, pollMillis), (wake) => hostOf(store).listen(runId, wake))
+        yield* timers.sleep(Math.ceil(Math.min(due - now, pollMillis)), (wake) => hostOf(store).listen(runId, wake))
       }
     })
   )

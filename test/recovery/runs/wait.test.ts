@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, Option, Schema } from "effect"
-import { DeadLetters, Run } from "effect-resilience"
+import { Effect, Fiber, Option, Schema, TestClock } from "effect"
+import { DeadLetters, Run, Store } from "effect-resilience"
 import { now } from "../../support/time.js"
 import { letterStates, life, reason, services, spawn, statusOf, stored, working } from "../support.js"
 
@@ -150,3 +150,14 @@ describe("a waiting run", () => {
     })
   )
 })
+
+it.effect("a long step, a sleep and a wait run under TestClock", () =>
+  Effect.gen(function*() {
+    const { step } = services({ slow: Effect.sleep("3 minutes") })
+    const run = task(Effect.all([step("slow", { repeatable: false }), Run.sleep("nap", "1 minute"), approval]))
+    const caller = yield* Effect.fork(run.execute("r"))
+    yield* TestClock.adjust("5 minutes")
+    yield* Run.signal("r", "approval", true)
+    yield* TestClock.adjust("1 minute")
+    expect(yield* Fiber.join(caller)).toEqual(["slow", undefined, true])
+  }).pipe(Effect.provide(Store.layerMemory)))
