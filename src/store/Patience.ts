@@ -12,7 +12,8 @@ export const defaultPatienceMillis = 30_000
 const firstDelayMillis = 20
 
 /** The first retry is at once. The rest slow down to a quarter of the time that the outage has lasted, so a short one is not made longer. */
-const delayAfter = (elapsedMillis: number): number => Math.min(1000, Math.max(firstDelayMillis, Math.ceil(elapsedMillis / 4)))
+const delayAfter = (elapsedMillis: number): number =>
+  Math.min(1000, Math.max(firstDelayMillis, Math.ceil(elapsedMillis / 4)))
 
 export class Patience {
   /** The store with retries. Once one operation has been given up, every later one fails at once. */

@@ -4,6 +4,7 @@
  * this goes by what the final error holds and, failing that, by the steps' names.
  */
 import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import { isObject } from "../../util/read.js"
@@ -20,6 +21,14 @@ export const errorsOf = (cause: Cause.Cause<unknown>): Array<unknown> =>
 
 const maxDepth = 5
 
+/** An Option counts as a collection, because `Effect.all` in its validating mode wraps each error in one. */
+const membersOf = (value: object): ReadonlyArray<unknown> | undefined =>
+  Option.isOption(value)
+    ? Option.toArray(value)
+    : Predicate.isIterable(value) && !Effect.isEffect(value) && ("length" in value || "size" in value)
+    ? [...value]
+    : undefined
+
 export const contentsOf = (cause: Cause.Cause<unknown>): Contents => {
   const contents: Contents = { alone: new Set(), collected: new Set() }
   const add = (found: unknown, into: Set<unknown>, depth: number): void => {
@@ -28,13 +37,9 @@ export const contentsOf = (cause: Cause.Cause<unknown>): Contents => {
     into.add(value)
     if (!isObject(value) || depth === maxDepth || ArrayBuffer.isView(value)) return
     if (Cause.isCause(value)) return errorsOf(value).forEach((error) => add(error, into, depth + 1))
-    // `Effect.all` in its validating mode wraps each error in an Option.
-    const isCollection = Predicate.isIterable(value) &&
-      (Option.isOption(value) || !("_op" in value || "commit" in value))
-    const members = isCollection && !Option.isOption(value)
-      ? "length" in value || "size" in value ? [...value] : []
-      : Object.values(Object.getOwnPropertyDescriptors(value)).map((property) => property.value)
-    for (const member of members) add(member, isCollection ? contents.collected : into, depth + 1)
+    const members = membersOf(value)
+    const fields = members ?? Object.values(Object.getOwnPropertyDescriptors(value)).map((property) => property.value)
+    for (const field of fields) add(field, members ? contents.collected : into, depth + 1)
   }
   for (const error of errorsOf(cause)) add(error, contents.alone, 0)
   return contents

@@ -125,6 +125,15 @@ const withDoubt = ({ doubts, inputHash }: Session, diagnosis: Diagnosis, now: nu
   return { ...review, message: `${review.message} ${diagnosis.message}` }
 }
 
+/** A step that was cut short may have taken effect, but has no result to undo. A person is told, even of an expected error. */
+const withCutShort = ({ journal }: Session, final: FinalFailure): FinalFailure => {
+  const names = journal.records()
+    .filter(({ hasUndo, pinned, state }) => hasUndo && state === "Started" && pinned?.at(-1)?.error === undefined)
+    .map(({ name }) => JSON.stringify(name))
+  const note = `These steps were cut short and could not be undone, so check them: ${names.slice(0, 10).join(", ")}.`
+  return names.length === 0 ? final : { ...final, expected: false, diagnosis: forGood(final.diagnosis, note) }
+}
+
 const judgeFailure = <A, E, R>(
   session: Session,
   ownership: Ownership,
@@ -160,7 +169,12 @@ const judgeFailure = <A, E, R>(
     }
     session.pin(session.trace)
     yield* session.flush
-    const final = { error: StoredError.store(cause, undefined), diagnosis, expected, undone: false }
+    const final = withCutShort(session, {
+      error: StoredError.store(cause, undefined),
+      diagnosis,
+      expected,
+      undone: false
+    })
     if (toUndo(session).length > 0) yield* Effect.catchAll(ownership.update({ final }), (error) => session.abort(error))
     return yield* undoAll(session, cause, final, parent)
   })

@@ -21,7 +21,7 @@ export type Ending =
 export const afterUndo = (diagnosis: Diagnosis): Diagnosis => ({
   ...diagnosis,
   category: "Permanent",
-  message: `${diagnosis.message} The run's steps were undone.`
+  message: `${diagnosis.message} The run's saved steps were undone.`
 })
 
 export const record = (

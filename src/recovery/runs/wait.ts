@@ -91,7 +91,11 @@ const begin = <R>(
       }
       if (session.activity.isStopping) return yield* refuse(call)
       seen = found
-      yield* pause(call, { runId, name, until, answer, signals: receive && seen, details }, Math.ceil((until ?? Infinity) - now))
+      yield* pause(
+        call,
+        { runId, name, until, answer, signals: receive && seen, details },
+        Math.ceil((until ?? Infinity) - now)
+      )
     }
   })
 

@@ -18,6 +18,20 @@ const overloaded = Effect.fail(failure("Overloaded"))
 
 describe("undos", () => {
   it.effect(
+    "cannot reverse a step that was cut short, and the letter says so",
+    stored(function*() {
+      const { done, step, work } = services({ car: hang, flight: Effect.delay(Effect.fail(new SoldOut()), 10) })
+      const undo = (booking) => work(`cancel ${booking}`)
+      const all = Effect.all([step("hotel", { undo }), step("car", { undo }), step("flight")], { concurrency: 3 })
+      yield* Effect.flip(Run.execute("r", all, { expectedErrors: ["SoldOut"] }))
+      expect([done, (yield* DeadLetters.list())[0].failure.message]).toEqual([
+        ["hotel", "cancel hotel"],
+        expect.stringContaining("check them: \"car\"")
+      ])
+    })
+  )
+
+  it.effect(
     "run in reverse after a final failure, once, and the run stays failed",
     stored(function*() {
       const { does, done, task } = trip(rejected)
