@@ -2,8 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Audit } from "effect-resilience/audit"
 import { rules } from "../../src/audit/rules/index.js"
-import { cli } from "../support/processes.js"
-import { audit, places, project } from "./support.js"
+import { audit, cli, places, project } from "./support.js"
 
 const check = (title, files, verify) => it.effect(title, () => Effect.map(audit(files), verify))
 
@@ -270,12 +269,14 @@ describe("as a gate", () => {
       ]
       const baseline = `${before}/baseline.json`
       expect([
-        cli(["audit", ".", "--fail-on", "P1"], { cwd: before }).status,
-        cli(["audit", "--write-baseline", baseline], { cwd: before }).status
+        (yield* Effect.promise(() => cli(["audit", ".", "--fail-on", "P1"], { cwd: before }))).status,
+        (yield* Effect.promise(() => cli(["audit", "--write-baseline", baseline], { cwd: before }))).status
       ]).toEqual([0, 0])
-      const { status, stdout } = cli(["audit", ".", "--format", "json", "--fail-on", "P2", "--baseline", baseline], {
-        cwd: after
-      })
+      const { status, stdout } = yield* Effect.promise(() =>
+        cli(["audit", ".", "--format", "json", "--fail-on", "P2", "--baseline", baseline], {
+          cwd: after
+        })
+      )
       expect([status, JSON.parse(stdout).findings]).toMatchObject([1, [{
         file: "a.js",
         line: 4,
@@ -283,16 +284,16 @@ describe("as a gate", () => {
         impact: "stuck",
         priority: "P2"
       }]])
-      expect(cli(["audit", "nowhere"], { cwd: after })).toMatchObject({
+      expect(yield* Effect.promise(() => cli(["audit", "nowhere"], { cwd: after }))).toMatchObject({
         status: 2,
         stderr: "There is no file or folder nowhere.\n"
       })
     }))
 
-  it("a baseline in format 1 still covers its findings", () => {
+  it("a baseline in format 1 still covers its findings", async () => {
     const cwd = "test/audit/fixtures/baseline-1"
     const { findings, suppressed } = JSON.parse(
-      cli(["audit", "--format", "json", "--baseline", "baseline.json"], { cwd }).stdout
+      (await cli(["audit", "--format", "json", "--baseline", "baseline.json"], { cwd })).stdout
     )
     expect([findings, suppressed.baseline]).toEqual([[], 8])
   })

@@ -7,22 +7,17 @@ import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { temporaryDirectory } from "../store/support.js"
 import { ask, groq } from "../support/chain.js"
-import { cli, cliCommand, program, start } from "../support/processes.js"
+import { program } from "../support/processes.js"
 import { eventually } from "../support/sockets.js"
+
+import { cli } from "./support.js"
 
 const byMode = (results) => Object.fromEntries(results.map(({ mode, verdicts }) => [mode, verdicts.join(", ")]))
 const env = { OPENAI_BASE_URL: "/v1" }
 
-/** A long run must not block the test's worker, which has to answer its runner meanwhile. */
-const cliAsync = (args, options) =>
-  Effect.runPromise(Effect.scoped(Effect.gen(function*() {
-    const probe = yield* start(process.execPath, [...cliCommand, ...args], options)
-    return { status: yield* probe.exit, stdout: probe.output }
-  })))
-
 describe("the probe", () => {
-  it("shows the OpenAI SDK retrying an exhausted quota and accepting a cut stream", () => {
-    const { status, stderr, stdout } = cli([
+  it("shows the OpenAI SDK retrying an exhausted quota and accepting a cut stream", async () => {
+    const { status, stderr, stdout } = await cli([
       "probe",
       "--env",
       "OPENAI_BASE_URL",
@@ -44,7 +39,7 @@ describe("the probe", () => {
   })
 
   it("shows our own example clean", async () => {
-    const { status, stdout } = await cliAsync([
+    const { status, stdout } = await cli([
       "probe",
       "--env",
       "OPENAI_BASE_URL",

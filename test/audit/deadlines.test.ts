@@ -48,7 +48,14 @@ httpx.get(u, timeout=httpx.Timeout(5, read=None)) <- no-timeout
 httpx.get(u, timeout=httpx.Timeout(None, connect=5)) <- no-timeout
 httpx.get(u, timeout=httpx.Timeout(5, connect=None))
 aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(connect=5)).get(u) <- no-timeout
-aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)).get(u)`,
+aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)).get(u)
+async def a():
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=None)) as session:
+        await session.get(u) <- no-timeout
+def b():
+    session = requests.Session()
+    session.timeout = 5
+    session.get(u) <- no-timeout`,
     "b.js": `import got from 'got'
       import ky from 'ky'
       import axios from 'axios'
@@ -108,6 +115,23 @@ describe("behind a wrapper", () => {
       load(a, { ms: 9 })
       load(b) <- no-timeout`
   })
+
+  timeouts(
+    "the plan points at the place that can be changed",
+    {
+      "a.js": `import axios from 'axios'
+      const http = axios.create({ timeout: 9 })
+      http.get(a, { timeout: 0 }) <- no-timeout
+      const get = (url, init) => fetch(url, init)
+      get(a, { signal: AbortSignal.timeout(9) })
+      get(b) <- no-timeout`
+    },
+    ({ plan }) =>
+      expect(plan.map(({ rootCause }) => rootCause).filter((cause) => cause.startsWith("no-timeout"))).toEqual([
+        "no-timeout at a.js:3",
+        "no-timeout at a.js:6"
+      ])
+  )
 
   timeouts("the wrapper is named when no caller sets one", {
     "a.js": "const get = (url, init) => fetch(url, init) <- no-timeout\nget(a)\nget(b, { method: 'PUT' })"

@@ -6,8 +6,7 @@ import { join } from "node:path"
 import { inspect } from "../../src/audit/gate/inspect.js"
 import { builtIn } from "../../src/audit/libraries/Catalog.js"
 import { rules } from "../../src/audit/rules/index.js"
-import { cli } from "../support/processes.js"
-import { audit, marked, places, project } from "./support.js"
+import { audit, cli, marked, places, project } from "./support.js"
 
 const check = (title, files, verify) => it.effect(title, () => Effect.map(audit(files), verify))
 const summary = (report) => Audit.render(report, "terminal").split("\n").at(-1)
@@ -56,14 +55,19 @@ describe("what is not read", () => {
     }
   })
 
+  const gate = (files, args) =>
+    Effect.flatMap(project(files), (cwd) => Effect.promise(() => cli(["audit", ...args], { cwd })))
+
+  it.scopedLive("fails a gate that asks for every file", () =>
+    Effect.map(
+      gate({ "a.js": "", "b.js": "const = = 1" }, ["--fail-on-skipped"]),
+      ({ status }) => expect(status).toBe(1)
+    ))
+
   it.scopedLive("fails a gate if it is everything", () =>
     Effect.map(
-      project({ "main.go": "package main", "resilience-audit.json": `{ "failOn": "P0" }` }),
-      (cwd) =>
-        expect(cli(["audit"], { cwd })).toMatchObject({
-          status: 2,
-          stderr: expect.stringContaining("No file was read")
-        })
+      gate({ "main.go": "package main", "resilience-audit.json": `{ "failOn": "P0" }` }, []),
+      (result) => expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("No file was read") })
     ))
 })
 

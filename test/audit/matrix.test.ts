@@ -114,7 +114,7 @@ describe("a JavaScript handler", () => {
 
   marked(["unhandled-rejection"])("catches no promise that it does not wait for", {
     "a.js": `const signal = AbortSignal.timeout(1)
-      const load = async () => { await fetch(u, { signal }) }
+      const load = async () => { await fetch(u, { signal }) } <- unhandled-rejection
       export function a() { try { load() } catch (error) { log(error) } } <- unhandled-rejection
       export function b() { void load() } <- unhandled-rejection
       export function c() { load().catch(log) }
@@ -124,10 +124,7 @@ describe("a JavaScript handler", () => {
       export async function g() { const all = []; all.push(load()); await Promise.all(all) }
       export async function h() { try { return fetch(u, { signal }) } catch (error) { log(error) } }
       export function i() { h() } <- unhandled-rejection
-      setTimeout(load, 1)`.replace(
-      "await fetch(u, { signal }) }",
-      "await fetch(u, { signal }) } <- unhandled-rejection"
-    ),
+      setTimeout(load, 1)`,
     "view.jsx": "export const View = () => { useEffect(() => { fetch(u) }) }"
   })
 })
@@ -220,7 +217,33 @@ def d():
   )
 })
 
+marked(["call"])(
+  "an error that is turned into a reply on purpose is handled",
+  {
+    "a.py": `import requests
+from fastapi import HTTPException
+@app.get("/a")
+def a():
+    try:
+        requests.get(u, timeout=1).raise_for_status() <- call
+    except requests.RequestException:
+        raise HTTPException(502)
+@app.get("/b")
+def b():
+    if not requests.get(u, timeout=1).ok: <- call
+        raise HTTPException(502)`
+  },
+  (report) =>
+    expect([column(report, "serverError"), column(report, "network")]).toEqual([
+      ["handled", "handled"],
+      ["handled", "crash (request)"]
+    ])
+)
+
 describe("a retry", () => {
+  marked(["retry-unbounded"])("with no end lets no error out", {
+    "a.py": "import httpx, tenacity\n@tenacity.retry <- retry-unbounded\ndef main():\n    httpx.get(u)"
+  }, (report) => expect(column(report, "network")).toEqual(["retried"]))
   marked(["retry-by-message", "retry-permanent", "duplicate-submit"])(
     "repeats only the errors that its handler lets through",
     {

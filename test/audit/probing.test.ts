@@ -4,7 +4,7 @@ import { Effect, Schedule } from "effect"
 import { Probe } from "effect-resilience/audit"
 import { spawnSync } from "node:child_process"
 import { randomUUID } from "node:crypto"
-import { cli } from "../support/processes.js"
+import { cli } from "./support.js"
 
 const byMode = (results) => Object.fromEntries(results.map(({ mode, verdicts }) => [mode, verdicts.join(", ")]))
 
@@ -37,6 +37,7 @@ describe("the probe", () => {
       expect(results[1].runs.map(({ request, verdicts }) => [request, ...verdicts])).toEqual([
         ["POST x.test/login", "failed cleanly"],
         ["GET x.test/items/*", "failed cleanly"],
+        ["GET x.test/items/*, the second time", "failed cleanly"],
         ["GET x.test/report", "exited 0 on garbage"]
       ])
     }))
@@ -57,6 +58,12 @@ describe("the probe", () => {
     Effect.gen(function*() {
       expect(yield* verdicts(twice(get("/a")), ["reset"])).toEqual({ reset: "recovered" })
       expect(yield* verdicts(Effect.orElse(get("/a"), () => get("/mirror")), ["reset"])).toEqual({ reset: "recovered" })
+      expect(yield* verdicts(Effect.orElse(get("/a"), () => post("/errors")), ["reset"])).toEqual({
+        reset: "exited 0 on garbage"
+      })
+      expect(yield* verdicts(Effect.zip(get("/a?page=1"), Effect.ignore(get("/a?page=2"))), ["reset"])).toEqual({
+        reset: "exited 0 on garbage"
+      })
       expect(yield* verdicts(Effect.zip(Effect.ignore(get("/a")), get("/b")), ["reset"])).toEqual({
         reset: "exited 0 on garbage"
       })
@@ -89,6 +96,9 @@ describe("the probe", () => {
       const keyed = (key) => twice(post("/charges", undefined, () => ({ "idempotency-key": key() })))
       const repeated = { "reset": "recovered, repeated a POST", "retry-after": "recovered" }
       expect(yield* verdicts(twice(post("/charges")), modes)).toEqual(repeated)
+      expect(yield* verdicts(twice(post("/v1/checkout/sessions")), modes)).toEqual(repeated)
+      expect(yield* verdicts(twice(post("/v1/messages")), modes, { routes: { "/v1/messages": `{"ok":true}` } }))
+        .toEqual(repeated)
       expect(yield* verdicts(keyed(randomUUID), modes)).toEqual(repeated)
       expect(yield* verdicts(keyed(() => "order-1"), modes)).toEqual({
         "reset": "recovered",
@@ -203,29 +213,33 @@ describe("the probe of a service", () => {
     120_000
   )
 
-  it.skipIf(process.platform !== "linux")("runs from the command line, and finds a port that the service chose", () => {
-    const { status, stdout } = cli([
-      "probe",
-      "--env",
-      "RATES",
-      "--request",
-      "/price",
-      "--ready",
-      "/health",
-      "--header",
-      "X-Shop: a",
-      "--route",
-      `GET /rates={"usd":2}`,
-      "--only",
-      "reset",
-      "--",
-      ...server("reply.writeHead(502).end()", "0")
-    ])
-    expect([status, stdout]).toEqual([
-      0,
-      expect.stringMatching(/reset +failed cleanly +1 request in .*it answered 502/)
-    ])
-  }, 120_000)
+  it.skipIf(process.platform !== "linux")(
+    "runs from the command line, and finds a port that the service chose",
+    async () => {
+      const { status, stdout } = await cli([
+        "probe",
+        "--env",
+        "RATES",
+        "--request",
+        "/price",
+        "--ready",
+        "/health",
+        "--header",
+        "X-Shop: a",
+        "--route",
+        `GET /rates={"usd":2}`,
+        "--only",
+        "reset",
+        "--",
+        ...server("reply.writeHead(502).end()", "0")
+      ])
+      expect([status, stdout]).toEqual([
+        0,
+        expect.stringMatching(/reset +failed cleanly +1 request in .*it answered 502/)
+      ])
+    },
+    120_000
+  )
 
   it.live("says why it cannot start", () =>
     Effect.gen(function*() {

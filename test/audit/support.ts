@@ -1,9 +1,11 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Audit } from "effect-resilience/audit"
+import { execFile } from "node:child_process"
 import { mkdirSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { temporaryDirectory } from "../store/support.js"
+import { cliCommand } from "../support/processes.js"
 
 export const project = (files) =>
   Effect.tap(temporaryDirectory, (cwd) => {
@@ -43,3 +45,14 @@ export const marked = (watched) => (title, files, verify = () => {}) =>
 /** One mode of the matrix, for each call in order. */
 export const column = ({ calls }, mode) =>
   calls.map(({ matrix: { [mode]: { ends, result } } }) => ends && ends !== "process" ? `${result} (${ends})` : result)
+
+/** Runs the command line without blocking the test's worker, which has to answer its runner meanwhile. */
+export const cli = (args, options = {}) =>
+  new Promise((resolve) =>
+    execFile(
+      process.execPath,
+      [...cliCommand, ...args],
+      options,
+      (error, stdout, stderr) => resolve({ status: error?.code ?? 0, stdout, stderr })
+    )
+  )

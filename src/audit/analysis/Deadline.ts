@@ -12,6 +12,8 @@ export interface Deadline {
   readonly covers: number
   /** Why something that looks like a deadline is none. */
   readonly flaw?: string | undefined
+  /** The call that starts its clock, if it is a signal's. */
+  readonly startedBy?: Node
 }
 
 export const none = (flaw?: string): Deadline => ({ seconds: null, source: "none", covers: -1, flaw })

@@ -1,7 +1,7 @@
 /** Finds the calls that go out, and reads each one's request and options. */
 import type { Catalog } from "../libraries/Catalog.js"
 import type { Library } from "../libraries/Library.js"
-import { ancestors, enclosing, memoize, moduleOf, nameOf, type Node, type Of, within, wordsOf } from "../syntax/tree.js"
+import { ancestors, enclosing, memoize, moduleOf, nameOf, type Node, type Of, wordsOf } from "../syntax/tree.js"
 import type { CallGraph, CallPath, Frame } from "./CallGraph.js"
 import type { Evaluator } from "./Evaluator.js"
 import type { Program } from "./Program.js"
@@ -187,7 +187,9 @@ export const urlsOf = (code: Code, site: Site, context: CallContext): Array<stri
 const enclosingCalls = (self: Node): Array<Of<"Call">> =>
   ancestors(self).flatMap(([parent, child]) => {
     if (parent.kind === "With") {
-      return parent.body === child ? parent.contexts.flatMap((context) => within(context)) : []
+      return parent.body === child
+        ? parent.contexts.map((context) => context.kind === "Assign" ? context.value : context)
+        : []
     }
     if (parent.kind !== "Call") return []
     return nameOf(parent) === "pipe" ? parent.args : parent.callee === child ? [] : [parent]

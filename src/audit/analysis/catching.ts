@@ -51,7 +51,7 @@ export type Propagation =
     | { readonly kind: "caught"; readonly by: Catcher; readonly execution: Execution | undefined }
     /** It rejects a promise that nothing waits for. `at` is the call that made the promise. */
     | { readonly kind: "floats"; readonly at: Node }
-    | { readonly kind: "escapes"; readonly ends: Entry["ends"] }
+    | { readonly kind: "escapes"; readonly ends: Entry["ends"]; readonly thrown: Thrown }
   )
 
 const catchingSteps = /^(?:catch\w*|either|option|exit|orElse\w*|match\w*|ignore\w*|tryPromise|try|allSettled)$/
@@ -216,7 +216,7 @@ export const propagate = (code: Code, start: Node, path: CallPath, first: Thrown
     thrown = rethrown(code, exit, by, thrown)
     position = by.kind === "Handler" ? { at: exit, pending: false } : onward
   }
-  return { path, passed, translated: thrown !== first, kind: "escapes", ends: endOf(code, path, start, first) }
+  return { path, passed, translated: thrown !== first, kind: "escapes", thrown, ends: endOf(code, path, start, first) }
 }
 
 /** Follows an error up each path to the place where it is thrown. */

@@ -155,19 +155,25 @@ const hasProjectTimeout = memoize((code: Code) =>
   memoize((setting: RegExp): boolean => timeoutSettings(code).some((text) => setting.test(text)))
 )
 
-/** The options that a function sets by a statement, such as `options.timeout = 5`. */
-const optionsAssignedIn = memoize((self: Node): Set<string> =>
-  new Set([
-    ...find(self, "Assign", true).flatMap(({ target }) => target.kind === "Member" ? target.name : []),
-    ...find(self, "Call", true).flatMap((call) =>
-      nameOf(call) === "setdefault" && call.args[0] ? wordsOf(call.args[0]) : []
-    )
-  ])
+/** The options that a function sets by a statement, such as `options.timeout = 5`. A session of requests ignores one. */
+const optionsAssignedIn = memoize(({ values }: Code) =>
+  memoize((self: Node): Set<string> =>
+    new Set([
+      ...find(self, "Assign", true).flatMap(({ target }) =>
+        target.kind === "Member" && !values.paths(target.object).some((path) => path.startsWith("requests."))
+          ? target.name
+          : []
+      ),
+      ...find(self, "Call", true).flatMap((call) =>
+        nameOf(call) === "setdefault" && call.args[0] ? wordsOf(call.args[0]) : []
+      )
+    ])
+  )
 )
 
 /** Whether a timeout may be set where it cannot be followed: by a statement, or by whoever made an injected client. */
 const mayBeSetElsewhere = (code: Code, { call, constructions, library, path }: Site): boolean =>
-  library.timeoutOptions.some((key) => optionsAssignedIn(enclosing(call, "Function") ?? call).has(key)) ||
+  library.timeoutOptions.some((key) => optionsAssignedIn(code)(enclosing(call, "Function") ?? call).has(key)) ||
   (library.timeoutSetting !== undefined && hasProjectTimeout(code)(library.timeoutSetting)) ||
   (library.stack === "urllib" && call.args.length > 2) ||
   (library.stack === "superagent" &&

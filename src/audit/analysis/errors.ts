@@ -138,3 +138,12 @@ export const matchesAny = (code: Code, types: ReadonlyArray<Node>, thrown: Throw
   })
   return answers.includes(true) ? true : answers.includes(undefined) ? undefined : false
 }
+
+/** Whether code throws the error by which a web framework is asked for a certain reply, such as `HTTPException(502)`. */
+export const isErrorReply = (code: Code, thrown: Thrown): boolean =>
+  thrown.kind === "raised" &&
+  (classesOf(code, thrown.value) ?? []).some((value) =>
+    value.kind === "External" &&
+    /\bH(?:TTP|ttp)Exception\b|\bTRPCError\b|\bHttp404\b|\bcreateError\b|^(?:@nestjs\/common\.\w+Exception|(?:werkzeug|rest_framework)\.exceptions|aiohttp\.web\.HTTP|http-errors|@hapi\/boom)/
+      .test(value.path)
+  )

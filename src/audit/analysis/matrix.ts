@@ -3,7 +3,7 @@ import type { Mode, Outcome } from "../Report.js"
 import { ancestors, firstAfter, moduleOf, nameOf, type Node, type Of, placeOf, wordsOf } from "../syntax/tree.js"
 import type { Code } from "./calls.js"
 import { alwaysExits, isBrowserCode, isSilent, networkErrors, type Propagation, propagationsOf } from "./catching.js"
-import type { Thrown } from "./errors.js"
+import { isErrorReply, type Thrown } from "./errors.js"
 import type { Facts } from "./facts.js"
 import { resultOf } from "./flow.js"
 import { goesRound } from "./retries.js"
@@ -20,7 +20,7 @@ const worstFirst: ReadonlyArray<Outcome["result"]> = [
   "guarded"
 ]
 
-const outcomeOf = (propagation: Propagation, { retries }: Facts): Outcome => {
+const outcomeOf = (code: Code, propagation: Propagation, { retries }: Facts): Outcome => {
   if (propagation.kind === "floats") {
     const module = moduleOf(propagation.at)
     return {
@@ -30,8 +30,14 @@ const outcomeOf = (propagation: Propagation, { retries }: Facts): Outcome => {
     }
   }
   if (propagation.kind === "escapes") {
-    const { ends, path: { frames, top } } = propagation
+    const { ends, path: { frames, top }, thrown } = propagation
     const at = placeOf(top ?? frames.at(-1)!.call)
+    if (retries.every((layers) => layers.some(({ attempts, shape }) => shape === "wrapper" && attempts === Infinity))) {
+      return { result: "retried", at: placeOf(retries[0]!.at(-1)!.at) }
+    }
+    if (ends === "request" && thrown.kind === "raised" && isErrorReply(code, thrown)) {
+      return { result: "handled", at: placeOf(thrown.value) }
+    }
     return ends === "unknown" ? { result: "unknown", at } : { result: "crash", at, ends }
   }
   const { by, execution } = propagation
@@ -78,7 +84,7 @@ export const matrixOf = (code: Code, facts: Facts): Record<Mode, Outcome> => {
   const { body: { decodes, fields }, connection, guarded, site, timeout } = facts
   const { call, library } = site
   const thrownAt = (place: Node, thrown: Thrown): Outcome =>
-    worst(propagationsOf(code, place, thrown).map((propagation) => outcomeOf(propagation, facts)))
+    worst(propagationsOf(code, place, thrown).map((propagation) => outcomeOf(code, propagation, facts)))
   const atCall = (result: Outcome["result"]): Outcome => ({ result, at: placeOf(call) })
   const ofStatus = (all: ReadonlyArray<StatusHandling>): Outcome =>
     guarded || facts.dropsStreamErrors ?
@@ -106,7 +112,7 @@ export const matrixOf = (code: Code, facts: Facts): Record<Mode, Outcome> => {
     serverError,
     clientError: ofStatus(facts.clientError),
     network: isUniform ? serverError : worst([
-      ...connection.map((propagation) => outcomeOf(propagation, facts)),
+      ...connection.map((propagation) => outcomeOf(code, propagation, facts)),
       timeout.source === "none"
         ? atCall("hang")
         : connection.length > 0
@@ -117,7 +123,7 @@ export const matrixOf = (code: Code, facts: Facts): Record<Mode, Outcome> => {
       ? worst(decodes.slice(0, 20).map((decode) => thrownAt(decode.call, decode.thrown)))
       : isUniform
       ? serverError
-      : library.kind !== "http" && library.language === "python"
+      : library.kind === "model" && library.language === "python"
       ? thrownAt(call, { kind: "decode" })
       : atCall("unknown"),
     emptyObject: ofShape("emptyObject"),

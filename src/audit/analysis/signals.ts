@@ -82,7 +82,9 @@ export const ofSignal = (attempt: Attempt, value: Value, depth: number = 0): Dea
     amounts.every(isNull)
       ? none()
       : { seconds: inSeconds(attempt, largest(amounts)), source: "option", covers: 0 }
-  if (value.path.endsWith("AbortSignal.timeout()") && first) return firing(values.of(first, context))
+  if (value.path.endsWith("AbortSignal.timeout()") && first) {
+    return { ...firing(values.of(first, context)), startedBy: construction.call }
+  }
   if (value.path.endsWith("AbortSignal.any()") && first) {
     const lists = defined(values.of(first, context), "List")
     const parts = lists.flatMap(({ items }) => items).flatMap((item) => values.of(item, context))

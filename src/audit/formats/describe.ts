@@ -45,7 +45,7 @@ export const describeCall = (project: Project, facts: Facts): Call => {
     file: moduleOf(site.call).file,
     line: site.call.line,
     stack: site.library.stack,
-    method: mask(methodsOf(project, site, anyCaller).join("|")) || null,
+    method: site.library.notHttp ? null : mask(methodsOf(project, site, anyCaller).join("|")) || null,
     url: common === "" ? null : mask(urls.length > 1 ? `${common}{…}` : common),
     guarded,
     timeout: { seconds: timeout.seconds, source: timeout.source },

@@ -60,7 +60,11 @@ export const terminal = (report: Report): string =>
       report.plan.map((
         { fix, places, priority, rootCause },
         index
-      ) => [`${index + 1}. ${priority} ${rootCause}${places.length > 1 ? ` (${places.length} places)` : ""}`, fix])
+      ) => [
+        `${index + 1}. ${priority} ${rootCause}${places.length > 1 ? ` (${places.length} places)` : ""}`,
+        fix,
+        places.some((place) => !rootCause.endsWith(` ${place}`)) ? `Cures ${places.join(", ")}` : ""
+      ])
     ),
     summary(report)
   ].join("\n")

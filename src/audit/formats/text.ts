@@ -121,7 +121,9 @@ export const callRow = (call: Call): Array<string> => {
     seconds === null
       ? source === "option" || source === "caller" ? `set by the ${source}` : source
       : `${roughly(seconds * 1000)} (${source})`,
-    retries.map(({ attempts, shape, waits }) => `${shape}: ${attempts}${waits ? "" : ", no wait"}`).join("; ") ||
+    retries.map(({ attempts, shape, waits }) => `${shape}: ${attempts} attempts${waits ? "" : ", no wait"}`).join(
+      "; "
+    ) ||
     (call.guarded ? "toolkit" : "none"),
     typeof worstCaseSeconds === "number" ? roughly(worstCaseSeconds * 1000) : worstCaseSeconds
   ]

@@ -5,14 +5,14 @@ import { dirname, resolve } from "node:path"
 import { analyse, type Project } from "../analysis/facts.js"
 import { unknownClients } from "../analysis/unknownClients.js"
 import { describeCall } from "../formats/describe.js"
-import type { Priority, Report } from "../Report.js"
+import type { Report } from "../Report.js"
 import { notChecked } from "../rules/index.js"
 import { listProject } from "../source/files.js"
 import { load } from "../source/load.js"
 import { placeOf } from "../syntax/tree.js"
 import { type Baseline, compareWith, readBaseline, writeBaseline } from "./baseline.js"
 import { locateFindings, planOf, rank } from "./rank.js"
-import { readSettings } from "./settings.js"
+import { readSettings, type Settings } from "./settings.js"
 
 export interface Request {
   readonly cwd: string
@@ -23,8 +23,7 @@ export interface Request {
 
 export interface Inspection {
   readonly report: Report
-  /** The priority at which the settings ask a gate to fail. */
-  readonly failOn: Priority | undefined
+  readonly settings: Settings
   /** The text of a baseline of every finding, to be kept at this path. */
   readonly baselineFor: (path: string) => string
 }
@@ -80,7 +79,7 @@ export const inspect = (
     }
     return {
       report,
-      failOn: settings.failOn,
+      settings,
       baselineFor: (path) => writeBaseline(project, cwd, dirname(resolve(cwd, path)), all)
     }
   })

@@ -44,6 +44,7 @@ const File = Schema.Struct({
   rules: optional(Levels),
   overrides: optional(Schema.Array(Schema.Struct({ files: Texts, rules: Levels }))),
   failOn: optional(oneOf("P0", "P1", "P2", "P3", "P4")),
+  failOnSkipped: optional(Schema.Boolean),
   clients: optional(Schema.Array(Client)),
   notClients: optional(Texts)
 })
@@ -53,6 +54,7 @@ export interface Settings {
   /** What the settings make of a rule in a file, given by its absolute path. */
   readonly levelOf: (rule: string, path: string) => Priority | "off" | undefined
   readonly failOn: Priority | undefined
+  readonly failOnSkipped: boolean
   readonly libraries: ReadonlyArray<Library>
   readonly notClients: ReadonlyArray<string>
 }
@@ -94,6 +96,7 @@ const fromFile = (file: typeof File.Type, folder: string): Settings => {
     levelOf: (rule, path) =>
       overrides.findLast(({ covers, rules }) => rule in rules && covers(path))?.rules[rule] ?? file.rules?.[rule],
     failOn: file.failOn,
+    failOnSkipped: file.failOnSkipped ?? false,
     libraries: (file.clients ?? []).flatMap(librariesOf),
     notClients: file.notClients ?? []
   }

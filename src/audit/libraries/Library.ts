@@ -17,7 +17,7 @@ export interface Exceptions {
 
 export interface Library {
   readonly stack: string
-  /** The version whose source gave these defaults. Without one, they are as the library documents them. */
+  /** The version whose source gave these defaults. Without one, they were not checked against source. */
   readonly version?: string
   readonly language: Of<"Module">["language"]
   /** Matches the path of a call that goes out, such as `axios.create().get`. */
@@ -32,6 +32,8 @@ export interface Library {
   readonly retries?: number
   readonly retryOptions?: ReadonlyArray<string>
   readonly throwsOnStatus: boolean
+  /** It speaks another protocol, such as SMTP, so its calls have no HTTP method. */
+  readonly notHttp?: boolean
   /** It returns its failures, so a call that nobody awaits rejects nothing. */
   readonly neverRejects?: boolean
   /** The call ends with the headers, and the body is read afterwards. */

@@ -290,6 +290,7 @@ const messaging = [
     "nodemailer",
     "(?:nodemailer~.(?:createTransport|Transporter|Mail)|nodemailer/lib/mailer|@nestjs-modules/mailer.MailerService)().(?:sendMail|verify)",
     {
+      notHttp: true,
       version: "7",
       timeout: 600,
       timeoutOptions: ["socketTimeout"],
@@ -334,9 +335,10 @@ const directories = [
   sdk(
     "ldap",
     "(?:ldapts.Client|ldapjs.(?:createClient|Client))().(?:bind|search|searchPaginated|add|modify|modifyDN|del|compare|exop|start[tT][lL][sS])",
-    { ...none, version: "ldapts 8, ldapjs 3" }
+    { notHttp: true, ...none, version: "ldapts 8, ldapjs 3" }
   ),
   sdk("ldap", "ldap-authentication.authenticate|ldapauth-fork().authenticate", {
+    notHttp: true,
     note: "ldap-authentication and ldapauth-fork"
   }),
   sdk(

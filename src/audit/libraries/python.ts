@@ -305,6 +305,7 @@ const payments = [
 
 const messaging = [
   sdk("smtplib", "smtplib.(?:SMTP|SMTP_SSL|LMTP)(?:().(?:connect|starttls|login|sendmail|send_message))?", {
+    notHttp: true,
     ...onSockets,
     exceptions: sockets("smtplib", `SMTPException|SMTPResponseException|${osError}`),
     followUp: /\(\)\./,
@@ -320,17 +321,22 @@ const messaging = [
       note: "With poplib and ftplib"
     }
   ),
-  sdk("aiosmtplib", "aiosmtplib.(?:send|SMTP().(?:connect|starttls|login|sendmail|send_message))", { timeout: 60 }),
+  sdk("aiosmtplib", "aiosmtplib.(?:send|SMTP().(?:connect|starttls|login|sendmail|send_message))", {
+    notHttp: true,
+    timeout: 60
+  }),
   sdk(
     "django-mail",
     "django.core.mail(?:.message)?.(?:send_mail|send_mass_mail|mail_admins|mail_managers|Email\\w+().send|get_connection().send_messages)",
     {
+      notHttp: true,
       ...none,
       timeoutSetting: /^EMAIL_TIMEOUT$|^socket\.setdefaulttimeout/,
       exceptions: sockets("smtplib", `SMTPException|${osError}`)
     }
   ),
   sdk("flask-mail", "flask_mail.Mail().send\\w*|fastapi_mail.FastMail().send_message", {
+    notHttp: true,
     exceptions: sockets("smtplib", `SMTPException|${osError}`),
     note: "With fastapi-mail"
   }),
@@ -357,6 +363,7 @@ const messaging = [
 
 const directories = [
   sdk("ldap", "ldap~.(?:initialize|\\w*LDAPObject)().(?!unbind)(?:\\w+_st?|simple_bind|search|search_ext|result\\d?)", {
+    notHttp: true,
     ...none,
     timeoutSetting: /^ldap\S*\.set_option .*OPT_TIMEOUT|^ldap\S*\.timeout$/,
     exceptions: family("ldap", "LDAPError", {
@@ -369,11 +376,7 @@ const directories = [
   sdk(
     "ldap",
     "ldap3~.Connection().(?:open|bind|rebind|start_tls|search|add|modify|modify_dn|delete|compare|extend(?:.\\w+)+)",
-    {
-      ...none,
-      timeoutOptions: ["receive_timeout"],
-      note: "ldap3"
-    }
+    { notHttp: true, ...none, timeoutOptions: ["receive_timeout"], note: "ldap3" }
   ),
   sdk(
     "authlib",

@@ -1,5 +1,5 @@
 /** Tells which requests are the same, although a timestamp or a nonce in them differs. */
-import type { Request } from "../../chaos/request.js"
+import { apiOf, type Request } from "../../chaos/request.js"
 import { isObject } from "../../util/read.js"
 
 /** A request's path segments, query parameters and body values, each under its own name. */
@@ -80,6 +80,40 @@ export const targetsOf = (requests: ReadonlyArray<Request>): Array<Target> => {
       label: `${routeOf(example)}${peers.length > 1 ? ` #${peers.indexOf(example) + 1}` : ""}`
     }
   })
+}
+
+/** A request to fault: the first of a target's, or the second, since code often treats later pages and items differently. */
+export interface Turn {
+  readonly target: Target
+  /** How many of the target's requests are answered well first. */
+  readonly after: number
+  /** That request, as the healthy run sent it. */
+  readonly example: Request
+  readonly label: string
+}
+
+export const turnsOf = (targets: ReadonlyArray<Target>, requests: ReadonlyArray<Request>): Array<Turn> => {
+  const owners = requests.map((request) => targetOf(targets, request))
+  return targets.flatMap((target) =>
+    requests.filter((_, index) => owners[index] === target).slice(0, 2).map((example, after) => ({
+      target,
+      after,
+      example,
+      label: after === 0 ? target.label : `${target.label}, the second time`
+    }))
+  )
+}
+
+/** Whether a request goes to a model's API, and not to some other that has the same path. */
+export const isForModel = (request: Request): boolean => apiOf(request) !== "other" && request.body?.model !== undefined
+
+/** Whether a request to another route asks for what a failed one did, as one to a mirror does and an error report does not. */
+export const standsIn = (request: Request, failed: Request): boolean => {
+  const bodyOf = (self: Request): string =>
+    JSON.stringify([...fieldsOf(self)].filter(([name]) => name.startsWith("body")))
+  if (isForModel(request) || isForModel(failed)) return isForModel(request) && isForModel(failed)
+  return request.method === failed.method && bodyOf(request) === bodyOf(failed) &&
+    !/\b(?:errors?|logs?|alerts?|metrics?|report|events?|telemetry|health|ping|notify|logout)\b/i.test(pathOf(request))
 }
 
 /** The target on a request's route that it is most like. Undefined for a route that the healthy run never used. */

@@ -2,7 +2,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import * as Fault from "../../chaos/Fault.js"
+
 import * as FaultServer from "../../chaos/FaultServer.js"
 import * as check from "../../util/check.js"
 import { roughly } from "../../util/words.js"
@@ -124,7 +124,7 @@ export const serviceRunner = (service: Service): Runner<never> => {
       ? fallback === undefined || !text.includes(fallback)
       : withoutVolatile(text) === usualText)
 
-  const observe: Runner<never>["observe"] = ({ isHealthy, reply, script }) =>
+  const observe: Runner<never>["observe"] = ({ good, isHealthy, reply, script }) =>
     Effect.scoped(Effect.gen(function*() {
       if (origin !== undefined && (yield* accepts(origin))) {
         return yield* Effect.fail({
@@ -133,7 +133,7 @@ export const serviceRunner = (service: Service): Runner<never> => {
       }
       // The service starts, and later recovers, against a healthy dependency.
       let isArmed = false
-      const server = yield* FaultServer.make((request) => isArmed ? script(request) : Fault.ok, { reply })
+      const server = yield* FaultServer.make((request) => isArmed ? script(request) : good(request), { reply })
       const port = yield* freePort
       const child = yield* startChild(argv, { ...origin === undefined && { PORT: String(port) }, ...env(server.url) })
       const url = (yield* waitUntilReady(child, port)) + path

@@ -7,8 +7,8 @@ import type { Replies } from "../../chaos/ScriptedClient.js"
 import * as check from "../../util/check.js"
 import { parseJson } from "../../util/json.js"
 import { type FailureMode, failureModes, healthy } from "./modes.js"
-import { routeMatcher, type Target, targetOf, targetsOf } from "./requests.js"
-import { type Expectations, judge, type Observed, type Result, resultOf } from "./verdicts.js"
+import { isForModel, routeMatcher, routeOf, type Target, targetOf, targetsOf, type Turn, turnsOf } from "./requests.js"
+import { type Expectations, judge, type Observed, type Result, resultOf, verbatim } from "./verdicts.js"
 
 export interface Settings {
   readonly modes?: ReadonlyArray<string> | undefined
@@ -22,6 +22,8 @@ export interface Settings {
 /** What the other side does during one run. */
 export interface Stage {
   readonly script: (request: Request) => Fault.Fault
+  /** The script while nothing is to fail. */
+  readonly good: (request: Request) => Fault.Fault
   readonly reply: Replies
   /** Whether this is the run in which nothing fails. */
   readonly isHealthy: boolean
@@ -35,36 +37,55 @@ export interface Runner<R> {
 }
 
 /** Each takes a run in every mode, so more would take too long. */
-const maxTargets = 20
+const maxTurns = 20
 
-/** The first request of each route comes before the second of any. */
-const chosenFrom = (targets: ReadonlyArray<Target>): Array<Target> => {
-  const isLater = ({ label }: Target): boolean => / #(?!1$)\d+$/.test(label)
-  const chosen = new Set(targets.toSorted((a, b) => Number(isLater(a)) - Number(isLater(b))).slice(0, maxTargets))
-  return targets.filter((target) => chosen.has(target))
+/** The first request of each route comes before any other on it. */
+const chosenFrom = (turns: ReadonlyArray<Turn>): Array<Turn> => {
+  const firsts = new Map(turns.toReversed().map((turn) => [routeOf(turn.example), turn]))
+  const rank = (turn: Turn): number => firsts.get(routeOf(turn.example)) === turn ? 0 : 1 + turn.after
+  const chosen = new Set(turns.toSorted((a, b) => rank(a) - rank(b)).slice(0, maxTurns))
+  return turns.filter((turn) => chosen.has(turn))
 }
 
 /** A lasting fault also reaches routes that the program turns to only after it. */
-const scriptOf = ({ fault, lasts }: FailureMode, target: Target, targets: ReadonlyArray<Target>): Stage["script"] => {
-  let begun = false
+const scriptOf = (
+  { fault, lasts }: FailureMode,
+  { after, target }: Turn,
+  targets: ReadonlyArray<Target>,
+  good: Stage["script"]
+): Stage["script"] => {
+  let seen = 0
   return (request) => {
     const own = targetOf(targets, request)
-    if (begun ? !lasts || (own !== target && own !== undefined) : own !== target) return Fault.ok
-    begun = true
-    return fault
+    const hasBegun = seen > after
+    if (own === target) seen++
+    return (hasBegun ? lasts && (own === target || own === undefined) : seen > after) ? fault : good(request)
   }
 }
 
-/** The good reply to each request. On a path that is no model's, a text that is JSON is sent as JSON. */
+/** The good reply to each request. Unless it is for a model, a text that is JSON is sent as JSON. */
 const repliesOf = ({ reply, routes = {} }: Settings): (request: Request) => string | Fault.Reply | undefined => {
   const table = Object.entries(routes).map(([route, own]) => ({ matches: routeMatcher(route), own }))
   return (request) => {
     const given = table.find(({ matches }) => matches(request))?.own ??
       (typeof reply === "function" ? reply(request) : reply)
-    const json = typeof given === "string" && /^\s*[[{]/.test(given) && apiOf(request) === "other"
+    const json = typeof given === "string" && /^\s*[[{]/.test(given) && !isForModel(request)
       ? parseJson(given)
       : undefined
     return json && Either.isRight(json) ? { json: json.right } : given
+  }
+}
+
+/** The fault server takes a path such as `/v1/messages` for a model's. A route's own JSON is sent there as it is, unless a model is named. */
+const goodScript = ({ routes = {} }: Settings, reply: ReturnType<typeof repliesOf>): Stage["script"] => {
+  const matchers = Object.keys(routes).map(routeMatcher)
+  return (request) => {
+    const given = apiOf(request) !== "other" && !isForModel(request) && matchers.some((matches) => matches(request))
+      ? reply(request)
+      : undefined
+    return typeof given === "object" && given.json !== undefined
+      ? Fault.status(200, { body: given.json, headers: verbatim })
+      : Fault.ok
   }
 }
 
@@ -78,7 +99,8 @@ export const play = <R>(
     if (fallback !== undefined) check.text("fallback", fallback)
     const optional = (settings.optional ?? []).map(routeMatcher)
     const reply = repliesOf(settings)
-    const usual = yield* observe({ script: () => Fault.ok, reply, isHealthy: true })
+    const good = goodScript(settings, reply)
+    const usual = yield* observe({ script: good, good, reply, isHealthy: true })
     const targets = targetsOf(usual.requests)
     const expectations: Expectations = {
       usual,
@@ -100,11 +122,12 @@ export const play = <R>(
     const unused = [...Object.keys(settings.routes ?? {}), ...settings.optional ?? []].filter((route) =>
       !usual.requests.some(routeMatcher(route))
     )
-    const chosen = chosenFrom(targets)
+    const turns = turnsOf(targets, usual.requests)
+    const chosen = chosenFrom(turns)
     const detail = [
       first.detail,
-      ...chosen.length < targets.length
-        ? [`only ${chosen.length} of its ${targets.length} distinct requests are faulted`]
+      ...chosen.length < turns.length
+        ? [`only ${chosen.length} of its ${turns.length} distinct requests are faulted`]
         : [],
       ...unused.length > 0 ? [`no request matched ${unused.join(", ")}`] : []
     ].join("; ")
@@ -119,10 +142,12 @@ export const play = <R>(
     const results = [
       Effect.succeed<Result>({ mode: healthy.mode, ...first, detail }),
       ...plan.map(({ failure, faulted }) =>
-        Effect.forEach(faulted, (target) =>
+        Effect.forEach(faulted, (turn) =>
           Effect.map(
-            Effect.suspend(() => observe({ script: scriptOf(failure, target, targets), reply, isHealthy: false })),
-            (observed) => judge(failure, target, observed, expectations)
+            Effect.suspend(() =>
+              observe({ script: scriptOf(failure, turn, targets, good), good, reply, isHealthy: false })
+            ),
+            (observed) => judge(failure, turn, observed, expectations)
           )).pipe(Effect.map((runs) => resultOf(failure.mode, runs)))
       )
     ]

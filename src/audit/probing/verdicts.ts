@@ -1,10 +1,21 @@
 /** The verdict on what a program did when one of its requests was faulted. */
-import { apiOf, type Request } from "../../chaos/request.js"
+import type { Request } from "../../chaos/request.js"
 import type { Recorded } from "../../chaos/ScriptedClient.js"
 import { count, roughly, seconds } from "../../util/words.js"
 import { mask } from "../formats/mask.js"
 import type { FailureMode } from "./modes.js"
-import { fieldsOf, keyOf, pathOf, rawFieldsOf, routeOf, type Target, targetOf } from "./requests.js"
+import {
+  fieldsOf,
+  isForModel,
+  keyOf,
+  pathOf,
+  rawFieldsOf,
+  routeOf,
+  standsIn,
+  type Target,
+  targetOf,
+  type Turn
+} from "./requests.js"
 
 /**
  * What a program did. The first four are good, and the last three are given only to a service.
@@ -101,10 +112,9 @@ const missingField =
 
 /** Requests that only ask, so that sending one twice does no harm. */
 const onlyAsks = (request: Request): boolean =>
-  apiOf(request) !== "other" ||
-  /(?:token|auth\w*|log_?in|sign_?in|sessions?|search|query|embed\w*|completions|moderations|rerank|generate\w*)\/?$|\/api\/chat$/i
-    .test(pathOf(request)) ||
-  /^\s*(?:query\b|\{)/.test(String(request.body?.query))
+  isForModel(request) || /^\s*(?:query\b|\{)/.test(String(request.body?.query)) ||
+  /\/(?:token|auth|authenticate|log_?in|sign_?in|_?search|query|embed|embeddings|completions|moderations|rerank|api\/(?:chat|generate))\/?$|:(?:stream)?generateContent$/i
+    .test(pathOf(request))
 
 const idempotencyKeyOf = (request: Request): string | undefined =>
   [...Object.entries(request.headers), ...rawFieldsOf(request)]
@@ -127,20 +137,25 @@ const mostRepeats = (
   return [...tally(requests, keyOf)].reduce((most, [key, sent]) => Math.max(most, sent / (normally.get(key) ?? 1)), 0)
 }
 
-const isFaulted = ({ fault }: Recorded): boolean => fault._tag !== "Reply"
+/** The headers of a good reply that is sent as it was written, which tell it from a fault. */
+export const verbatim: Readonly<Record<string, string>> = { "content-type": "application/json" }
+
+const isFaulted = ({ fault }: Recorded): boolean =>
+  fault._tag === "Status" ? fault.headers !== verbatim : fault._tag !== "Reply"
 
 /** What is wrong with the requests that followed the fault. */
 const conductOf = (
   failure: FailureMode,
-  target: Target,
+  turn: Turn,
   { requests }: Observed,
   usual: ReadonlyArray<Request>
 ): Array<readonly [Verdict, string?]> => {
   const first = requests.find(isFaulted)
   if (first === undefined) return []
   // Until the fault this run was a healthy one too, so a field that differs from the other healthy run's changes by itself.
+  const usualFields = fieldsOf(turn.example)
   const ignored = new Set(
-    [...fieldsOf(first)].filter(([name, value]) => target.fields.get(name) !== value).map(([name]) => name)
+    [...fieldsOf(first)].filter(([name, value]) => usualFields.get(name) !== value).map(([name]) => name)
   )
   const sameness = (request: Request): string => keyOf(request, ignored)
   const copies = requests.filter((request) => sameness(request) === sameness(first))
@@ -165,22 +180,22 @@ const conductOf = (
 }
 
 /** Whether the faulted request, or one to a route that stands in for it, got as many good answers as usual. */
-const wasAnswered = (target: Target, { requests }: Observed, { targets, usual }: Expectations): boolean => {
+const wasAnswered = ({ example, target }: Turn, { requests }: Observed, { targets, usual }: Expectations): boolean => {
   const start = requests.findIndex(isFaulted)
   const answers = requests.filter((request, index) => {
     const own = isFaulted(request) ? null : targetOf(targets, request)
-    return own === target || (own === undefined && index > start)
+    return own === target || (own === undefined && index > start && standsIn(request, example))
   })
   return answers.length >= usual.requests.filter((request) => targetOf(targets, request) === target).length
 }
 
-const endingOf = (target: Target | undefined, observed: Observed, expectations: Expectations): Verdict => {
+const endingOf = (turn: Turn | undefined, observed: Observed, expectations: Expectations): Verdict => {
   const { ending, output, service } = observed
   switch (ending) {
     case "success":
-      if (target === undefined) return "succeeded"
-      if (wasAnswered(target, observed, expectations)) return "recovered"
-      return expectations.mayFallBack(target.example, output)
+      if (turn === undefined) return "succeeded"
+      if (wasAnswered(turn, observed, expectations)) return "recovered"
+      return expectations.mayFallBack(turn.example, output)
         ? "fell back"
         : service
         ? "answered with garbage"
@@ -204,21 +219,21 @@ export const lastWords = (output: string): string => {
   return mask(lines.findLast((line) => /^[\w.]*(?:Error|Exception)\b/.test(line)) ?? lines.at(-1) ?? "").slice(0, 120)
 }
 
-/** Without a target, it judges the healthy run. */
+/** Without a turn, it judges the healthy run. */
 export const judge = (
   failure: FailureMode,
-  target: Target | undefined,
+  turn: Turn | undefined,
   observed: Observed,
   expectations: Expectations
 ): Run => {
   const { ending, millis, output, requests, service } = observed
-  const conduct = target ? conductOf(failure, target, observed, expectations.usual.requests) : []
-  const verdicts: Array<Verdict> = [endingOf(target, observed, expectations)]
-  if (target ? !requests.some(isFaulted) : requests.length === 0) verdicts.push("sent no request")
+  const conduct = turn ? conductOf(failure, turn, observed, expectations.usual.requests) : []
+  const verdicts: Array<Verdict> = [endingOf(turn, observed, expectations)]
+  if (turn ? !requests.some(isFaulted) : requests.length === 0) verdicts.push("sent no request")
   verdicts.push(...conduct.map(([verdict]) => verdict))
   if (service?.recovers === false) verdicts.push("stayed broken")
   return {
-    request: target ? mask(target.label) : "",
+    request: turn ? mask(turn.label) : "",
     verdicts,
     clean: verdicts.every((verdict) => good.includes(verdict)),
     requests: requests.length,

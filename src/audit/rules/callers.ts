@@ -2,7 +2,7 @@
 import type { CallPath } from "../analysis/CallGraph.js"
 import type { Deadline } from "../analysis/Deadline.js"
 import type { Facts, Project } from "../analysis/facts.js"
-import { argumentsOf, contains, find, type Node } from "../syntax/tree.js"
+import { argumentsOf, contains, entryOf, find, type Node } from "../syntax/tree.js"
 import type { Violation } from "./rule.js"
 
 /** The tree of the calls on some paths, from the outside call up. */
@@ -32,8 +32,11 @@ export const withoutDeadline = (
   project: Project,
   facts: Facts,
   counts: (path: CallPath) => boolean = () => true
-): Array<Pick<Violation, "at" | "wrapper" | "callers" | "paths"> & { readonly flaw: string | undefined }> => {
-  const { deadlines, site: { call, paths } } = facts
+): Array<Pick<Violation, "at" | "cause" | "wrapper" | "callers" | "paths"> & { readonly flaw: string | undefined }> => {
+  const { deadlines, site: { call, constructions, library, paths } } = facts
+  const hasOwnSetting = [...call.args, call.named].some((argument) =>
+    library.timeoutOptions.some((key) => entryOf(argument, key))
+  )
   const careful: Tree = new Map()
   const wraps = isWrapper(project, facts)
   // A deadline around some caller's whole work says nothing of who should set one for this call.
@@ -52,6 +55,8 @@ export const withoutDeadline = (
   return [...places].map(([at, { flaw, paths }]) =>
     at !== call ? { at, flaw, paths, wrapper: call } : {
       at,
+      // A timeout on the client cures its calls, unless a call has a setting of its own.
+      cause: flaw || hasOwnSetting ? undefined : constructions[0]?.call,
       flaw,
       paths,
       callers: wraps

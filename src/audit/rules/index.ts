@@ -18,6 +18,7 @@ import { retryPermanent } from "./retryPermanent.js"
 import { retryUnbounded } from "./retryUnbounded.js"
 import type { Rule } from "./rule.js"
 import { singleWorkerHang } from "./singleWorkerHang.js"
+import { spentDeadline } from "./spentDeadline.js"
 import { staleData } from "./staleData.js"
 import { stateBeforeStart } from "./stateBeforeStart.js"
 import { statusUnchecked } from "./statusUnchecked.js"
@@ -48,7 +49,8 @@ const ofCode: ReadonlyArray<Rule> = [
   retryByMessage,
   exposedSecret,
   unhandledRejection,
-  narrowHandler
+  narrowHandler,
+  spentDeadline
 ]
 
 export const rules: ReadonlyArray<Rule> = [...ofCode, invalidSuppression(ofCode.map(({ id }) => id))]

@@ -7,7 +7,8 @@ export const noTimeout: Rule = {
   impact: "stuck",
   priority: "P2",
   reason: "A server that accepts a request and never finishes its answer holds the caller for as long as it likes.",
-  fix: "Give the call a deadline: `timeout` in Python and most SDKs, `signal: AbortSignal.timeout(ms)` for fetch.",
+  fix:
+    "Give the call a deadline: `timeout` in Python and most SDKs, `signal: AbortSignal.timeout(ms)` for fetch. A `requests.Session` has no such setting, so pass one on each call or wrap its `request`.",
   example: {
     language: "js",
     bad: "await fetch(url)",
@@ -15,10 +16,10 @@ export const noTimeout: Rule = {
   },
   find: (project) =>
     unguarded(project).filter(({ site }) => !site.library.followUp?.test(site.path)).flatMap((facts) => {
-      const { call, constructions, library } = facts.site
+      const { call, library } = facts.site
       return withoutDeadline(project, facts).map(({ flaw, ...place }) => ({
         ...place,
-        cause: flaw ? place.at : constructions[0]?.call ?? call,
+
         message: [
           place.wrapper
             ? `Other callers give the ${library.stack} call at ${placeOf(call)} a deadline, and this one does not.`

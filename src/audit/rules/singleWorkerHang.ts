@@ -40,7 +40,7 @@ const violationsOf = (project: Project, facts: Facts): Array<Violation> => {
   ) => ({
     ...place,
     callers: undefined,
-    cause: site.constructions[0]?.call,
+
     causeRule: "no-timeout",
     message: `This call has no deadline and holds ${workers.get(place.paths![0]!)}.`
   }))

@@ -13,6 +13,7 @@ export interface Flags {
   readonly output: string | undefined
   readonly config: string | undefined
   readonly failOn: Audit.Priority | undefined
+  readonly failOnSkipped: boolean
   readonly baseline: string | undefined
   readonly writeBaseline: string | undefined
 }
@@ -20,7 +21,7 @@ export interface Flags {
 export const audit = (flags: Flags): Effect.Effect<void, { readonly message: string }> =>
   Effect.gen(function*() {
     const { baseline, config, format, output, paths, writeBaseline } = flags
-    const { baselineFor, report, ...settings } = yield* inspect(paths.length > 0 ? paths : ["."], {
+    const { baselineFor, report, settings } = yield* inspect(paths.length > 0 ? paths : ["."], {
       cwd: process.cwd(),
       settingsFile: config,
       baselineFile: writeBaseline === undefined ? baseline : undefined,
@@ -33,11 +34,13 @@ export const audit = (flags: Flags): Effect.Effect<void, { readonly message: str
     const text = Audit.render(report, format)
     yield* output === undefined ? print(text) : Effect.zipRight(writeText(output, `${text}\n`), print(summary(report)))
     const failOn = flags.failOn ?? settings.failOn
-    if (failOn === undefined) return
+    const failOnSkipped = flags.failOnSkipped || settings.failOnSkipped
+    if (failOn === undefined && !failOnSkipped) return
     if (report.files === 0) {
       return yield* Effect.fail({
         message: "No file was read, so the gate has checked nothing. Check the paths and what is excluded."
       })
     }
-    if (report.findings.some(({ priority }) => priority <= failOn)) yield* refuse
+    const isUrgent = failOn !== undefined && report.findings.some(({ priority }) => priority <= failOn)
+    if (isUrgent || (failOnSkipped && report.skipped.length > 0)) yield* refuse
   })

@@ -23,6 +23,9 @@ export const audit = Command.make("audit", {
     Options.withDescription("Exit with 1 if a finding is this urgent or more."),
     Options.withDefault(undefined)
   ),
+  failOnSkipped: Options.boolean("fail-on-skipped").pipe(
+    Options.withDescription("Exit with 1 if a source file could not be read or parsed.")
+  ),
   baseline: optionalText("baseline", "Leave out the findings that this file holds."),
   writeBaseline: optionalText("write-baseline", "Write every finding to this file, in place of a report.")
 }, (flags) => explained(Effect.flatMap(Effect.promise(() => import("./audit.js")), (module) => module.audit(flags))))
