@@ -218,6 +218,9 @@ describe("an error whose status misleads", () => {
     [400, { message: "The service is temporarily unavailable" }, "ServerError"],
     [500, { message: "litellm.AuthenticationError: no credentials" }, "Auth"],
     [200, { message: "Unexpected endpoint or method" }, "InvalidRequest"],
+    [400, { message: "Failed to get response from provider" }, "ServerError"],
+    [429, { code: "insufficient_quota", message: "See help.test/error-code#token-limit" }, "RateLimited"],
+    [429, { message: "All accounts have exhausted their quota" }, "QuotaExhausted"],
     [200, { code: "bio_policy" }, "ContentPolicy"],
     [200, { code: "image_too_small" }, "InvalidRequest"],
     [400, { message: "Load the model with a larger context length" }, "ContextOverflow"]

@@ -21,7 +21,7 @@ export const noQuota = lines(`
   weekly * limit | monthly * limit | monthly * quota | per month | calls month | free tier * exhausted
   free quota * exhausted | quota * used up | exceeded your current quota | call volume quota 
   quota * exhausted | out of quota | insufficient quota | no quota | premium request * allowance | 额度已用尽 | 额度已用完
-  今日 * 上限 | 每日 * 上限`)
+  exhausted * quota | individual quota reached | 使用上限 | 调用上限 | 今日 * 上限 | 每日 * 上限`)
 
 export const throttled = lines(`
   rate limit * exceeded | rate limit * reached | rate limited | rate exceeded | too many requests | throttl
@@ -97,6 +97,8 @@ export const passing = lines(`
   temporarily unavailable | try again later | retry later | try your request again | please retry your request
   internal server error | an internal error | unexpected error during processing | connection reset | connection refused
   model has crashed | model unloaded | degraded function | operation was aborted | another request * in progress
+  encountered a server error | server had an error | failed to get response from | no models provided
+  upstream response was not valid | upstream * timed out | upstream * timeout | could not reach * upstream
   请稍后重试 | 请稍后再试`)
 
 export const unauthenticated = lines(`
@@ -107,4 +109,4 @@ export const malformed = lines(`
   bad request error | invalid param | unsupported param | unknown param | invalid argument | is a required property
   field required | field * is required | missing required | extra inputs are not permitted | invalid image
   failed to decode image | unsupported content | invalid message | invalid role | invalid schema | invalid json schema
-  messages * must not be empty | 参数错误 | 参数有误`)
+  expecting property name | messages * must not be empty | 参数错误 | 参数有误`)

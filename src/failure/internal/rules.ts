@@ -27,6 +27,8 @@ const askedToRetry: Rule = {
 
 /** Codes that their providers use for one cause only, under whatever status. */
 const exactCodes: ReadonlyArray<Rule> = [
+  // Alibaba words its limit on tokens a minute as an empty account, and only its link tells them apart.
+  { reason: "RateLimited", code: ["insufficient_quota"], text: ["error code token limit"] },
   { reason: "RateLimited", code: ["usage_limit_reached"], when: statesWait },
   { reason: "BadToolCall", code: ["tool_use_failed", "MALFORMED_FUNCTION_CALL", "INVALID_TOOL_GENERATION"] },
   { reason: "MalformedOutput", code: ["json_validate_failed", "output_parse_failed", "invalid_model_output"] },
@@ -178,6 +180,8 @@ const wording: ReadonlyArray<Rule> = [
   { reason: "Timeout", status: [400], text: ["timeout while downloading", "request timed out"] },
   askedToRetry,
   { reason: "ServerError", status: [400, 404, 409, 422, 424], text: Phrases.passing },
+  { reason: "BadGateway", status: [403], text: ["upstream request failed * server error"] },
+  { reason: "Overloaded", status: [400], code: ["ServiceUnavailableException"] },
   { reason: "ServerError", code: ["ModelStreamErrorException", "InternalServerException"] },
   // A gateway's 500, or an error in a 200, may have nothing but its words to say that the request is at fault.
   { reason: "Auth", text: Phrases.unauthenticated, when: isUnexplained },
