@@ -308,6 +308,11 @@ describe("a request", () => {
     expect([body.system, body.tools.map(({ name }) => name)]).toEqual(["Own\n\nAsked", ["web_search", "look"]])
   })
 
+  test("keeps the name that the provider's body gives the output limit", function*() {
+    const body = yield* bodyOf(openai({ baseUrl: "https://x.test", body: { max_completion_tokens: 7 } }), text())
+    expect([body.max_completion_tokens, body.max_tokens]).toEqual([7, undefined])
+  })
+
   test("with an unknown option fails by its name", function*() {
     expect((yield* scenario([groq()], [], text({ max_tokens: 5 }))).error.message).toContain("no option \"max_tokens\"")
   })

@@ -7,7 +7,7 @@ import type {
   LanguageModelV3StreamPart as StreamPart,
   SharedV3ProviderOptions as ProviderOptions
 } from "@ai-sdk/provider"
-import { stopsFor, toJsonText } from "../../llm/dialects/dialect.js"
+import { stopsFor, wellFormed } from "../../llm/dialects/dialect.js"
 import { dataOf } from "../../llm/dialects/files.js"
 import { adapt } from "../../llm/dialects/history.js"
 import { forOpenAi } from "../../llm/dialects/schemas.js"
@@ -22,7 +22,7 @@ const toFile = (part: Message.Image | Message.File): FilePart => {
   return {
     type: "file",
     mediaType: part._tag === "File" ? part.mediaType : inline?.mediaType ?? "image/*",
-    data: inline?.base64 ?? new URL(part.url),
+    data: inline?.base64 ?? (URL.canParse(part.url) ? new URL(part.url) : part.url),
     ...part._tag === "File" && part.name !== undefined && { filename: part.name }
   }
 }
@@ -77,7 +77,7 @@ const withCacheMarks = (prompt: Array<SdkMessage>, { cache }: Request): Array<Sd
 
 export const toCallOptions = (request: Request, origin: string, given: ProviderOptions): CallOptions => {
   const { cache, maxTokens, schema, seed, temperature, toolChoice, tools, topK, topP } = request
-  const messages: ReadonlyArray<Message.Message> = JSON.parse(toJsonText(adapt(request.messages, origin)))
+  const messages: ReadonlyArray<Message.Message> = wellFormed(adapt(request.messages, origin))
   const fitted = schema && forOpenAi(schema)
   // OpenAI's models are strict by default, and refuse a schema that cannot be.
   const openai = { ...fitted && { strictJsonSchema: fitted.strict }, ...cache?.key && { promptCacheKey: cache.key } }

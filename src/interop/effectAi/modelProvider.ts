@@ -9,6 +9,7 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { describe } from "../../failure/describe.js"
 import { type Failure, make, type Usage } from "../../failure/Failure.js"
+import { wellFormed } from "../../llm/dialects/dialect.js"
 import { adapt } from "../../llm/dialects/history.js"
 import type { JsonSchema, Options, Reply, Request } from "../../llm/Provider.js"
 import { stopFailure } from "../../llm/providers/sample.js"
@@ -20,7 +21,7 @@ import { toPrompt } from "./prompt.js"
 const describedAs = (jsonSchema: JsonSchema): Schema.Schema<any> => Schema.Unknown.annotations({ jsonSchema })
 
 const optionsOf = ({ messages, toolChoice, tools }: Request) => ({
-  prompt: toPrompt(adapt(messages, "")),
+  prompt: toPrompt(wellFormed(adapt(messages, ""))),
   ...tools.length > 0 && {
     toolkit: {
       tools: Object.fromEntries(

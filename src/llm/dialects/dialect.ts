@@ -43,6 +43,10 @@ export const toJsonText = (value: unknown): string => {
   return text.includes("\\ud") ? text.replace(/\\(?:\\|(ud[89a-f]..))/g, (all, half) => half ? "\uFFFD" : all) : text
 }
 
+/** For a conversation that another library will serialize. */
+export const wellFormed = (messages: ReadonlyArray<Message.Message>): ReadonlyArray<Message.Message> =>
+  JSON.parse(toJsonText(messages))
+
 /** The stop sequences that a vendor will take. The chain ends the text at any of the others itself. */
 export const stopsFor = ({ stop }: Request, most: number): ReadonlyArray<string> | undefined => {
   const taken = stop?.filter((sequence) => sequence !== "").slice(0, most)

@@ -91,6 +91,7 @@ export const makeEndpoint = (
         dialect,
         target: { model: chosen, origin: `${name} ${url.host} ${chosen}${dialect.suffix ?? ""}` },
         body: rest,
+        limitField: ["max_completion_tokens", "max_tokens"].find((field) => fields[field] !== undefined),
         maxTokens: limit === undefined ? undefined : check.integer("maxTokens", limit as number),
         nativeSchema: check.oneOf("structuredOutput", structuredOutput ?? "native", ["native", "prompt"]) === "native"
       }

@@ -21,6 +21,8 @@ export interface Encoder {
   /** The user's own fields, but for the output limit. */
   readonly body: Json
   readonly maxTokens: number | undefined
+  /** The name that the user's own fields gave the output limit, if they held one. */
+  readonly limitField: string | undefined
   readonly nativeSchema: boolean
 }
 
@@ -60,7 +62,7 @@ const thinks = (payload: Json): boolean =>
     .some((mode) => Boolean(mode) && mode !== "disabled" && mode !== "none")
 
 export const prepare = (
-  { body, dialect, maxTokens, nativeSchema, target }: Encoder,
+  { body, dialect, limitField, maxTokens, nativeSchema, target }: Encoder,
   asked: Request,
   learned: ReadonlyArray<Correction>,
   streaming: boolean
@@ -81,6 +83,8 @@ export const prepare = (
   const limit = asked.maxTokens ?? maxTokens
   const draft: Encoding = { target, streaming, body, corrections: learned }
   const corrections = [...dialect.foresee?.({ ...asked, messages, maxTokens: limit }, draft) ?? [], ...learned]
+  const renamed: Correction = { _tag: "OtherLimitName" }
+  if (limitField === dialect.fields([renamed]).maxTokens) corrections.push(renamed)
   if (has(corrections, "ToolChoiceInWords") && (toolChoice === "required" || typeof toolChoice === "object")) {
     messages = withNote(messages, demandTool(toolChoice === "required" ? undefined : toolChoice.name))
     ;[toolChoice, isReworded] = [undefined, true]
