@@ -5,7 +5,7 @@ import { interleave, median, table, target, timed } from "./support/measure.js"
 import { startProviders } from "./support/provider.js"
 
 const providers = await startProviders()
-const [lanes, each] = [32, 40]
+const [lanes, each] = [32, 30]
 const apiKey = `sk-${"k".repeat(160)}`
 
 const contender = (send: typeof fetch) => {
@@ -27,7 +27,7 @@ const contender = (send: typeof fetch) => {
 }
 
 const [plain, ours] = [contender(fetch), contender(createFetch())]
-const rates = await interleave(15, { plain: plain.rate, ours: ours.rate })
+const rates = await interleave(13, { plain: plain.rate, ours: ours.rate })
 table(
   "The OpenAI SDK, 32 in flight",
   ["Over", "Calls a second", "CPU for a call, µs"],

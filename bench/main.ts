@@ -9,6 +9,7 @@ const all = [
   "brownout",
   "overhead",
   "throughput",
+  "fetch",
   "memory",
   "stream",
   "recovery",

@@ -63,6 +63,7 @@ const makeFetch = Effect.fnUntraced(function*(options: Options) {
     maxBodyBytes: check.integer("maxBodyBytes", maxBodyBytes),
     limitsEveryBody: [attempt, content, idle, policy.deadline, policy.bulkhead].some(Boolean),
     mark: Symbol(),
+    innerFetch: () => globalThis.fetch === guarded ? replaced : globalThis.fetch,
     lastErrors: new WeakMap()
   }
 
@@ -84,9 +85,9 @@ const makeFetch = Effect.fnUntraced(function*(options: Options) {
   }
 
   // As the global fetch, this one gets its own attempts back, and passes them to the one that it replaced.
-  const replaced = globalThis.fetch
+  const replaced: typeof fetch = globalThis.fetch
 
-  return async (input: Input, init?: RequestInit): Promise<Response> => {
+  const guarded = async (input: Input, init?: RequestInit): Promise<Response> => {
     if (init && shared.mark in init) return replaced(input, init)
     const url = httpUrlOf(input)
     if (url === undefined) return (send ?? fetch)(input, { ...init, [shared.mark]: true })
@@ -103,6 +104,7 @@ const makeFetch = Effect.fnUntraced(function*(options: Options) {
       throw error
     }
   }
+  return guarded
 })
 
 /**

@@ -14,8 +14,10 @@ interface Opening {
   failed(error: unknown): void
 }
 
+type Controller = Pick<Dispatcher.DispatchController, "abort" | "pause" | "resume">
+
 export class Receiver implements Dispatcher.DispatchHandler {
-  private controller: Dispatcher.DispatchController | undefined
+  private controller: Controller | undefined
   private opening: Opening | undefined
   private onBytes: ((pull: Pull<unknown>) => void) | undefined
   private unread: Array<Uint8Array> = []
@@ -58,7 +60,7 @@ export class Receiver implements Dispatcher.DispatchHandler {
     this.controller?.abort(error)
   }
 
-  onRequestStart(controller: Dispatcher.DispatchController): void {
+  onRequestStart(controller: Controller): void {
     this.controller = controller
     // A request that was given up while connecting must not be sent late.
     if (this.ending === undefined) this.opening?.connected()
@@ -72,7 +74,7 @@ export class Receiver implements Dispatcher.DispatchHandler {
     opening?.answered({ status, headers: Headers.fromInput(headers), setCookie: [headers["set-cookie"] ?? []].flat() })
   }
 
-  onResponseData(controller: Dispatcher.DispatchController, bytes: Uint8Array): void {
+  onResponseData(controller: Controller, bytes: Uint8Array): void {
     this.unread.push(bytes)
     if ((this.unreadBytes += bytes.length) >= maxUnreadBytes) controller.pause()
     this.wake()

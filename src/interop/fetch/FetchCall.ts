@@ -11,12 +11,14 @@ import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
 import type { Partition } from "../../policy/engine/settings.js"
 import { at } from "../../util/read.js"
 import { estimateTokens } from "../../wire/modelCall.js"
+import { directDispatcher, sendDirect } from "./direct.js"
+import { dispatcherFor } from "./dispatcher.js"
 import { type LastError, refusalResponse, toError, withProperStatus } from "./errors.js"
 import type { Options } from "./options.js"
 import { isLeftToFetch } from "./redirect.js"
 import { type Outgoing, toRequest } from "./request.js"
 import { identify, toResponse } from "./response.js"
-import { type Answer, dispatcherFor, send } from "./send.js"
+import { type Answer, send } from "./send.js"
 import { holdsAnswer, isDocument, isSafeByDefault, type Traits, traitsOf, wasTurnedDown } from "./traits.js"
 import { watch } from "./watcher.js"
 
@@ -28,6 +30,8 @@ export interface Shared {
   readonly limitsEveryBody: boolean
   /** Marks our own attempts, which come back to us when we are the global `fetch`. */
   readonly mark: symbol
+  /** The global `fetch`, or the one that we replaced if we are the global one. */
+  readonly innerFetch: () => typeof fetch
   /** For each origin, and for each key and model, until the server next answers. */
   readonly lastErrors: WeakMap<Dependency | Partition, LastError>
 }
@@ -90,8 +94,14 @@ export class FetchCall implements Call<Answer, Response> {
   send(attempt: AttemptContext): ReturnType<typeof send> {
     this.attempts++
     this.thrown = undefined
+    const { classifying: options, request, shared, traits: { headers, modelCall } } = this
+    const mayBeDirect = modelCall !== undefined && shared.options.fetch === undefined && this.hook === undefined
+    const dispatcher = mayBeDirect ? directDispatcher(shared.innerFetch(), request, headers) : undefined
+    if (dispatcher !== undefined) {
+      return sendDirect(attempt, dispatcher, request, { headers, options, onThrown: (error) => this.thrown = error })
+    }
     return send(attempt, {
-      options: this.classifying,
+      options,
       checksIntegrity: Boolean(this.request.init.integrity),
       start: (signal) => this.start(attempt, signal),
       onThrown: (error) => {
@@ -109,7 +119,7 @@ export class FetchCall implements Call<Answer, Response> {
       const wantsStream = at(modelCall.body, "stream") === true || this.request.url.pathname.includes(":stream")
       return { _tag: "Watched", watcher: watch({ head: response, options, wantsStream, maxBytes }) }
     }
-    const hasBody = response.web.body !== null && response.status < 300
+    const hasBody = response.hasBody && response.status < 300
     // A 201 or a 202 says that something was done, even if its body is then cut.
     const isDone = this.request.method === "POST" && (response.status !== 200 || modelCall?.isBackground === true)
     return {

@@ -2,7 +2,7 @@
 import { isCredential } from "../../http/secrets.js"
 import { at } from "../../util/read.js"
 import type { Outgoing } from "./request.js"
-import type { Identity } from "./response.js"
+import type { Identity } from "./send.js"
 
 const maxRedirects = 20
 

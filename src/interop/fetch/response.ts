@@ -5,10 +5,7 @@ import * as Exit from "effect/Exit"
 import { dropped, type Relayed } from "../../http/relay/relay.js"
 import type { Source } from "../../http/response.js"
 import { abortable, onAbort } from "./abort.js"
-import type { Answer } from "./send.js"
-
-/** What the constructor of `Response` does not take. It refuses a status above 599, which some servers send. */
-export type Identity = Partial<Pick<Response, "url" | "redirected" | "type" | "status" | "statusText">>
+import type { Answer, Identity } from "./send.js"
 
 /** Gives a response, and every clone of it, these properties. */
 export const identify = (response: Response, identity: Identity): Response => {
@@ -61,7 +58,7 @@ const flowingBody = ({ close, pull }: Source, { signal, toError }: Caller): Read
 }
 
 /** The response of `fetch` itself, which the caller's signal must still reach. */
-const untouched = ({ abort, web }: Answer, signal: AbortSignal | undefined): Response => {
+const untouched = ({ abort, web }: NonNullable<Answer["original"]>, signal: AbortSignal | undefined): Response => {
   if (signal !== undefined) dropped.register(web.body ?? web, onAbort(signal, abortWith(abort, signal)))
   return web
 }
@@ -78,18 +75,18 @@ export interface Caller {
 }
 
 export const toResponse = ({ body, isEarly, isUnread, response }: Relayed<Answer>, caller: Caller): Response => {
-  const { web } = response
-  const { redirected, status, statusText, type } = web
-  const url = web.url || caller.url
-  const isDecoded = web.body !== null && "content-encoding" in response.headers
-  if ((isUnread && !isDecoded) || (web.body === null && !caller.stopsRetries)) {
-    return web.url === "" ? identify(untouched(response, caller.signal), { url }) : untouched(response, caller.signal)
+  const { hasBody, headers, identity, lines, original, status } = response
+  const { signal, stopsRetries } = caller
+  const url = identity.url || caller.url
+  const isDecoded = hasBody && "content-encoding" in headers
+  if (original !== undefined && ((isUnread && !isDecoded) || (!hasBody && !stopsRetries))) {
+    return identity.url === "" ? identify(untouched(original, signal), { url }) : untouched(original, signal)
   }
-  const stream = web.body === null ? null : "pull" in body ? flowingBody(body, caller) : wholeBody(body, caller.signal)
-  const made = new Response(stream, { status: Math.min(status, 599), headers: web.headers })
+  const stream = !hasBody ? null : "pull" in body ? flowingBody(body, caller) : wholeBody(body, signal)
+  const made = new Response(stream, { status: Math.min(status, 599), headers: lines })
   // The body is decoded by now. A server that passes this response on must not say otherwise.
   if (isDecoded) made.headers.delete("content-encoding")
   if (isDecoded || isEarly) made.headers.delete("content-length")
-  if (caller.stopsRetries) made.headers.set("x-should-retry", "false")
-  return identify(made, { url, redirected, type, status, statusText })
+  if (stopsRetries) made.headers.set("x-should-retry", "false")
+  return identify(made, { ...identity, url, status })
 }

@@ -8,41 +8,17 @@ import type { Head, Pull } from "../../http/response.js"
 import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
 import type { Progress } from "../../policy/engine/frame.js"
 
-/** A response of `fetch`. */
+/** What the constructor of `Response` does not take. It refuses a status above 599, which some servers send. */
+export type Identity = Partial<Pick<Response, "url" | "redirected" | "type" | "status" | "statusText">>
+
+/** A server's response, with all that is needed to make the caller's. */
 export interface Answer extends Head {
-  readonly web: Response
-  /** Ends the request. */
-  readonly abort: AbortController
-}
-
-interface Dispatcher {
-  dispatch(options: object, handler: Record<string, unknown>): boolean
-}
-
-const globalDispatcher = Symbol.for("undici.globalDispatcher.1")
-
-/**
- * Node's fetch has 300 s limits of its own, and does not say when it has connected. This passes the request to the
- * dispatcher that it would have used, with both put right. Other runtimes ignore the option.
- */
-export const dispatcherFor = (own: unknown, attempt: Progress, limits: object): Dispatcher | undefined => {
-  const inner = (own ?? Reflect.get(globalThis, globalDispatcher)) as Dispatcher | undefined
-  // The socket must not hold on to the attempt, or a response that is dropped would never be collected.
-  let progress: Progress | undefined = attempt
-  attempt.onEnd(() => progress = undefined)
-  return inner && {
-    isMockActive: Reflect.get(inner, "isMockActive"),
-    dispatch: (options, handler) => {
-      const hook = "onRequestStart" in handler ? "onRequestStart" : "onConnect"
-      const connected = handler[hook] as (...args: Array<unknown>) => unknown
-      handler[hook] = function(this: unknown, ...args: Array<unknown>) {
-        progress?.expect("firstByte")
-        return connected.apply(this, args)
-      }
-      progress?.expect("connect")
-      return inner.dispatch({ ...options, ...limits }, handler)
-    }
-  } as Dispatcher
+  readonly hasBody: boolean
+  /** The headers, with each `set-cookie` apart. */
+  readonly lines: HeadersInit
+  readonly identity: Identity
+  /** The response of `fetch`, if it made one, and the way to end its request. */
+  readonly original?: { readonly web: Response; readonly abort: AbortController }
 }
 
 export interface Sending {
@@ -88,7 +64,15 @@ const connectionOf = (
   }
   const headers: Record<string, string> = Object.create(null)
   web.headers.forEach((value, name) => headers[name] = value)
-  const response = { status: web.status, headers: headers as Head["headers"], web, abort }
+  const { redirected, status, statusText, type, url } = web
+  const response: Answer = {
+    status,
+    headers: headers as Head["headers"],
+    hasBody: !hasEnded,
+    lines: web.headers,
+    identity: { redirected, statusText, type, url },
+    original: { web, abort }
+  }
   return { ...answered(response, pull, attempt, sending.options), close }
 }
 

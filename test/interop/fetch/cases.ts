@@ -159,7 +159,7 @@ export const argumentsOf = (example, url, signal) => {
     method,
     headers,
     body: body in bodies ? bodies[body]() : body,
-    duplex: "half",
+    ...body in bodies && { duplex: "half" },
     signal,
     ...example.options
   }

@@ -25,6 +25,12 @@ const differences = {
       request.headers = without(request.headers, "x-api-key")
     }
   },
+  "A model call's header names": ({ requests }, { body, input }) => {
+    const isDirect = body.startsWith("{") && !input.startsWith("Request")
+    for (const request of isDirect ? requests.filter(({ method }) => method === "POST") : []) {
+      request.headers = request.headers.map(([name, value]) => [name.toLowerCase(), value]).sort()
+    }
+  },
   "A compressed body": ({ caller }) => {
     if (caller.hasBody && caller.headers.some(([name]) => name === "content-encoding")) {
       caller.headers = without(caller.headers, "content-encoding", "content-length")
@@ -192,7 +198,7 @@ describe.each(Object.entries(calls))("%s", (name, call) => {
       )
       const requests = (yield* server.requests).map(({ body, headers, method, url }) => ({
         body,
-        headers,
+        headers: Object.entries(headers).sort(),
         method,
         url
       }))

@@ -274,3 +274,18 @@ it.each([
   expect(await ask(sdk((await serve(inTurn(json(503, {}), good))).url, { ...quick, onEvent }))).toBe("Hi")
   if (how !== "never ends") await until(() => log.mock.calls.join().includes("onEvent failed"))
 })
+
+it("a global fetch that someone has replaced sees every model call, and Node's own is passed by", async () => {
+  const { seen, url } = await serve(good)
+  const plain = globalThis.fetch
+  const send = () =>
+    createFetch()(`${url}/chat/completions`, { method: "POST", headers: { "X-Case": "1" }, body: "{\"model\":\"m\"}" })
+  await send()
+  onTestFinished(() => vi.unstubAllGlobals())
+  vi.stubGlobal("fetch", vi.fn(plain))
+  await send()
+  expect([seen.map(({ rawHeaders }) => rawHeaders.includes("X-Case")), fetch.mock.calls.length]).toEqual([
+    [false, true],
+    1
+  ])
+})
