@@ -1,3 +1,5 @@
+export * as Agent from "./agent/Agent.js"
+export * as Spend from "./agent/Spend.js"
 export * as Classify from "./failure/Classify.js"
 export * as Failure from "./failure/Failure.js"
 export * as Http from "./http/Http.js"

@@ -113,11 +113,18 @@ const isPermanent = (fault: Fault.Fault): boolean =>
     ? [400, 401, 403, 404].includes(fault.status)
     : fault._tag === "Error" && !["RateLimited", "Overloaded", "ServerError"].includes(fault.kind)
 
-/** No request is sent again, unchanged, after an error that cannot pass. */
+/** Whether a key was refused, and the next request has another. */
+const hasNewKey = (failed: Sent, next: Sent): boolean => {
+  const { fault } = failed
+  const wasRefused = fault._tag === "Status" ? fault.status === 401 : fault._tag === "Error" && fault.kind === "Auth"
+  return wasRefused && secretsOf(next).some((key) => !secretsOf(failed).includes(key))
+}
+
+/** No request is sent again, unchanged, after an error that cannot pass. After a 401, a new token is a change. */
 export const noPermanentRetry = (): Check =>
   make("permanent errors are not retried", (history) => {
     const [first] = retries(history, ({ body, method, url }) => JSON.stringify([method, url, body])).find(
-      ([failed, next]) => isPermanent(failed.fault) && wasTold(failed, next)
+      ([failed, next]) => isPermanent(failed.fault) && wasTold(failed, next) && !hasNewKey(failed, next)
     ) ?? []
     return first && `${first.host} answered ${Fault.describe(first.fault)}, and got the same request again.`
   })

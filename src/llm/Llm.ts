@@ -26,6 +26,7 @@ import type { AnySchema, TypeOf } from "./output/shape.js"
 import type { Provider } from "./providers/service.js"
 
 export type { CallOptions, ProviderOptions } from "./chain/callOptions.js"
+export { fitContext } from "./chain/fitContext.js"
 export type { Health } from "./chain/health.js"
 export type { Options } from "./chain/options.js"
 export type {

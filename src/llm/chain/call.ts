@@ -12,11 +12,12 @@ import { type CallResult, fallbackLoop } from "../../policy/engine/fallbackLoop.
 import { withFiber } from "../../runtime/fiber.js"
 import { readLocal } from "../../runtime/fiberLocal.js"
 import { filesIn } from "../dialects/files.js"
+import { Meter } from "../spend/Meter.js"
 import { type CallOptions, checkCallOptions, type Chosen, chosenFor, currentCallOptions } from "./callOptions.js"
 import { invalidRequest, type Job } from "./job.js"
 import type { Chain, Member } from "./members.js"
 import type { TextResult } from "./results.js"
-import { type Judged, makeTarget, type Outlet } from "./target.js"
+import { type CallContext, type Judged, makeTarget, type Outlet } from "./target.js"
 
 type Answered = TextResult<any> & { readonly value: unknown }
 
@@ -52,7 +53,7 @@ const readersOf = <A extends readonly [Member, Chosen]>(
 
 const conclude = (
   result: CallResult<Judged, Failure>,
-  outlet: Outlet | undefined
+  { meter, outlet }: CallContext<unknown>
 ): Effect.Effect<Answered, Failure> => {
   if (result._tag === "Failed") {
     return giveUp(
@@ -63,7 +64,7 @@ const conclude = (
   const {
     attempts,
     name,
-    value: { answer: { content, text, toolCalls, value }, changes, model, repaired, sample, tier }
+    value: { answer: { content, text, toolCalls, value }, changes, model, repaired, sample, tier, trimmed }
   } = result
   return Effect.succeed({
     text,
@@ -78,6 +79,8 @@ const conclude = (
     attempts,
     degraded: tier > 0,
     repaired,
+    ...meter.costOf(attempts),
+    ...trimmed && { trimmed },
     ...changes.length > 0 && { corrections: changes }
   })
 }
@@ -89,7 +92,13 @@ export const call = <R>(self: Chain, job: Job<R>, outlet?: Outlet): Effect.Effec
       catch: invalidRequest
     })
     if (Either.isLeft(choices)) return Effect.fail(choices.left)
-    const context = { options: self.options, job, tenant: readLocal(fiber, currentTenant), outlet }
+    const context = {
+      options: self.options,
+      job,
+      tenant: readLocal(fiber, currentTenant),
+      outlet,
+      meter: new Meter(fiber)
+    }
     const tiers = choices.right.map((members) => members.map(([member, chosen]) => makeTarget(member, chosen, context)))
-    return takingOverDeadline(Effect.flatMap(fallbackLoop(tiers, self.route), (result) => conclude(result, outlet)))
+    return takingOverDeadline(Effect.flatMap(fallbackLoop(tiers, self.route), (result) => conclude(result, context)))
   })

@@ -46,7 +46,7 @@ const conversation = ({ messages = [], prompt, system }: Prompt): ReadonlyArray<
 const wrappers = new WeakMap<JsonSchema, JsonSchema>()
 
 /** Structured output must have an object at its root. */
-const wrap = (schema: JsonSchema): JsonSchema => {
+export const wrap = (schema: JsonSchema): JsonSchema => {
   if (wrappers.has(schema)) return wrappers.get(schema)!
   const { $defs, ...value } = mapSchemas(
     schema,

@@ -15,7 +15,7 @@ import type { Request } from "../providers/request.js"
  */
 export interface Options extends Policy.Guarding {
   readonly fallbackOn?: FallbackOn | undefined
-  /** Changes a request that failed for good, say by trimming its context. It is used once on each provider. */
+  /** Changes a request that failed for good. It is used once on each provider, but `Llm.fitContext` until the request fits. */
   readonly correct?: ((failure: Failure, request: Request) => Effect.Effect<Option.Option<Request>>) | undefined
   /** Lets errors and telemetry quote prompts and the model's output. Default: false. */
   readonly exposeContent?: boolean | undefined

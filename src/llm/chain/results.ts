@@ -20,11 +20,15 @@ export interface Result {
   readonly requestId: string | undefined
   /** Added up over every attempt. */
   readonly usage: Usage
+  /** What `usage` comes to in dollars, each attempt at its own model's price. Absent if a price is not known. */
+  readonly cost?: number | undefined
   readonly attempts: ReadonlyArray<Attempt>
   /** Whether it came from any but the first provider. */
   readonly degraded: boolean
   /** Whether it answers a request that was repaired or corrected. */
   readonly repaired: boolean
+  /** Set when the model saw only a part of the conversation, because `correct` shortened it after an overflow. */
+  readonly trimmed?: true | undefined
   /** Each way in which the request was changed to suit the provider, in words. Absent when there was none. */
   readonly corrections?: ReadonlyArray<string> | undefined
 }

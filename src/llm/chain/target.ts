@@ -15,9 +15,11 @@ import { type Answer, type Flaw, judge, textOf } from "../output/judge.js"
 import { type Complaint, repair } from "../output/repair.js"
 import type { Sample } from "../providers/backend.js"
 import type { Request } from "../providers/request.js"
+import type { Meter } from "../spend/Meter.js"
 import { Access } from "./Access.js"
 import type { Chosen } from "./callOptions.js"
 import { estimateInput } from "./estimate.js"
+import { isFitted } from "./fitContext.js"
 import type { Job } from "./job.js"
 import type { Member } from "./members.js"
 import type { Options } from "./options.js"
@@ -39,6 +41,7 @@ export interface Judged {
   readonly repaired: boolean
   /** How the request differed from what the caller asked for. */
   readonly changes: ReadonlyArray<string>
+  readonly trimmed: boolean
   readonly tier: number
 }
 
@@ -48,6 +51,7 @@ export interface CallContext<R> {
   readonly job: Job<R>
   readonly tenant: string | undefined
   readonly outlet: Outlet | undefined
+  readonly meter: Meter
 }
 
 const hasThought = ({ parts, usage }: Sample): boolean =>
@@ -56,7 +60,7 @@ const hasThought = ({ parts, usage }: Sample): boolean =>
 export const makeTarget = <R>(
   member: Member,
   overrides: Chosen,
-  { job, options, outlet, tenant }: CallContext<R>
+  { job, meter, options, outlet, tenant }: CallContext<R>
 ): Target<Judged, Failure, R> => {
   const { lessons, provider: { backend }, settings, tier, trace } = member
   const { name } = settings
@@ -68,6 +72,7 @@ export const makeTarget = <R>(
   )
   /** The caller's request, or what the caller's own `correct` made of it. */
   let base = job.request
+  let trimmed = false
   let complaint: Complaint | undefined
   /** How much of a repair the provider takes. It accepted the request without one, so a rejection is the repair's. */
   let repairs: "Whole" | "NoteOnly" | "None" = "Whole"
@@ -81,12 +86,22 @@ export const makeTarget = <R>(
   const fail = (failure: Failure): Effect.Effect<never, Failure> =>
     Effect.fail(options.exposeContent ? failure : withoutPrompt(failure, base.messages))
 
-  const run = (attempt: AttemptContext): Effect.Effect<Judged, Failure, R> => {
-    const request = complaint === undefined || repairs === "None"
+  const nextRequest = (): Request =>
+    complaint === undefined || repairs === "None"
       ? base
       : repair(base, { ...complaint, cools: complaint.cools && repairs === "Whole" })
+
+  const reserve = meter.add({ provider: name, model, system: backend.system, host: backend.host }, () => {
+    const request = nextRequest()
+    return { inputTokens: estimateInput(request), maxTokens: prepare(request, []).maxTokens }
+  })
+
+  const run = (attempt: AttemptContext): Effect.Effect<Judged, Failure, R> => {
+    const { reservation } = attempt
+    const asked = nextRequest()
+    const request = reservation?.maxTokens === undefined ? asked : { ...asked, maxTokens: reservation.maxTokens }
     const { changes, isReworded, maxTokens, payload, thinks } = prepare(request, corrector.begin(attempt.startedAt))
-    const repaired = request !== job.request || corrector.hasCorrected || changes.length > 0
+    const repaired = asked !== job.request || corrector.hasCorrected || changes.length > 0
     const deliver = outlet?.open(attempt, name)
 
     /** A provider can find a sample bad before we do. */
@@ -107,7 +122,7 @@ export const makeTarget = <R>(
       const answer = isReworded || request.messages !== job.request.messages
         ? { ...judged, content: judged.content.map(withoutBoundThinking) }
         : judged
-      const passed: Judged = { model, answer, sample, repaired, changes, tier }
+      const passed: Judged = { model, answer, sample, repaired, changes, trimmed, tier }
       // A reply that was not streamed goes out whole, once it has passed.
       return deliver !== undefined && attempt.committedAt === undefined
         ? Effect.as(deliver([{ _tag: "Text", text: answer.text, source: answer.text }]), passed)
@@ -123,7 +138,9 @@ export const makeTarget = <R>(
       onSuccess: (sample) => {
         attempt.pauseTimeouts()
         attempt.usage = sample.usage ?? attempt.usage
-        return Effect.matchEffect(judge(job, sample, maxTokens), {
+        reservation?.settle(attempt.usage)
+        // A limit that the caller did not choose must not make a cut answer pass.
+        return Effect.matchEffect(judge(job, sample, request === asked ? maxTokens : undefined), {
           onFailure: (flaw) => onFlaw(sample, flaw),
           onSuccess: (answer) => onAnswer(sample, answer)
         })
@@ -143,10 +160,11 @@ export const makeTarget = <R>(
 
   const correctRequest = Effect.fnUntraced(function*(failure: Failure, { canRetry }: { readonly canRetry: boolean }) {
     if (undoRepair(failure) === "Corrected") return canRetry ? "Corrected" : "MoveOn"
-    if (canRetry && base === job.request && options.correct !== undefined) {
+    if (canRetry && (base === job.request || isFitted(base)) && options.correct !== undefined) {
       const changed = yield* options.correct(failure, base)
       if (Option.isSome(changed)) {
         ;[base, estimate] = [{ ...changed.value }, undefined]
+        trimmed ||= failure.reason === "ContextOverflow" && inputTokens() < estimateInput(job.request)
         return "Corrected"
       }
     }
@@ -168,5 +186,5 @@ export const makeTarget = <R>(
 
   // The booking is settled once the usage is known.
   const tokens = (): number => inputTokens() + (base.maxTokens ?? 0)
-  return { settings, partition, findPartition, run, correct, phased: true, tokens }
+  return { settings, partition, findPartition, reserve, run, correct, phased: true, tokens }
 }

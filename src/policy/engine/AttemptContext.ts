@@ -7,6 +7,7 @@ import { type Limit, Watchdog } from "../../runtime/Watchdog.js"
 import { at } from "../../util/read.js"
 import { type Deadline, type Frame, type Progress, shorten } from "./frame.js"
 import type { Permit, ResponseHead } from "./guard.js"
+import type { Reservation } from "./reservation.js"
 import { attemptLimit, type Timeouts } from "./timeouts.js"
 
 /** A timeout that is running. */
@@ -75,6 +76,10 @@ export class AttemptContext implements Frame, Progress {
     this.previous = options.previous
     this.watchdog = new Watchdog(options.timers)
     this.deadline = this.bound(options.deadline)
+  }
+
+  get reservation(): Reservation | undefined {
+    return this.options.permits.find((permit): permit is Reservation => "_tag" in permit && permit._tag === "Reserved")
   }
 
   get connectMillis(): number {

@@ -6,6 +6,9 @@ import type { Load } from "./Load.js"
 /** Whether one of our own guards, further in, rejected the request. */
 export const isRejection = ({ reason }: Failure): boolean => reason === "Shed" || reason === "CircuitOpen"
 
+/** Whether one of the caller's own ceilings on spend refused the call. That says nothing about any target. */
+export const isOverspend = ({ code }: Failure): boolean => code === "SpendLimit"
+
 /** Whether a failure says that the target is unwell. A throttle with a stated wait is handled by that wait. */
 export const isOutage = (failure: Failure): boolean =>
   failure._tag === "Transient" && !isRejection(failure) &&

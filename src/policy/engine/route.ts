@@ -2,6 +2,7 @@
 import type * as Duration from "effect/Duration"
 import { type Failure, PermanentReason, type Reason, StochasticReason, TransientReason } from "../../failure/Failure.js"
 import * as check from "../../util/check.js"
+import { isOverspend } from "./blame.js"
 
 /**
  * Which failures move on to the next provider. By default, Transient, Stochastic and QuotaExhausted failures do. An
@@ -19,7 +20,8 @@ export interface Route {
 
 const reasons = [...TransientReason.literals, ...PermanentReason.literals, ...StochasticReason.literals]
 
-const byDefault = (failure: Failure): boolean => failure._tag !== "Permanent" || failure.reason === "QuotaExhausted"
+const byDefault = (failure: Failure): boolean =>
+  failure._tag !== "Permanent" || (failure.reason === "QuotaExhausted" && !isOverspend(failure))
 
 export const makeRoute = (deadline: Duration.DurationInput, fallbackOn: FallbackOn = []): Route => {
   const deadlineMillis = check.limit("deadline", deadline)

@@ -9,6 +9,7 @@ import type { Event } from "../events/types.js"
 import type { AttemptContext } from "./AttemptContext.js"
 import type { Deadline, Frame } from "./frame.js"
 import type { Guard, Rejected } from "./guard.js"
+import type { Reserve } from "./reservation.js"
 import type { Partition, Settings } from "./settings.js"
 
 /** One place that a call can go. */
@@ -23,6 +24,8 @@ export interface Target<A, E, R> {
   readonly findPartition?: Effect.Effect<Partition, never, R> | undefined
   /** Estimates the tokens that a request will use. It is called only if a guard asks. */
   readonly tokens?: (() => number) | undefined
+  /** Books each request after the guards have admitted it. */
+  readonly reserve?: Reserve | undefined
   /** Whether the request is safe to send again after this failure. Without a failure: whether it can be hedged. */
   readonly repeatable?: ((failure?: Failure) => boolean) | undefined
   /** Is asked after each Permanent failure, and may change the request if it can be sent again. */

@@ -8,7 +8,7 @@ import type { Cancel } from "../../runtime/Timers.js"
 import * as check from "../../util/check.js"
 import { roughly } from "../../util/words.js"
 import { statedMillis } from "../engine/backoff.js"
-import { isRejection } from "../engine/blame.js"
+import { isOverspend, isRejection } from "../engine/blame.js"
 import type { Condition, Cooldown, Guard, HoldSettings, Permit, Rejected, Request } from "../engine/guard.js"
 import { notSent, refused } from "../engine/rejection.js"
 import { probePauseMillis } from "./probing.js"
@@ -47,7 +47,7 @@ const longHoldMillis = 60_000
 
 /** How long a failure holds back other callers, if at all. */
 export const holdMillis = (failure: Failure, quotaMillis: number = defaultQuotaMillis): number | undefined => {
-  const millis = failure.reason === "QuotaExhausted"
+  const millis = failure.reason === "QuotaExhausted" && !isOverspend(failure)
     ? statedMillis(failure) ?? quotaMillis
     : failure._tag === "Transient" && !isRejection(failure)
     ? statedMillis(failure)

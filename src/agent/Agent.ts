@@ -1,0 +1,91 @@
+/**
+ * A model that calls tools until it has an answer. Inside a `Run`, each turn and each call is a step, so the agent goes
+ * on after a crash, and can wait days for a person's approval with no process alive.
+ *
+ * @since 0.2.0
+ */
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Stream from "effect/Stream"
+import type { Failure } from "../failure/Failure.js"
+import type { Llm, StreamOptions } from "../llm/Llm.js"
+import type { AnySchema, TypeOf } from "../llm/output/shape.js"
+import { makeLock } from "../runtime/lock.js"
+import { Pipe } from "../runtime/Pipe.js"
+import { streamFromPull } from "../runtime/pull.js"
+import { loop } from "./loop/loop.js"
+import type { AnyOptions } from "./loop/plan.js"
+import type { Options, ServicesOf, WithTools } from "./options.js"
+import type { AgentError, Part, Result } from "./results.js"
+import type { Tool } from "./Tool.js"
+
+export type { Options } from "./options.js"
+export { AgentError, type Part, type Result } from "./results.js"
+export type { Approval, Decision, Tool, ToolContext } from "./Tool.js"
+
+type ValueOf<S> = [S] extends [never] ? string : TypeOf<S>
+
+/**
+ * Gives `execute` the type of its input, for a tool that is defined apart from its agent.
+ *
+ * @since 0.2.0
+ * @category constructors
+ */
+export const tool = <S extends AnySchema, R = never>(definition: Tool<S, R>): Tool<S, R> => definition
+
+/**
+ * Runs an agent to its answer. A tool's failure goes back to the model. A bad option is a defect.
+ *
+ * @example
+ * Agent.run({
+ *   prompt: "Refund order 17",
+ *   tools: {
+ *     refund: {
+ *       parameters: Schema.Struct({ order: Schema.Number }),
+ *       execute: ({ order }, { idempotencyKey }) => payments.refund(order, idempotencyKey)
+ *     }
+ *   }
+ * })
+ *
+ * @since 0.2.0
+ * @category running
+ */
+export const run = <P extends Record<string, AnySchema> = {}, T = {}, S extends AnySchema = never, R = never>(
+  options: Options<S, R> & WithTools<P, T>
+): Effect.Effect<Result<ValueOf<S>>, Failure | AgentError, Llm | R | ServicesOf<T>> =>
+  Effect.withSpan(loop(options as AnyOptions), "Agent.run", { captureStackTrace: false }) as Effect.Effect<
+    any,
+    any,
+    any
+  >
+
+/** The agent pauses while this many parts wait for the reader. */
+const capacity = 16
+
+/**
+ * As `run`, and tells of the text, the calls and their results as they come. It ends with `Finish`. A reader who leaves
+ * stops the agent.
+ *
+ * @since 0.2.0
+ * @category running
+ */
+export const stream = <P extends Record<string, AnySchema> = {}, T = {}, S extends AnySchema = never, R = never>(
+  options: Options<S, R> & WithTools<P, T> & StreamOptions
+): Stream.Stream<Part<ValueOf<S>>, Failure | AgentError, Llm | R | ServicesOf<T>> =>
+  Stream.unwrapScoped(Effect.suspend(() => {
+    const parts = new Pipe<Part<any>, Failure | AgentError>(capacity)
+    // Calls run side by side, and a pipe takes one writer.
+    const lock = makeLock()
+    const emit = (part: Part<unknown>): Effect.Effect<void> => lock(Effect.suspend(() => parts.write([part])))
+    return loop(options as AnyOptions, emit).pipe(
+      Effect.flatMap((result) => emit({ _tag: "Finish", ...result })),
+      Effect.withSpan("Agent.stream", { captureStackTrace: false }),
+      Effect.exit,
+      Effect.interruptible,
+      Effect.forkScoped,
+      Effect.map((writer) => {
+        writer.addObserver((exit) => parts.end(Exit.flatten(exit)))
+        return streamFromPull(parts.take)
+      })
+    )
+  }))
