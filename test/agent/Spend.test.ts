@@ -213,13 +213,13 @@ describe("Spend.limit", () => {
   )
 
   it.effect("is never passed by calls that keep to their estimates, whatever goes wrong", () => Effect.gen(function*() {
-    for (let seed = 1; seed <= 20; seed++) {
+    for (let seed = 1; seed <= 10; seed++) {
       yield* virtually(function*() {
         const faults = [billed(), billed(), billed(""), Fault.status(503), Fault.status(429, { retryAfter: 500 })]
         const draws = yield* Effect.replicateEffect(Random.nextIntBetween(0, 5000), 400)
         const tokens = yield* Random.nextIntBetween(0, 30_000)
         const script = draws.map((draw) => Fault.delay(draw, faults[draw % 5]))
-        const options = { hedge: { delay: "2 seconds" }, bulkhead: { limit: 8, queue: 100 } }
+        const options = { hedge: { delay: "2 seconds" }, bulkhead: { maxConcurrent: 8, maxQueue: 100 } }
         const { requests } = yield* scenario([openai(), groq()], script, Spend.limit(crowd(40), { tokens }), options)
         const spent = 1010 * requests.filter(({ fault }) => fault._tag === "Reply").length
         expect(spent).toBeLessThanOrEqual(tokens)

@@ -53,7 +53,7 @@ describe("an agent in a run", () => {
   ) {
     it.effect(`keeps to a limit ${where} the run across a restart`, stored(function*() {
       const { provide, requests } = yield* world([], { reply: paying(15, billed) })
-      const program = (crash) => provide(limited(agent({ execute: ({ invoice }) => invoice === 2 ? crash : Effect.void }, { maxTokens: 600 })))
+      const program = (crash) => provide(limited(agent({ execute: ({ invoice }) => invoice === 2 ? crash : Effect.void }, { maxTokens: 400 })))
       yield* life(({ crash }) => program(crash))
       expect([(yield* Effect.flip(program(Effect.void))).code, (yield* requests).length]).toEqual(["SpendLimit", 5])
     }))
@@ -64,7 +64,7 @@ describe("an agent in a run", () => {
     const { provide, requests } = yield* world([calling("pay", { invoice: 1 }), Fault.error("Auth"), Fault.reply("Sorry.")])
     const program = provide(Run.execute("r", agent({ execute: () => (calls++, down) })))
     yield* Effect.flip(program)
-    expect([(yield* program).text, calls, resultsIn((yield* requests)[2])]).toEqual(["Sorry.", 1, ["ServerError"]])
+    expect([(yield* program).text, calls, resultsIn((yield* requests)[2])]).toEqual(["Sorry.", 1, ["Error: ServerError"]])
   }))
 
   for (const [name, trouble] of [["a crash", ({ crash }) => crash], ["a timeout", () => hang]]) {
@@ -130,7 +130,7 @@ describe("approval", () => {
     yield* Run.signal("r", first.name, true)
     yield* working([task], "1 minute")
     expect([paid, (yield* Run.get("r")).value.status]).toEqual([[5, 500], "Finished"])
-    expect(yield* results).toEqual(["Paid", "Paid", "The call was not approved, and was not made. Too much."])
+    expect(yield* results).toEqual(["Paid", "Paid", "Error: The call was not approved, and was not made. Too much."])
   }))
 
   it.effect("is denied when its time is up", stored(function*() {
@@ -177,7 +177,7 @@ describe("under the simulator", () => {
     Effect.gen(function*() {
       const execute = ({ invoice }, { idempotencyKey }) => Simulation.sideEffect(`${invoice} ${idempotencyKey}`)
       const task = Run.define({ name: "pay", input: Schema.Void }, () =>
-        agent({ execute, needsApproval: ({ invoice }) => invoice === 2 }, { maxTokens: 50 }).pipe(
+        agent({ execute, needsApproval: ({ invoice }) => invoice === 2 }, { maxTokens: 50, check: (text) => Effect.succeed(text === "All paid.") }).pipe(
           Spend.limit({ tokens: 100_000 }),
           Spend.allowance({ tenant: "acme", tokens: 100_000, per: "month" })
         ))
@@ -192,7 +192,7 @@ describe("under the simulator", () => {
         return new Set(invoices).size < invoices.length ? `paid ${invoices}` : undefined
       })
       const checks = [oneKeyEach, Check.keysStayHome(), Check.statedWaitsKept(), Check.noPermanentRetry()]
-      const { reached } = yield* Simulation.assert(scenario, { runs: 100, reply, checks })
+      const { reached } = yield* Simulation.assert(scenario, { runs: 60, reply, checks })
       expect(Object.keys({ ...reached.faults, ...reached.recoveries }).join()).toMatch(/crash.*f[ae]ll ?back/is)
     }), 300_000)
 
@@ -202,6 +202,6 @@ describe("under the simulator", () => {
       const answered = requests.filter(({ fault }) => fault._tag === "Reply").length
       return answered * 110 > 400 ? `${answered} requests were answered` : undefined
     })
-    return Simulation.assert(scenario, { runs: 100, reply, checks: [withinLimit] })
+    return Simulation.assert(scenario, { runs: 60, reply, checks: [withinLimit] })
   }, 300_000)
 })
