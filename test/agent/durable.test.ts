@@ -12,38 +12,58 @@ const agent = (tool, options) =>
   Agent.run({ prompt: "Pay", tools: { pay: { parameters: Invoice, execute: () => Effect.void, ...tool } }, ...options })
 
 describe("an agent in a run", () => {
-  it.effect("that is killed five times in 15 turns uses 15 keys, and repeats only what was in flight", stored(function*() {
-    const calls = []
-    const deaths = new Set(["call 2", "turn 5", "call 7", "turn 11", "call 14"])
-    let current
-    const { provide, requests } = yield* world((request) => {
-      if (!deaths.delete(`turn ${turnsIn(request)}`)) return Fault.reply(paying(15, billed)(request))
-      Effect.runFork(current.crash)
-      return Fault.silence
-    })
-    const execute = ({ invoice }, { idempotencyKey }) =>
-      Effect.suspend(() => (calls.push([invoice, idempotencyKey]), deaths.delete(`call ${invoice}`) ? current.crash : Effect.void))
-    let exit
-    let lives = 0
-    do exit = (lives++, yield* life((self) => (current = self, provide(Run.execute("r", agent({ execute }))))))
-    while (exit._tag === "Failure" && lives < 9)
-    expect([lives, exit.value.text, exit.value.steps, exit.value.usage.totalTokens]).toEqual([6, "All paid.", 16, 16_000])
-    expect([new Set(calls.map(([, key]) => key)).size, new Set(calls.map(String)).size, calls.length]).toEqual([15, 15, 18])
-    expect((yield* requests).length).toBe(18)
-  }))
-
-  it.effect("stores twice as much for twice the turns", stored(function*({ store }) {
-    const sizeOf = (turns) =>
-      Effect.gen(function*() {
-        const sizes = new Map()
-        const swap = (change) => (sizes.set(change.space + change.key, change.value?.length ?? 0), store.swap(change))
-        const { provide } = yield* world([], { reply: paying(turns) })
-        const program = Run.execute(`r${turns}`, agent({ execute: () => Effect.succeed("x".repeat(2000)) }, { maxSteps: 99 }))
-        yield* Effect.provideService(provide(program), Store.Store, { ...store, swap })
-        return [...sizes.values()].reduce((a, b) => a + b)
+  it.effect(
+    "that is killed five times in 15 turns uses 15 keys, and repeats only what was in flight",
+    stored(function*() {
+      const calls = []
+      const deaths = new Set(["call 2", "turn 5", "call 7", "turn 11", "call 14"])
+      let current
+      const { provide, requests } = yield* world((request) => {
+        if (!deaths.delete(`turn ${turnsIn(request)}`)) return Fault.reply(paying(15, billed)(request))
+        Effect.runFork(current.crash)
+        return Fault.silence
       })
-    expect((yield* sizeOf(40)) / (yield* sizeOf(20))).toBeCloseTo(2, 1)
-  }))
+      const execute = ({ invoice }, { idempotencyKey }) =>
+        Effect.suspend(
+          () => (calls.push([invoice, idempotencyKey]), deaths.delete(`call ${invoice}`) ? current.crash : Effect.void)
+        )
+      let exit
+      let lives = 0
+      do exit = (lives++, yield* life((self) => (current = self, provide(Run.execute("r", agent({ execute }))))))
+      while (exit._tag === "Failure" && lives < 9)
+      expect([lives, exit.value.text, exit.value.steps, exit.value.usage.totalTokens]).toEqual([
+        6,
+        "All paid.",
+        16,
+        16_000
+      ])
+      expect([new Set(calls.map(([, key]) => key)).size, new Set(calls.map(String)).size, calls.length]).toEqual([
+        15,
+        15,
+        18
+      ])
+      expect((yield* requests).length).toBe(18)
+    })
+  )
+
+  it.effect(
+    "stores twice as much for twice the turns",
+    stored(function*({ store }) {
+      const sizeOf = (turns) =>
+        Effect.gen(function*() {
+          const sizes = new Map()
+          const swap = (change) => (sizes.set(change.space + change.key, change.value?.length ?? 0), store.swap(change))
+          const { provide } = yield* world([], { reply: paying(turns) })
+          const program = Run.execute(
+            `r${turns}`,
+            agent({ execute: () => Effect.succeed("x".repeat(2000)) }, { maxSteps: 99 })
+          )
+          yield* Effect.provideService(provide(program), Store.Store, { ...store, swap })
+          return [...sizes.values()].reduce((a, b) => a + b)
+        })
+      expect((yield* sizeOf(40)) / (yield* sizeOf(20))).toBeCloseTo(2, 1)
+    })
+  )
 
   for (
     const [where, limited] of [
@@ -51,56 +71,87 @@ describe("an agent in a run", () => {
       ["around", (program) => Spend.limit(Run.execute("r", program), { tokens: 5500 })]
     ]
   ) {
-    it.effect(`keeps to a limit ${where} the run across a restart`, stored(function*() {
-      const { provide, requests } = yield* world([], { reply: paying(15, billed) })
-      const program = (crash) => provide(limited(agent({ execute: ({ invoice }) => invoice === 2 ? crash : Effect.void }, { maxTokens: 400 })))
-      yield* life(({ crash }) => program(crash))
-      expect([(yield* Effect.flip(program(Effect.void))).code, (yield* requests).length]).toEqual(["SpendLimit", 5])
-    }))
+    it.effect(
+      `keeps to a limit ${where} the run across a restart`,
+      stored(function*() {
+        const { provide, requests } = yield* world([], { reply: paying(15, billed) })
+        const program = (crash) =>
+          provide(limited(agent({ execute: ({ invoice }) => invoice === 2 ? crash : Effect.void }, { maxTokens: 400 })))
+        yield* life(({ crash }) => program(crash))
+        expect([(yield* Effect.flip(program(Effect.void))).code, (yield* requests).length]).toEqual(["SpendLimit", 5])
+      })
+    )
   }
 
-  it.effect("never makes a call again that the model was told had failed", stored(function*() {
-    let calls = 0
-    const { provide, requests } = yield* world([calling("pay", { invoice: 1 }), Fault.error("Auth"), Fault.reply("Sorry.")])
-    const program = provide(Run.execute("r", agent({ execute: () => (calls++, down) })))
-    yield* Effect.flip(program)
-    expect([(yield* program).text, calls, resultsIn((yield* requests)[2])]).toEqual(["Sorry.", 1, ["Error: ServerError"]])
-  }))
+  it.effect(
+    "never makes a call again that the model was told had failed",
+    stored(function*() {
+      let calls = 0
+      const { provide, requests } = yield* world([
+        calling("pay", { invoice: 1 }),
+        Fault.error("Auth"),
+        Fault.reply("Sorry.")
+      ])
+      const program = provide(Run.execute("r", agent({ execute: () => (calls++, down) })))
+      yield* Effect.flip(program)
+      expect([(yield* program).text, calls, resultsIn((yield* requests)[2])]).toEqual(["Sorry.", 1, [
+        "Error: ServerError"
+      ]])
+    })
+  )
 
   for (const [name, trouble] of [["a crash", ({ crash }) => crash], ["a timeout", () => hang]]) {
-    it.effect(`sends an unsafe call to review after ${name}`, stored(function*() {
-      const { provide, requests } = yield* world([], { reply: paying(1) })
-      const program = (work) => provide(Run.execute("r", agent({ repeatable: false, execute: () => work })))
-      yield* life((self) => program(trouble(self)))
-      expect(yield* Effect.flip(program(Effect.die("ran again")))).toMatchObject({ reason: "NeedsReview", step: "agent call pay 1.1" })
-      yield* Run.review("r", "agent call pay 1.1", { happened: true, result: "Paid by hand" })
-      expect((yield* program(Effect.die("ran again"))).text).toBe("All paid.")
-      expect((yield* requests).map(resultsIn)).toEqual([[], ["Paid by hand"]])
-    }))
+    it.effect(
+      `sends an unsafe call to review after ${name}`,
+      stored(function*() {
+        const { provide, requests } = yield* world([], { reply: paying(1) })
+        const program = (work) => provide(Run.execute("r", agent({ repeatable: false, execute: () => work })))
+        yield* life((self) => program(trouble(self)))
+        expect(yield* Effect.flip(program(Effect.die("ran again")))).toMatchObject({
+          reason: "NeedsReview",
+          step: "agent call pay 1.1"
+        })
+        yield* Run.review("r", "agent call pay 1.1", { happened: true, result: "Paid by hand" })
+        expect((yield* program(Effect.die("ran again"))).text).toBe("All paid.")
+        expect((yield* requests).map(resultsIn)).toEqual([[], ["Paid by hand"]])
+      })
+    )
   }
 
-  it.effect("keeps its steps apart from a second agent's, and from those of an agent in a tool", stored(function*() {
-    const { provide, requests } = yield* world([], { reply: paying(1) })
-    const keys = []
-    const inner = (end) => agent({ execute: (_, { idempotencyKey }) => (keys.push(idempotencyKey), end) })
-    const program = (end) => provide(Run.execute("r", Effect.zipRight(inner(Effect.void), agent({ execute: () => inner(end) }))))
-    yield* life(({ crash }) => program(crash))
-    yield* program(Effect.void)
-    expect([keys.length, new Set(keys).size, (yield* requests).length]).toEqual([3, 2, 6])
-  }))
+  it.effect(
+    "keeps its steps apart from a second agent's, and from those of an agent in a tool",
+    stored(function*() {
+      const { provide, requests } = yield* world([], { reply: paying(1) })
+      const keys = []
+      const inner = (end) => agent({ execute: (_, { idempotencyKey }) => (keys.push(idempotencyKey), end) })
+      const program = (end) =>
+        provide(Run.execute("r", Effect.zipRight(inner(Effect.void), agent({ execute: () => inner(end) }))))
+      yield* life(({ crash }) => program(crash))
+      yield* program(Effect.void)
+      expect([keys.length, new Set(keys).size, (yield* requests).length]).toEqual([3, 2, 6])
+    })
+  )
 
-  it.effect("streams nothing twice", stored(function*() {
-    const { provide } = yield* world([], { reply: paying(2) })
-    const tags = []
-    const program = (end) =>
-      Agent.stream({ prompt: "Pay", tools: { pay: { parameters: Invoice, execute: ({ invoice }) => invoice ? Effect.delay(end, 1) : Effect.void } } }).pipe(
-        Stream.runForEach(({ _tag }) => Effect.sync(() => tags.push(_tag))),
-        (body) => provide(Run.execute("r", body))
-      )
-    yield* life(({ crash }) => program(crash))
-    yield* program(Effect.void)
-    expect(tags.join(" ")).toBe("Turn ToolCall ToolResult Turn ToolCall ToolResult Turn Text Text Finish")
-  }))
+  it.effect(
+    "streams nothing twice",
+    stored(function*() {
+      const { provide } = yield* world([], { reply: paying(2) })
+      const tags = []
+      const program = (end) =>
+        Agent.stream({
+          prompt: "Pay",
+          tools: {
+            pay: { parameters: Invoice, execute: ({ invoice }) => invoice ? Effect.delay(end, 1) : Effect.void }
+          }
+        }).pipe(
+          Stream.runForEach(({ _tag }) => Effect.sync(() => tags.push(_tag))),
+          (body) => provide(Run.execute("r", body))
+        )
+      yield* life(({ crash }) => program(crash))
+      yield* program(Effect.void)
+      expect(tags.join(" ")).toBe("Turn ToolCall ToolResult Turn ToolCall ToolResult Turn Text Text Finish")
+    })
+  )
 })
 
 describe("approval", () => {
@@ -110,94 +161,131 @@ describe("approval", () => {
       const toolCalls = invoices.map((invoice) => ({ name: "pay", input: { invoice } }))
       const { provide, requests } = yield* world([Fault.reply({ toolCalls }), Fault.reply("Done.")])
       const execute = ({ invoice }) => Effect.sync(() => (paid.push(invoice), "Paid"))
-      const task = Run.define({ name: "pay", input: Schema.Void }, () =>
-        provide(agent({ execute, needsApproval: ({ invoice }) => invoice > 100, ...tool })))
+      const task = Run.define(
+        { name: "pay", input: Schema.Void },
+        () => provide(agent({ execute, needsApproval: ({ invoice }) => invoice > 100, ...tool }))
+      )
       const results = Effect.map(requests, (all) => all.slice(1).flatMap(resultsIn))
       return { paid, task, results }
     })
   const waiting = Effect.map(Run.get("r"), ({ value }) => value.waiting)
 
-  it.effect("holds only the calls that need it, with no process alive, until each is approved or denied", stored(function*() {
-    const { paid, results, task } = yield* setUp([5, 500, 900])
-    expect((yield* life(() => task.start("r"))).value).toEqual(Option.none())
-    yield* Effect.sleep("3 days")
-    const [first, second] = (yield* waiting).toSorted((a, b) => a.name.localeCompare(b.name))
-    expect([paid, first.name, first.details]).toEqual([[5], "agent approve pay 1.2", { _tag: "Approval", tool: "pay", input: { invoice: 500 } }])
-    yield* Run.signal("r", first.name, "yes")
-    yield* Run.signal("r", second.name, { approved: false, reason: "Too much." })
-    yield* working([task], "1 minute")
-    expect([paid, (yield* waiting).length]).toEqual([[5], 1])
-    yield* Run.signal("r", first.name, true)
-    yield* working([task], "1 minute")
-    expect([paid, (yield* Run.get("r")).value.status]).toEqual([[5, 500], "Finished"])
-    expect(yield* results).toEqual(["Paid", "Paid", "Error: The call was not approved, and was not made. Too much."])
-  }))
+  it.effect(
+    "holds only the calls that need it, with no process alive, until each is approved or denied",
+    stored(function*() {
+      const { paid, results, task } = yield* setUp([5, 500, 900])
+      expect((yield* life(() => task.start("r"))).value).toEqual(Option.none())
+      yield* Effect.sleep("3 days")
+      const [first, second] = (yield* waiting).toSorted((a, b) => a.name.localeCompare(b.name))
+      expect([paid, first.name, first.details]).toEqual([[5], "agent approve pay 1.2", {
+        _tag: "Approval",
+        tool: "pay",
+        input: { invoice: 500 }
+      }])
+      yield* Run.signal("r", first.name, "yes")
+      yield* Run.signal("r", second.name, { approved: false, reason: "Too much." })
+      yield* working([task], "1 minute")
+      expect([paid, (yield* waiting).length]).toEqual([[5], 1])
+      yield* Run.signal("r", first.name, true)
+      yield* working([task], "1 minute")
+      expect([paid, (yield* Run.get("r")).value.status]).toEqual([[5, 500], "Finished"])
+      expect(yield* results).toEqual(["Paid", "Paid", "Error: The call was not approved, and was not made. Too much."])
+    })
+  )
 
-  it.effect("is denied when its time is up", stored(function*() {
-    const { paid, results, task } = yield* setUp([500], { approvalTimeout: "1 hour" })
-    yield* task.execute("r")
-    expect([paid, yield* results]).toEqual([[], [expect.stringContaining("Nobody answered in time")]])
-  }))
+  it.effect(
+    "is denied when its time is up",
+    stored(function*() {
+      const { paid, results, task } = yield* setUp([500], { approvalTimeout: "1 hour" })
+      yield* task.execute("r")
+      expect([paid, yield* results]).toEqual([[], [expect.stringContaining("Nobody answered in time")]])
+    })
+  )
 
-  it.effect("is still needed after the rule that asked for it has changed", stored(function*() {
-    let isStrict = true
-    const { paid, task } = yield* setUp([5], { needsApproval: () => isStrict })
-    yield* task.start("r")
-    isStrict = false
-    expect([yield* task.start("r"), paid]).toEqual([Option.none(), []])
-  }))
+  it.effect(
+    "is still needed after the rule that asked for it has changed",
+    stored(function*() {
+      let isStrict = true
+      const { paid, task } = yield* setUp([5], { needsApproval: () => isStrict })
+      yield* task.start("r")
+      isStrict = false
+      expect([yield* task.start("r"), paid]).toEqual([Option.none(), []])
+    })
+  )
 
-  it.effect("charges a limit around the waiting run for each turn once", stored(function*() {
-    const { task } = yield* setUp([500])
-    const fiber = yield* Effect.fork(Spend.limit(Effect.zip(task.execute("r"), Spend.remaining), { tokens: 9000 }))
-    yield* Effect.delay(Run.signal("r", "agent approve pay 1.1", true), "1 hour")
-    const [{ usage }, { tokens }] = yield* Fiber.join(fiber)
-    expect(tokens).toBe(9000 - usage.totalTokens)
-  }))
+  it.effect(
+    "charges a limit around the waiting run for each turn once",
+    stored(function*() {
+      const { task } = yield* setUp([500])
+      const fiber = yield* Effect.fork(Spend.limit(Effect.zip(task.execute("r"), Spend.remaining), { tokens: 9000 }))
+      yield* Effect.delay(Run.signal("r", "agent approve pay 1.1", true), "1 hour")
+      const [{ usage }, { tokens }] = yield* Fiber.join(fiber)
+      expect(tokens).toBe(9000 - usage.totalTokens)
+    })
+  )
 
-  it.effect("lets the run of a stream, or of an agent in a tool, wait with no process", stored(function*() {
-    const { provide } = yield* world([], { reply: paying(1) })
-    const signals = []
-    const tools = { pay: { parameters: Invoice, execute: () => Effect.void, needsApproval: true } }
-    const inner = Stream.runForEach(Agent.stream({ prompt: "Pay", tools }), ({ signal }) => Effect.sync(() => signal && signals.push(signal)))
-    for (const [runId, body] of [["stream", inner], ["nested", agent({ execute: () => inner })]]) {
-      const task = Run.define({ name: "pay", input: Schema.Void }, () => provide(body))
-      expect(yield* task.start(runId)).toEqual(Option.none())
-      yield* Effect.delay(Run.signal(runId, signals.pop(), true), "1 day")
-      expect([Option.isSome(yield* task.start(runId)), signals]).toEqual([true, []])
-    }
-  }))
+  it.effect(
+    "lets the run of a stream, or of an agent in a tool, wait with no process",
+    stored(function*() {
+      const { provide } = yield* world([], { reply: paying(1) })
+      const signals = []
+      const tools = { pay: { parameters: Invoice, execute: () => Effect.void, needsApproval: true } }
+      const inner = Stream.runForEach(
+        Agent.stream({ prompt: "Pay", tools }),
+        ({ signal }) => Effect.sync(() => signal && signals.push(signal))
+      )
+      for (const [runId, body] of [["stream", inner], ["nested", agent({ execute: () => inner })]]) {
+        const task = Run.define({ name: "pay", input: Schema.Void }, () => provide(body))
+        expect(yield* task.start(runId)).toEqual(Option.none())
+        yield* Effect.delay(Run.signal(runId, signals.pop(), true), "1 day")
+        expect([Option.isSome(yield* task.start(runId)), signals]).toEqual([true, []])
+      }
+    })
+  )
 })
 
 describe("under the simulator", () => {
   const reply = paying(4, { inputTokens: 100, outputTokens: 10 })
   const chain = () => Llm.fallback([anthropic(), groq(), openai()])
 
-  it.effect("an agent pays each invoice under one key, through crashes and changes of provider", () =>
-    Effect.gen(function*() {
-      const execute = ({ invoice }, { idempotencyKey }) => Simulation.sideEffect(`${invoice} ${idempotencyKey}`)
-      const task = Run.define({ name: "pay", input: Schema.Void }, () =>
-        agent({ execute, needsApproval: ({ invoice }) => invoice === 2 }, { maxTokens: 50, check: (text) => Effect.succeed(text === "All paid.") }).pipe(
-          Spend.limit({ tokens: 100_000 }),
-          Spend.allowance({ tenant: "acme", tokens: 100_000, per: "month" })
-        ))
-      const scenario = Effect.gen(function*() {
-        yield* task.start("r")
-        yield* Run.signal("r", "agent approve pay 3.1", true)
-        const { messages, text } = yield* task.execute("r")
-        expect([text, messages.length]).toEqual(["All paid.", 10])
-      }).pipe(Effect.ignore, Effect.provide(chain()))
-      const oneKeyEach = Check.make("one key for each invoice", ({ sideEffects }) => {
-        const invoices = [...new Set(sideEffects)].map((name) => name.split(" ")[0])
-        return new Set(invoices).size < invoices.length ? `paid ${invoices}` : undefined
-      })
-      const checks = [oneKeyEach, Check.keysStayHome(), Check.statedWaitsKept(), Check.noPermanentRetry()]
-      const { reached } = yield* Simulation.assert(scenario, { runs: 60, reply, checks })
-      expect(Object.keys({ ...reached.faults, ...reached.recoveries }).join()).toMatch(/crash.*f[ae]ll ?back/is)
-    }), 300_000)
+  it.effect(
+    "an agent pays each invoice under one key, through crashes and changes of provider",
+    () =>
+      Effect.gen(function*() {
+        const execute = ({ invoice }, { idempotencyKey }) => Simulation.sideEffect(`${invoice} ${idempotencyKey}`)
+        const task = Run.define(
+          { name: "pay", input: Schema.Void },
+          () =>
+            agent(
+              { execute, needsApproval: ({ invoice }) => invoice === 2 },
+              { maxTokens: 50, check: (text) => Effect.succeed(text === "All paid.") }
+            ).pipe(
+              Spend.limit({ tokens: 100_000 }),
+              Spend.allowance({ tenant: "acme", tokens: 100_000, per: "month" })
+            )
+        )
+        const scenario = Effect.gen(function*() {
+          yield* task.start("r")
+          yield* Run.signal("r", "agent approve pay 3.1", true)
+          const { messages, text } = yield* task.execute("r")
+          expect([text, messages.length]).toEqual(["All paid.", 10])
+        }).pipe(Effect.ignore, Effect.provide(chain()))
+        const oneKeyEach = Check.make("one key for each invoice", ({ sideEffects }) => {
+          const invoices = [...new Set(sideEffects)].map((name) => name.split(" ")[0])
+          return new Set(invoices).size < invoices.length ? `paid ${invoices}` : undefined
+        })
+        const checks = [oneKeyEach, Check.keysStayHome(), Check.statedWaitsKept(), Check.noPermanentRetry()]
+        const { reached } = yield* Simulation.assert(scenario, { runs: 60, reply, checks })
+        expect(Object.keys({ ...reached.faults, ...reached.recoveries }).join()).toMatch(/crash.*f[ae]ll ?back/is)
+      }),
+    300_000
+  )
 
   it.effect("an agent that is starved sends no more than its limit pays for", () => {
-    const scenario = Run.execute("r", Spend.limit(agent({}, { maxTokens: 100 }), { tokens: 400 })).pipe(Effect.ignore, Effect.provide(chain()))
+    const scenario = Run.execute("r", Spend.limit(agent({}, { maxTokens: 100 }), { tokens: 400 })).pipe(
+      Effect.ignore,
+      Effect.provide(chain())
+    )
     const withinLimit = Check.make("within the limit", ({ requests }) => {
       const answered = requests.filter(({ fault }) => fault._tag === "Reply").length
       return answered * 110 > 400 ? `${answered} requests were answered` : undefined
