@@ -10,8 +10,11 @@ import { audit, probe } from "./audit/command.js"
 import { chaos } from "./chaos/command.js"
 import { own } from "./internal/argv.js"
 import { budget } from "./recovery/budget.js"
+import { history, holds, tasks } from "./recovery/controls.js"
 import { dlq } from "./recovery/dlq.js"
+import { inbox } from "./recovery/inbox.js"
 import { runs } from "./recovery/runs.js"
+import { status } from "./recovery/status.js"
 
 const { name, version }: { name: string; version: string } = createRequire(import.meta.url)("../../package.json")
 
@@ -23,7 +26,7 @@ process.stdout.on(
 
 const root = Command.make(name).pipe(
   Command.withDescription("Find, test and recover from failures of outside services."),
-  Command.withSubcommands([audit, probe, chaos, runs, dlq, budget])
+  Command.withSubcommands([audit, probe, chaos, status, runs, inbox, dlq, tasks, holds, budget, history])
 )
 
 Command.run(root, { name, version })(own).pipe(

@@ -11,7 +11,7 @@ import type * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { patientStore } from "../store/Patience.js"
 import * as Records from "../store/records.js"
-import type { Store, StoreError } from "../store/Store.js"
+import { Store, type StoreError } from "../store/Store.js"
 import * as check from "../util/check.js"
 import { at } from "../util/read.js"
 import { diagnose, diagnoseCause } from "./internal/diagnosis.js"
@@ -25,6 +25,7 @@ import { type Group, Letter } from "./letters/letters.js"
 import * as Queue from "./letters/queue.js"
 import { sweep as sweepOnce, type Swept } from "./letters/sweep.js"
 import { work } from "./letters/worker.js"
+import { beat } from "./letters/workers.js"
 import { discard as discardRun } from "./runs/cancel.js"
 import * as Inputs from "./runs/inputs.js"
 
@@ -94,13 +95,14 @@ const visit = (each: (letter: Letter) => void): Effect.Effect<unknown, StoreErro
 export interface Filter {
   readonly state?: Letter["state"] | undefined
   readonly fingerprint?: string | undefined
+  readonly task?: string | undefined
   /** The oldest this many. Default: 1000. */
   readonly limit?: number | undefined
 }
 
 /** Letters, the oldest first. */
 export const list = (
-  { fingerprint, limit = 1000, state }: Filter = {}
+  { fingerprint, limit = 1000, state, task }: Filter = {}
 ): Effect.Effect<ReadonlyArray<Letter>, StoreError, Store> =>
   Effect.suspend(() => {
     check.between("limit", limit, 1, Infinity)
@@ -109,7 +111,7 @@ export const list = (
     return Effect.flatMap(
       visit((letter) => {
         if (
-          (state ?? letter.state) !== letter.state ||
+          (state ?? letter.state) !== letter.state || (task ?? letter.task) !== letter.task ||
           (fingerprint ?? letter.failure.fingerprint) !== letter.failure.fingerprint
         ) return
         if (kept.push(letter) > 2 * limit) trim()
@@ -118,7 +120,7 @@ export const list = (
     )
   })
 
-/** Letters by fingerprint, the largest group first. */
+/** Letters by task and fingerprint, the largest group first. */
 export const groups: Effect.Effect<ReadonlyArray<Group>, StoreError, Store> = Effect.suspend(() => {
   const found = new Map<string, Group>()
   return Effect.map(
@@ -237,6 +239,6 @@ export const layerWorker = <H extends Handler<any>>(
       onSuccess: () => Effect.sleep(settings.sweepMillis),
       onFailure: (cause) => Effect.zipRight(logTrouble(cause), Effect.sleep(Math.min(settings.sweepMillis, 60_000)))
     })
-    const jobs = [Effect.forever(sweeps), ...handlers.map((each) => work<Needs<H>>(each, settings, "Interrupted"))]
+    const jobs = [Effect.flatMap(Store, (store) => beat(store, [...tasks])), Effect.forever(sweeps), ...handlers.map((each) => work<Needs<H>>(each, settings, "Interrupted"))]
     yield* Effect.forkScoped(Effect.interruptible(Effect.all(jobs, { concurrency: "unbounded" })))
   }))

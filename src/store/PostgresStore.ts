@@ -2,9 +2,10 @@
 import * as SqlClient from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
-import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
+import { makeChannel } from "./internal/pgChannel.js"
 import { statementRunner } from "./internal/pgPool.js"
+import { labelIndex, operations } from "./internal/pgStatements.js"
 import { processPresence } from "./internal/presence.js"
 import { namespaceOf } from "./internal/server.js"
 import * as Store from "./Store.js"
@@ -13,6 +14,8 @@ import * as Store from "./Store.js"
 export interface Options {
   /** The table, which is made if it is missing. Default: `effect_resilience`. */
   readonly namespace?: string | undefined
+  /** Set it to false to fail if the table is missing. Default: true. */
+  readonly create?: boolean | undefined
 }
 
 const atStartUp = Schedule.intersect(Schedule.exponential("20 millis"), Schedule.recurs(8))
@@ -21,13 +24,18 @@ const atStartUp = Schedule.intersect(Schedule.exponential("20 millis"), Schedule
 export const layer = (options: Options = {}): Layer.Layer<Store.Store, Store.StoreError, SqlClient.SqlClient> =>
   Store.layer(
     Effect.gen(function*() {
-      const name = namespaceOf(options, ["namespace"])
-      const sql = (yield* SqlClient.SqlClient).withoutTransforms()
+      const name = namespaceOf(options, ["namespace", "create"])
+      const client = yield* SqlClient.SqlClient
+      const sql = client.withoutTransforms()
       const table = sql(name)
       const run = statementRunner(sql)
       const create = Effect.gen(function*() {
         const [found] = yield* run(sql<{ there: boolean }>`SELECT to_regclass(${`"${name}"`}) IS NOT NULL AS there`)
         if (found?.there) return
+        if (options.create === false) {
+          const message = `There is no store in this database under the namespace ${name}. Check the URL and the namespace.`
+          return yield* new Store.StoreError({ reason: "Unavailable", retryable: false, message })
+        }
         // IF NOT EXISTS alone races when processes start together. The name has no character that needs escaping.
         yield* run(sql`DO $$ BEGIN
           PERFORM pg_advisory_xact_lock(hashtext('${sql.literal(name)}'));
@@ -37,36 +45,10 @@ export const layer = (options: Options = {}): Layer.Layer<Store.Store, Store.Sto
       })
       yield* Effect.retry(create, { while: ({ retryable }) => retryable === true, schedule: atStartUp })
 
-      const statementOf = ({ expected, guard, key, space, value }: Store.Change) => {
-        const here = sql`space = ${space} AND key = ${key}`
-        // The lock holds the guard still until this statement commits.
-        const guarded = guard === undefined
-          ? sql`TRUE`
-          : sql`EXISTS (SELECT FROM ${table} WHERE space = ${guard.space} AND key = ${guard.key} AND value = ${guard.value} FOR SHARE)`
-        if (expected === undefined) {
-          return value === undefined
-            ? sql`SELECT 1 WHERE ${guarded} AND NOT EXISTS (SELECT FROM ${table} WHERE ${here})`
-            : sql`INSERT INTO ${table} SELECT ${space}, ${key}, ${value} WHERE ${guarded} ON CONFLICT DO NOTHING RETURNING 1`
-        }
-        return value === undefined
-          ? sql`DELETE FROM ${table} WHERE ${here} AND value = ${expected} AND ${guarded} RETURNING 1`
-          : sql`UPDATE ${table} SET value = ${value} WHERE ${here} AND value = ${expected} AND ${guarded} RETURNING 1`
+      return {
+        ...Store.make({ ...operations(sql, name, run), presence: yield* processPresence }),
+        labels: labelIndex(sql, name, run),
+        channel: yield* makeChannel(client, name, run)
       }
-
-      return Store.make({
-        get: ({ key, space }) =>
-          Effect.map(
-            run(sql<{ value: string }>`SELECT value FROM ${table} WHERE space = ${space} AND key = ${key}`),
-            ([row]) => Option.fromNullable(row?.value)
-          ),
-        swap: (change) => Effect.map(run(statementOf(change)), (rows) => rows.length > 0),
-        list: (space, { after = "", limit }) =>
-          run(
-            sql<
-              Store.Entry
-            >`SELECT space, key, value FROM ${table} WHERE space = ${space} AND key > ${after} ORDER BY key LIMIT ${limit}`
-          ),
-        presence: yield* processPresence
-      })
     })
   )

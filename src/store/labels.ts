@@ -6,7 +6,12 @@ import * as Effect from "effect/Effect"
 import { forEachEntry } from "./records.js"
 import type { Entry, LabelCount, LabelIndex, Service } from "./Store.js"
 
-const timeDigits = 15
+export interface Label {
+  readonly time: number
+  readonly names: ReadonlyArray<string | undefined>
+}
+
+export const timeDigits = 15
 
 /** The time as it starts a label. */
 export const stamp = (time: number): string => String(Math.max(0, Math.floor(time))).padStart(timeDigits, "0")
@@ -24,7 +29,7 @@ export const namesOf = (group: string): Array<string | undefined> | undefined =>
 }
 
 /** Puts a label first among a record's fields. Schemas leave it out when they decode the record. */
-export const labelled = <A extends object>(data: A, time: number, names: ReadonlyArray<string | undefined>): A => {
+export const labelled = <A extends object>(data: A, { names, time }: Label): A => {
   const label = stamp(time) + groupOf(names)
   return Object.assign({ label }, data, { label })
 }
@@ -49,19 +54,19 @@ export const byRank = (order: "Oldest" | "Newest") => (a: { readonly rank: strin
 export const isPast = (rank: string, after: string | undefined, order: "Oldest" | "Newest"): boolean =>
   after === undefined || (order === "Oldest" ? rank > after : rank < after)
 
+/** Adds one record to a group's count. */
+export const tally = (was: LabelCount | undefined, group: string, rank: string): LabelCount => {
+  const { count = 0, first = rank, last = rank } = was ?? {}
+  return { group, count: count + 1, first: rank < first ? rank : first, last: rank > last ? rank : last }
+}
+
 const byReading = (store: Service): LabelIndex => ({
   count: (space) =>
     Effect.suspend(() => {
       const counts = new Map<string, LabelCount>()
       const add = (entry: Entry): void => {
-        const [group, rank] = [labelOf(entry).slice(timeDigits), rankOf(entry)]
-        const { count = 0, first = rank, last = rank } = counts.get(group) ?? {}
-        counts.set(group, {
-          group,
-          count: count + 1,
-          first: rank < first ? rank : first,
-          last: rank > last ? rank : last
-        })
+        const group = labelOf(entry).slice(timeDigits)
+        counts.set(group, tally(counts.get(group), group, rankOf(entry)))
       }
       return Effect.map(forEachEntry(store, space, (entry) => Effect.succeed(add(entry))), () => [...counts.values()])
     }),

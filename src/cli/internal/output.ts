@@ -13,10 +13,12 @@ export const time = (millis: number): string => new Date(millis).toISOString().r
 
 const maxCell = 72
 
-const cell = (value: string | number | undefined): string => {
-  const text = printable(String(value ?? "-").replace(/\s+/g, " "))
-  return text.length > maxCell ? `${text.slice(0, maxCell - 1)}…` : text
+export const oneLine = (value: string, maxLength: number): string => {
+  const text = printable(value.replace(/\s+/g, " "))
+  return text.length > maxLength ? `${text.slice(0, maxLength - 1)}…` : text
 }
+
+const cell = (value: string | number | undefined): string => oneLine(String(value ?? "-"), maxCell)
 
 export const table = (
   header: ReadonlyArray<string>,

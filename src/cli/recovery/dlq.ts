@@ -5,7 +5,9 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as DeadLetters from "../../recovery/DeadLetters.js"
 import { count } from "../../util/words.js"
+import { optionalText } from "../internal/flags.js"
 import { print, printJson, table, time } from "../internal/output.js"
+import { changingMany, perform, report } from "./act.js"
 import { common, withStore } from "./location.js"
 
 const group = Options.text("group").pipe(
@@ -13,9 +15,12 @@ const group = Options.text("group").pipe(
   Options.withDefault(undefined)
 )
 
+const task = optionalText("task", "Only the letters of this task.")
+
 const list = Command.make("list", {
   ...common,
   group,
+  task,
   state: Options.choice("state", ["Waiting", "Due", "Leased", "Parked"]).pipe(Options.withDefault(undefined)),
   limit: Options.integer("limit").pipe(
     Options.withDescription("The oldest this many. Default: 1000."),
@@ -28,6 +33,7 @@ const list = Command.make("list", {
       const found = yield* DeadLetters.list({
         state: flags.state,
         fingerprint: flags.group,
+        task: flags.task,
         limit: Math.max(0, flags.limit) + 1
       })
       const [letters, more] = [found.slice(0, flags.limit), found.length > flags.limit]
@@ -43,24 +49,27 @@ const list = Command.make("list", {
     })
   )).pipe(Command.withDescription("List dead letters, the oldest first."))
 
+const groupsOf = (task: string | undefined) =>
+  Effect.map(DeadLetters.groups, (all) => all.filter((each) => (task ?? each.task) === each.task))
+
 const groups = Command.make(
   "groups",
-  common,
+  { ...common, task },
   (flags) =>
     withStore(
       flags,
       Effect.flatMap(
-        DeadLetters.groups,
+        groupsOf(flags.task),
         (all) =>
           flags.json ? printJson({ groups: all }) : all.length === 0 ? print("No dead letters.") : print(table(
-            ["GROUP", "LETTERS", "PARKED", "LATEST", "MESSAGE"],
+            ["GROUP", "TASK", "LETTERS", "PARKED", "LATEST", "MESSAGE"],
             all.map((
-              { count, failure, fingerprint, lastAt, parked }
-            ) => [fingerprint, count, parked, time(lastAt), failure.message])
+              { count, failure, fingerprint, lastAt, parked, task }
+            ) => [fingerprint, task, count, parked, time(lastAt), failure.message])
           ))
       )
     )
-).pipe(Command.withDescription("Group dead letters by their kind of failure."))
+).pipe(Command.withDescription("Group dead letters by task and kind of failure."))
 
 const show = Command.make(
   "show",
@@ -86,46 +95,31 @@ const show = Command.make(
     )
 ).pipe(Command.withDescription("Show one dead letter."))
 
-const each = (name: "retry" | "discard", done: string, whyNot: string) =>
+const each = (name: string, _tag: "RetryLetters" | "DiscardLetters", done: string) =>
   Command.make(
     name,
-    { ...common, group, ids: Args.repeated(Args.text({ name: "id" })) },
-    (flags) =>
+    { ...changingMany, group, task, ids: Args.repeated(Args.text({ name: "id" })) },
+    ({ group, ids, task, ...flags }) =>
       withStore(
         flags,
-        Effect.gen(function*() {
-          const members = flags.group === undefined
-            ? []
-            : yield* DeadLetters.list({ fingerprint: flags.group, limit: Infinity })
-          const ids = [...new Set([...flags.ids, ...members.map(({ id }) => id)])]
-          if (ids.length === 0) {
-            return yield* Effect.fail({ message: "Give the ids of letters, or a --group that has some." })
-          }
-          const changed = yield* Effect.filter(ids, DeadLetters[name])
-          const skipped = [...changed.reduce((rest, id) => (rest.delete(id), rest), new Set(ids))]
-          yield* flags.json ? printJson({ changed, skipped }) : print(`${count(changed.length, "letter")} ${done}.`)
-          if (skipped.length > 0) {
-            return yield* Effect.fail({ message: `Skipped ${skipped.slice(0, 20).join(", ")}: ${whyNot}.` })
-          }
-        })
+        Effect.flatMap(perform(flags, { _tag, ids, group, task }), (outcome) =>
+          outcome.changed.length + outcome.skipped.length === 0
+            ? Effect.fail({ message: "Give the ids of letters, or a --group or --task that has some." })
+            : report(flags, "letter", done)(outcome))
       )
   )
 
-const retry = each(
-  "retry",
-  "made due for the program's worker",
-  "there is no such letter, a worker has it, or it has no task to start"
-)
-const discard = each("discard", "discarded", "there is no such letter")
+const retry = each("retry", "RetryLetters", "made due for the program's worker")
+const discard = each("discard", "DiscardLetters", "discarded")
 
 const postMortem = Command.make(
   "post-mortem",
-  { ...common, group: Args.text({ name: "group" }) },
+  { ...common, task, group: Args.text({ name: "group" }) },
   (flags) =>
     withStore(
       flags,
       Effect.gen(function*() {
-        const found = (yield* DeadLetters.groups).find(({ fingerprint }) => fingerprint === flags.group)
+        const found = (yield* groupsOf(flags.task)).find(({ fingerprint }) => fingerprint === flags.group)
         if (found === undefined) {
           return yield* Effect.fail({ message: `There is no group ${JSON.stringify(flags.group)}.` })
         }
@@ -142,7 +136,7 @@ export const dlq = Command.make("dlq").pipe(
     groups,
     show,
     Command.withDescription(retry, "Make letters due, for the program's worker."),
-    Command.withDescription(discard, "Drop letters for good."),
+    Command.withDescription(discard, "Drop letters for good, and end the runs that left them."),
     postMortem
   ])
 )

@@ -1,12 +1,16 @@
 /** Opens the store that a command is pointed at, loading only the driver that it needs. */
 import * as Options from "@effect/cli/Options"
 import * as Config from "effect/Config"
+import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
-import { statSync } from "node:fs"
+import { readdirSync, statSync } from "node:fs"
+import { resolve } from "node:path"
+import * as Operations from "../../recovery/Operations.js"
 import * as FileStore from "../../store/FileStore.js"
-import { type Store, StoreError } from "../../store/Store.js"
+import { Store, StoreError } from "../../store/Store.js"
+import { printable } from "../../util/printable.js"
 import { explained } from "../internal/output.js"
 
 export const common = {
@@ -29,18 +33,21 @@ const load = <A>(packages: string, module: () => Promise<A>): Effect.Effect<A, S
     catch: () => unavailable(`This store needs a driver. Run: npm install ${packages}`)
   })
 
+const isRedis = (location: string): boolean => /^rediss?:\/\//.test(location)
+const isPostgres = (location: string): boolean => /^postgres(?:ql)?:\/\//.test(location)
+
 const open = (
   location: string,
   namespace: string | undefined
 ): Effect.Effect<Layer.Layer<Store, StoreError>, StoreError> => {
   const url = Redacted.make(location)
-  if (/^rediss?:\/\//.test(location)) {
+  if (isRedis(location)) {
     return Effect.map(
       load("redis@6", () => import("../../store/RedisStore.js")),
       (RedisStore) => RedisStore.layer({ url, namespace })
     )
   }
-  if (/^postgres(?:ql)?:\/\//.test(location)) {
+  if (isPostgres(location)) {
     return Effect.map(
       load(
         "@effect/sql-pg@0.53",
@@ -48,7 +55,7 @@ const open = (
       ),
       ([PostgresStore, PgClient]) =>
         Layer.provide(
-          PostgresStore.layer({ namespace }),
+          PostgresStore.layer({ namespace, create: false }),
           Layer.mapError(
             PgClient.layer({ url }),
             () => unavailable("Could not connect to PostgreSQL. Check the URL, and that the server is running.")
@@ -68,7 +75,47 @@ const open = (
     )
 }
 
+export interface Location {
+  readonly store: string
+  readonly namespace: string | undefined
+}
+
+/** A URL's user, password and query may all hold secrets. */
+export const describeStore = ({ namespace = "effect_resilience", store }: Location): string => {
+  if (!isRedis(store) && !isPostgres(store)) return resolve(store)
+  const { host = "", pathname = "", protocol = "" } = URL.canParse(store) ? new URL(store) : {}
+  return `${protocol}//${host}${pathname} (${namespace})`
+}
+
+/** A store that has been used has a record in one of these. */
+const spaces = ["meta", "runs", "letters", "budgets", "workers", "holds", "incidents", "history", "evidence"]
+
+const hasRecords = Effect.flatMap(Store, (store) =>
+  Effect.exists(spaces, (space) =>
+    Effect.map(store.list(space, { limit: 16 }), (page) => page.some(({ value }) => /^\s*\{\s*"format"\s*:/.test(value)))))
+
+const isForeign = (name: string): boolean => !/^(?:\.tmp|\.lock|unfinished|outages|paused|inputs)$/.test(name) && !spaces.includes(name)
+
+/** A `Gate` must not pass on a place that only looks like an empty store. */
+type Use = "Gate" | "Other"
+
+/** A table that is there was made by a program, and so was the folder in which a FileStore stages its writes. */
+const requireStore = (location: Location, use: Use): Effect.Effect<void, StoreError, Store> =>
+  Effect.gen(function*() {
+    const { store } = location
+    const files = isRedis(store) || isPostgres(store) ? [] : readdirSync(store)
+    if ((yield* hasRecords) || isPostgres(store) || files.includes(".tmp") && !files.some(isForeign)) return
+    const message = `There is no store at ${describeStore(location)}: it holds no records of effect-resilience.`
+    if (use === "Gate" || files.some(isForeign)) return yield* unavailable(`${message} Check --store and --namespace.`)
+    yield* Console.error(printable(`Nothing is stored at ${describeStore(location)} yet.`))
+  })
+
 export const withStore = (
-  { namespace, store }: { readonly store: string; readonly namespace: string | undefined },
-  command: Effect.Effect<unknown, { readonly message: string }, Store>
-): Effect.Effect<void> => explained(Effect.flatMap(open(store, namespace), (layer) => Effect.provide(command, layer)))
+  location: Location,
+  command: Effect.Effect<unknown, { readonly message: string }, Store | Operations.Operations>,
+  use: Use = "Other"
+): Effect.Effect<void> =>
+  explained(Effect.flatMap(
+    open(location.store, location.namespace),
+    (layer) => Effect.provide(Effect.zipRight(requireStore(location, use), command), Layer.provideMerge(Operations.layer, layer))
+  ))

@@ -2,91 +2,178 @@ import * as Args from "@effect/cli/Args"
 import * as Command from "@effect/cli/Command"
 import * as Options from "@effect/cli/Options"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import * as Run from "../../recovery/Run.js"
-import { parseJson } from "../../util/json.js"
-import { count } from "../../util/words.js"
+import { Operations, type RunDetails, type State, states } from "../../recovery/Operations.js"
+import * as check from "../../util/check.js"
+import { count, roughly } from "../../util/words.js"
+import { optionalText } from "../internal/flags.js"
 import { print, printJson, table, time } from "../internal/output.js"
-import { common, withStore } from "./location.js"
+import { changing, changingMany, failIfSkipped, type Flags, jsonArgument, perform, report } from "./act.js"
+import { approvalLines } from "./inbox.js"
+import { common, type Location, withStore } from "./location.js"
 
 const runId = Args.text({ name: "run-id" })
 
-const list = Command.make(
-  "list",
-  common,
-  (flags) =>
-    withStore(
-      flags,
-      Effect.flatMap(
-        Run.list,
-        (runs) =>
-          flags.json ? printJson({ runs }) : runs.length === 0 ? print("No runs.") : print(table(
-            ["RUN", "TASK", "STATUS", "STEPS", "UPDATED", "FAILURE"],
-            runs.map((run) => [run.runId, run.task, run.status, run.steps, time(run.updatedAt), run.failure?.reason])
-          ))
+const filters = {
+  status: optionalText("status", `Only the runs in this state: ${states.join(", ")}.`),
+  task: optionalText("task", "Only the runs of this task.")
+}
+
+const stateOf = (word: string | undefined): State | undefined =>
+  word === undefined
+    ? undefined
+    : states.find((state) => state.toLowerCase() === word.toLowerCase()) ?? check.oneOf("--status", word as State, states)
+
+const list = Command.make("list", {
+  ...common,
+  ...filters,
+  limit: Options.integer("limit").pipe(
+    Options.withDescription("The size of a page. Default: 50 in a terminal, and otherwise every run."),
+    Options.withDefault(undefined)
+  ),
+  after: optionalText("after", "The cursor that the previous page ended with.")
+}, (flags) =>
+  withStore(
+    flags,
+    Effect.gen(function*() {
+      const { after, json, limit = process.stdout.isTTY && !json ? 50 : Infinity, status, task } = flags
+      const { items: runs, next } = yield* (yield* Operations).runs({ state: stateOf(status), task, after, limit })
+      if (json) return yield* printJson({ runs, next })
+      if (runs.length === 0) return yield* print("No runs.")
+      yield* print(table(
+        ["RUN", "TASK", "STATUS", "STEPS", "UPDATED", "FAILURE"],
+        runs.map((run) => [run.runId, run.task, run.state, run.steps, time(run.stuck?.since ?? run.updatedAt), run.failure?.reason])
+      ))
+      if (next !== undefined) yield* print(`There are more. Add --after ${next}`)
+    })
+  )).pipe(Command.withDescription("List the runs, the newest first."))
+
+const describe = (run: RunDetails, now: number): string => {
+  const { failure, letter, owner, parent, stuck, task, timeline } = run
+  return [
+    `${run.runId}: ${run.state}, with ${count(run.steps, "saved step")}, as of ${time(stuck?.since ?? run.updatedAt)}`,
+    ...task === undefined ? [] : [`Task: ${task}`],
+    ...parent === undefined ? [] : [`Child of: ${parent}`],
+    ...owner ? [`Owner: ${owner.process}, since ${time(owner.since)}, with a lease until ${time(owner.until)}`] : [],
+    ...stuck ? [`Stuck: no progress for ${roughly(now - stuck.since)}${stuck.step ? `, in ${stuck.step}` : ""}`] : [],
+    ...run.unfinished.map((name) => `Begun and not saved: ${name}`),
+    ...failure ? [failure.message] : [],
+    ...letter ? [`Dead letter: ${letter}`] : [],
+    ...run.approvals.flatMap(approvalLines),
+    ...timeline.length === 0 ? [] : [
+      "",
+      table(
+        ["STEP", "STATE", "STARTED", "ENDED", "TOOK", "RESULT"],
+        timeline.map(({ endedAt, name, result, startedAt, state }) => {
+          const end = endedAt ?? (state === "Running" || state === "Waiting" ? now : undefined)
+          const took = startedAt === undefined || end === undefined ? undefined : roughly(end - startedAt)
+          const [started, ended] = [startedAt, endedAt].map((at) => at === undefined ? undefined : time(at))
+          return [name, state, started, ended, took, result]
+        })
       )
-    )
-).pipe(Command.withDescription("List the runs, the newest first."))
+    ]
+  ].join("\n")
+}
 
 const show = Command.make("show", { ...common, runId }, (flags) =>
   withStore(
     flags,
     Effect.gen(function*() {
-      const run = Option.getOrUndefined(yield* Run.get(flags.runId))
+      const run = Option.getOrUndefined(yield* (yield* Operations).run(flags.runId))
       if (run === undefined) return yield* Effect.fail({ message: `There is no run ${JSON.stringify(flags.runId)}.` })
-      yield* flags.json ? printJson(run) : print([
-        `${run.runId}: ${run.status}, with ${count(run.steps, "saved step")}, as of ${time(run.updatedAt)}`,
-        ...run.unfinished.map((name) => `Begun and not saved: ${name}`),
-        ...run.failure ? [run.failure.message, `Dead letter: ${run.letter}`] : []
-      ].join("\n"))
+      yield* flags.json ? printJson(run) : print(describe(run, Date.now()))
     })
-  )).pipe(Command.withDescription("Show one run."))
+  )).pipe(Command.withDescription("Show one run, with its owner and each step's times."))
 
 const review = Command.make("review", {
-  ...common,
+  ...changing,
   runId,
   step: Args.text({ name: "step" }),
-  result: Options.text("result").pipe(
-    Options.withDescription("It took effect, and this JSON is its result."),
-    Options.optional
-  ),
+  result: optionalText("result", "It took effect, and this JSON is its result."),
   happened: Options.boolean("happened").pipe(Options.withDescription("It took effect, and has no result.")),
-  noEffect: Options.boolean("no-effect").pipe(Options.withDescription("It had no effect, so it may run again."))
+  noEffect: Options.boolean("no-effect").pipe(Options.withDescription("It had no effect, so it may run again.")),
+  retry: Options.boolean("retry").pipe(Options.withDescription("Then hand the run to the workers."))
 }, (flags) =>
   withStore(
     flags,
     Effect.gen(function*() {
-      const happened = flags.happened || Option.isSome(flags.result)
+      const { retry, runId, step } = flags
+      const happened = flags.happened || flags.result !== undefined
       if (happened === flags.noEffect) {
         return yield* Effect.fail({ message: "Give one of --result, --happened and --no-effect." })
       }
-      const result = Option.isNone(flags.result)
-        ? undefined
-        : yield* Either.mapLeft(parseJson(flags.result.value), (problem) => ({ message: `--result ${problem}.` }))
-      yield* Run.review(flags.runId, flags.step, happened ? { happened, result } : { happened })
-      yield* flags.json ? printJson({ reviewed: true }) : print("Noted. Start the run again, or retry its dead letter.")
+      const result = yield* jsonArgument("--result", flags.result)
+      yield* failIfSkipped(yield* perform(flags, { _tag: "Review", runId, step, happened, result, retry }))
+      yield* flags.json ? printJson({ reviewed: true }) : print(retry ? "Noted." : "Noted. Start the run again, or retry its dead letter.")
     })
-  )).pipe(Command.withDescription("Say what became of a step whose outcome is unknown."))
+  )).pipe(Command.withDescription("Say what became of a step whose outcome is unknown, or amend what was said."))
+
+const signal = Command.make(
+  "signal",
+  { ...changing, runId, name: Args.text({ name: "name" }), value: Args.withDefault(Args.text({ name: "json" }), undefined) },
+  (flags) =>
+    withStore(
+      flags,
+      jsonArgument("The value", flags.value).pipe(
+        Effect.flatMap((value) => perform(flags, { _tag: "Signal", runId: flags.runId, name: flags.name, value })),
+        Effect.flatMap(report(flags, "run", "signalled"))
+      )
+    )
+).pipe(Command.withDescription("Send a JSON value to a run's waitFor. true approves, and false denies."))
+
+const selecting = { ...changingMany, ...filters, ids: Args.repeated(runId) }
+
+type Selecting = Flags & Location & {
+  readonly ids: ReadonlyArray<string>
+  readonly status: string | undefined
+  readonly task: string | undefined
+}
+
+const onEach = (
+  flags: Selecting,
+  action: { readonly _tag: "CancelRuns"; readonly undo: boolean } | { readonly _tag: "RetryRuns" | "RemoveRuns" },
+  done: string
+): Effect.Effect<void> =>
+  withStore(
+    flags,
+    Effect.gen(function*() {
+      const { ids, status, task } = flags
+      if ((ids.length > 0) === (status !== undefined || task !== undefined)) {
+        return yield* Effect.fail({ message: "Give either the ids of runs, or --status or --task." })
+      }
+      yield* report(flags, "run", done)(yield* perform(flags, { ...action, ids, state: stateOf(status), task }))
+    })
+  )
+
+const cancel = Command.make(
+  "cancel",
+  { ...selecting, noUndo: Options.boolean("no-undo").pipe(Options.withDescription("Leave the steps that are done as they are.")) },
+  (flags) => onEach(flags, { _tag: "CancelRuns", undo: !flags.noUndo }, "cancelled")
+).pipe(Command.withDescription("Stop runs for good, and run their undos."))
+
+const retry = Command.make("retry", selecting, (flags) => onEach(flags, { _tag: "RetryRuns" }, "handed to the workers"))
+  .pipe(Command.withDescription("Have a worker resume runs that have stopped."))
+
+const remove = Command.make("remove", selecting, (flags) => onEach(flags, { _tag: "RemoveRuns" }, "removed"))
+  .pipe(Command.withDescription("Delete runs with their steps and letters. No undo runs."))
 
 const prune = Command.make(
   "prune",
   {
-    ...common,
+    ...changingMany,
     days: Options.float("days").pipe(Options.withDescription("Keep the runs that finished in the last this many days."))
   },
-  (flags) =>
+  ({ days, ...flags }) =>
     withStore(
       flags,
-      Effect.flatMap(
-        Run.prune(flags.days * 86_400_000),
-        (pruned) => flags.json ? printJson({ pruned }) : print(`Pruned ${count(pruned, "run")}.`)
-      )
+      Effect.flatMap(perform(flags, { _tag: "PruneRuns", olderThanMillis: days * 86_400_000 }), ({ changed }) =>
+        flags.json
+          ? printJson({ pruned: changed.length, ...flags.dryRun && { dryRun: true } })
+          : print(`${flags.dryRun ? "Would prune" : "Pruned"} ${count(changed.length, "run")}.`))
     )
-)
-  .pipe(Command.withDescription("Remove finished runs."))
+).pipe(Command.withDescription("Remove the runs that have ended."))
 
 export const runs = Command.make("runs").pipe(
-  Command.withDescription("Inspect checkpointed runs."),
-  Command.withSubcommands([list, show, review, prune])
+  Command.withDescription("Inspect, cancel, retry and signal runs."),
+  Command.withSubcommands([list, show, cancel, retry, signal, review, remove, prune])
 )

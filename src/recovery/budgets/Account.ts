@@ -5,6 +5,7 @@ import * as Records from "../../store/records.js"
 import type { Service, StoreError } from "../../store/Store.js"
 import * as Evidence from "../internal/evidence.js"
 import * as Incidents from "../internal/incidents.js"
+import * as Telemetry from "../internal/telemetry.js"
 import * as Windows from "./windows.js"
 
 export const space = "budgets"
@@ -39,7 +40,7 @@ export class Account {
 
   /** Saves the counts, and opens or resolves incidents. Those go out even if the store fails. */
   flush(store: Service): Effect.Effect<void, StoreError> {
-    return Effect.gen(this, function*() {
+    const flush = Effect.gen(this, function*() {
       const { dependency } = this
       const now = yield* Clock.currentTimeMillis
       const saved = yield* Effect.either(Effect.uninterruptible(Effect.suspend(() => this.save(store, now))))
@@ -57,6 +58,7 @@ export class Account {
         () => Effect.zipRight(this.burning.observeAlone(burning), this.empty.observeAlone(empty))
       )
     })
+    return Telemetry.traceBudget(this.dependency, flush, (now) => this.status(now))
   }
 
   private save(store: Service, now: number): Effect.Effect<void, StoreError> {

@@ -72,6 +72,21 @@ const common = (error: { readonly reason: string; readonly message: string }, at
   fingerprint: Classify.fingerprint(error, place.step?.replace(/[0-9a-f-]*\d[0-9a-f-]*/gi, "#"))
 })
 
+/**
+ * Gives a failure the fingerprint of its group of dead letters. A group is one task's. Steps whose names start with
+ * the same word are one call site, so what follows that word counts for nothing, in the message either.
+ */
+export const inGroup = (failure: Diagnosis, task: string | undefined): Diagnosis => {
+  const { category, dependency, message, reason, status, step } = failure
+  if (task === undefined && step === undefined) return failure
+  const words = /[\p{L}\p{N}]+/gu
+  const [verb = "", ...rest] = step?.match(words) ?? []
+  const parts = new Set(rest)
+  const masked = message.replace(words, (word) => parts.has(word) ? "0" : word).replace(/0(?:[^\p{L}\p{N}"]{1,3}0)+/gu, "0")
+  const site = JSON.stringify([task, category, reason, dependency, status, verb.replace(/.*\d.*/, "#")])
+  return { ...failure, fingerprint: Classify.fingerprint(masked, site) }
+}
+
 /** A batch is worth another try if any of its items is, so the first such failure stands for all. */
 export const mostHopeful = <A>(errors: ReadonlyArray<A>, diagnoseOne: (error: A) => Diagnosis): Diagnosis => {
   for (const error of errors) {

@@ -100,10 +100,13 @@ export class Alarm {
 export const observe = (store: Service, topic: Topic, is: Condition | undefined): Effect.Effect<void, StoreError> =>
   Effect.suspend(() => new Alarm(topic).observe(store, is))
 
+const readAll = (store: Service): Effect.Effect<Array<Incident>, StoreError> =>
+  Effect.map(Records.readAll(store, Stored, space), (all) => all.flatMap((opened) => Records.intact(opened)?.incident ?? []))
+
 /** The subjects that have an incident of one kind. */
 export const subjects = (store: Service, kind: Incident["kind"]): Effect.Effect<Array<string>, StoreError> =>
-  Effect.map(
-    Records.readAll(store, Stored, space),
-    (all) =>
-      all.flatMap((opened) => Records.intact(opened)?.incident ?? []).flatMap((i) => i.kind === kind ? [i.subject] : [])
-  )
+  Effect.map(readAll(store), (all) => all.flatMap((incident) => incident.kind === kind ? [incident.subject] : []))
+
+/** The incidents that are not resolved, the oldest first. */
+export const unresolved = (store: Service): Effect.Effect<Array<Incident>, StoreError> =>
+  Effect.map(readAll(store), (all) => all.filter(({ status }) => status !== "Resolved").sort((a, b) => a.openedAt - b.openedAt))

@@ -156,20 +156,17 @@ export const measureQueue = (
     stuckRuns({}, queue.stuck, fiber)
   })
 
-/** One flush of a budget, which yields how the budget stands. */
-export const traceBudget = <E, R>(dependency: string, self: Effect.Effect<Status, E, R>): Effect.Effect<Status, E, R> =>
-  traced(
-    `flush budget ${dependency}`,
-    { attributes: { "resilience.dependency": dependency } },
-    self,
-    (span, exit, _, fiber) => {
-      if (Exit.isSuccess(exit)) {
-        const { alerts: [alert], frozen, remainingPercent } = exit.value
-        budgetLeft({ dependency }, remainingPercent / 100, fiber)
-        burnRate({ dependency }, alert?.burnRate ?? 0, fiber)
-        span.attribute("resilience.budget.remaining", remainingPercent / 100)
-        span.attribute("resilience.budget.frozen", frozen)
-      }
-      return withoutDetails(span, exit)
-    }
-  )
+/** One flush of a budget. Its gauges are set even if the store is down. */
+export const traceBudget = <A, E, R>(
+  dependency: string,
+  self: Effect.Effect<A, E, R>,
+  statusAt: (now: number) => Status
+): Effect.Effect<A, E, R> =>
+  traced(`flush budget ${dependency}`, { attributes: { "resilience.dependency": dependency } }, self, (span, exit, _, fiber) => {
+    const { alerts: [alert], frozen, remainingPercent } = statusAt(new Timers(fiber).wallNow())
+    budgetLeft({ dependency }, remainingPercent / 100, fiber)
+    burnRate({ dependency }, alert?.burnRate ?? 0, fiber)
+    span.attribute("resilience.budget.remaining", remainingPercent / 100)
+    span.attribute("resilience.budget.frozen", frozen)
+    return withoutDetails(span, exit)
+  })

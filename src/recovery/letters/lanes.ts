@@ -28,6 +28,8 @@ export const logTrouble = (cause: Cause.Cause<StoreError>): Effect.Effect<void> 
 export interface Pace {
   readonly until: Until
   readonly pollMillis: number
+  /** The wait between polls starts here after any news or work, and grows to `pollMillis` while there is none. */
+  readonly minPollMillis?: number
   /** Subscribes to word that something has fallen due, and returns the function that unsubscribes. */
   readonly onNews: (wake: () => void) => () => void
 }
@@ -36,7 +38,7 @@ export interface Pace {
 export const runLanes = <R>(
   pass: Pass<R>,
   size: number,
-  { onNews, pollMillis, until }: Pace
+  { onNews, pollMillis, minPollMillis = pollMillis, until }: Pace
 ): Effect.Effect<{ readonly succeeded: number; readonly failed: number }, StoreError, R> =>
   withTimers((timers) => {
     const totals = { succeeded: 0, failed: 0 }
@@ -48,6 +50,8 @@ export const runLanes = <R>(
     /** Set when a drain must take no more. Taking a letter that was just handed back could spin. */
     let ending: Exit.Exit<void, StoreError> | undefined
 
+    let busyAt = timers.now()
+
     const tell = (): void => {
       hasNews = true
       woken.raise()
@@ -58,6 +62,7 @@ export const runLanes = <R>(
         const delivered = Exit.getOrElse(exit, () => undefined)
         if (delivered === "Succeeded" || delivered === "Failed") {
           totals[delivered === "Failed" ? "failed" : "succeeded"]++
+          busyAt = timers.now()
           hasNews = true
         } else if (until === "Empty" && delivered !== "Skipped") ending ??= Exit.asVoid(exit)
         freed.raise()
@@ -86,14 +91,17 @@ export const runLanes = <R>(
           hasNews = false
           cancelPoll()
           yield* until === "Empty" ? pass(lane) : Effect.catchAllCause(pass(lane), logTrouble)
-          cancelPoll = timers.alarm(pollMillis, tell)
+          cancelPoll = timers.alarm(Math.min(pollMillis, Math.max(minPollMillis, (timers.now() - busyAt) / 2)), tell)
         } else if (until === "Empty" && running === 0) return yield* Effect.as(ending ?? Exit.void, totals)
         else yield* woken.raised
       }
     })
     return Effect.uninterruptibleMask((restore) =>
       Effect.flatMap(Effect.fork(restore(loop)), (fiber) => {
-        const unsubscribe = onNews(tell)
+        const unsubscribe = onNews(() => {
+          busyAt = timers.now()
+          tell()
+        })
         const stop = Effect.map(Fiber.interrupt(fiber), () => [unsubscribe(), cancelPoll()])
         return Effect.ensuring(restore(Fiber.join(fiber)), stop)
       })

@@ -1,9 +1,10 @@
 /** A dead letter and the pure rules of its life: Waiting, Due, Leased, and Parked when only a person can help. */
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import type { Label } from "../../store/labels.js"
 import * as Records from "../../store/records.js"
 import { at } from "../../util/read.js"
-import { diagnose, Diagnosis } from "../internal/diagnosis.js"
+import { diagnose, Diagnosis, inGroup } from "../internal/diagnosis.js"
 import { Corruption } from "../internal/errors.js"
 import { Lease } from "../internal/lease.js"
 
@@ -76,6 +77,7 @@ export const restingState = ({ failure, task }: Pick<Letter, "failure" | "task">
 export const file = (was: Letter | undefined, draft: Draft): Letter => ({
   ...(was ?? { deliveries: 0, createdAt: draft.failure.at }),
   ...draft,
+  failure: inGroup(draft.failure, draft.task ?? was?.task),
   ...(draft.checkpoint?.steps ?? 0) > (was?.checkpoint?.steps ?? 0) && { deliveries: 0 },
   state: was?.state === "Leased" ? "Leased" : restingState(draft),
   earlier: was === undefined ? [] : [...was.earlier, was.failure].slice(-9),
@@ -88,6 +90,11 @@ export const due = (letter: Letter, now: number): Letter => ({ ...letter, state:
 export const retried = (letter: Letter, now: number): Letter | undefined =>
   letter.task === undefined || letter.state === "Leased" ? undefined : { ...due(letter, now), deliveries: 0 }
 
+export const labelOf = ({ createdAt, failure, state, task }: Letter): Label => ({
+  time: createdAt,
+  names: [state, task, failure.fingerprint, failure.reason]
+})
+
 export const isQueued = (letter: Letter): boolean => letter.state === "Due" || letter.state === "Leased"
 
 /** What a sweep does with a waiting letter. A stated wait is kept, however many sweeps it spans. */
@@ -98,8 +105,9 @@ export const swept = (letter: Letter, now: number, maxDeliveries: number): Lette
     ? due(letter, now)
     : undefined
 
-/** The letters that share a fingerprint. */
+/** The letters of one task that share a fingerprint. */
 export interface Group {
+  readonly task?: string | undefined
   readonly fingerprint: string
   readonly count: number
   readonly parked: number
@@ -111,9 +119,12 @@ export interface Group {
   readonly examples: ReadonlyArray<string>
 }
 
-export const addToGroup = (groups: Map<string, Group>, { createdAt, failure, id, state }: Letter): void => {
-  const was = groups.get(failure.fingerprint)
-  groups.set(failure.fingerprint, {
+export const addToGroup = (groups: Map<string, Group>, { createdAt, failure, id, state, task }: Letter): void => {
+  // Release 0.1.0 gave the letters of different tasks the same fingerprint.
+  const key = `${failure.fingerprint} ${task ?? ""}`
+  const was = groups.get(key)
+  groups.set(key, {
+    task,
     fingerprint: failure.fingerprint,
     count: (was?.count ?? 0) + 1,
     parked: (was?.parked ?? 0) + (state === "Parked" ? 1 : 0),

@@ -9,6 +9,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import { withTimers } from "../../runtime/Timers.js"
+import { labelled } from "../../store/labels.js"
 import * as Records from "../../store/records.js"
 import type { Address, Entry, Service, StoreError } from "../../store/Store.js"
 import { diagnose } from "../internal/diagnosis.js"
@@ -17,6 +18,7 @@ import { hostOf, isSuspect } from "../internal/Host.js"
 import * as Incidents from "../internal/incidents.js"
 import { Keeper } from "../internal/Keeper.js"
 import * as Lease from "../internal/lease.js"
+import * as Telemetry from "../internal/telemetry.js"
 import * as Letters from "./letters.js"
 import { Letter } from "./letters.js"
 
@@ -43,13 +45,13 @@ export const mark = (store: Service, letter: Letter): Effect.Effect<void, StoreE
 const unmark = (store: Service, marker: Entry, letter: Entry | undefined): Effect.Effect<unknown, StoreError> =>
   store.swap({ space: marker.space, key: marker.key, expected: marker.value, value: undefined, guard: letter })
 
-export const alertParked = (store: Service, { failure }: Pick<Letter, "failure">): Effect.Effect<void, StoreError> =>
+export const alertParked = (store: Service, { failure, task }: Pick<Letter, "failure" | "task">): Effect.Effect<void, StoreError> =>
   Incidents.observe(
     store,
     { kind: "LettersParked", subject: failure.fingerprint },
     {
       severity: "Ticket",
-      message: `Dead letters of group ${failure.fingerprint} are parked for review. ` +
+      message: `Dead letters of group ${failure.fingerprint}${task === undefined ? "" : ` (${task})`} are parked for review. ` +
         `${failure.category}/${failure.reason}: ${failure.message}`
     }
   )
@@ -59,6 +61,14 @@ export interface Changed {
   readonly after: Letter | undefined
   readonly written: boolean
 }
+
+const stored = (letter: Letter): Letter => labelled(letter, Letters.labelOf(letter))
+
+const measure = ({ after, before, written }: Changed): Effect.Effect<void> =>
+  !written || after === undefined ? Effect.void : Effect.all([
+    before === undefined ? Telemetry.countLetter(after, "Filed") : Effect.void,
+    after.state === "Parked" && before?.state !== "Parked" ? Telemetry.countLetter(after, "Parked") : Effect.void
+  ], { discard: true })
 
 /** Changes a letter atomically, then its marker. `null` removes the letter and `undefined` leaves it. */
 export const change = <E = never>(
@@ -75,12 +85,13 @@ export const change = <E = never>(
         const write = yield* decide(before, now)
         if (write) yield* Evidence.salvage(store, current)
         const after = write === undefined ? before : write ?? undefined
-        return { write, result: { before, after, written: write !== undefined } }
+        return { write: write && stored(write), result: { before, after, written: write !== undefined } }
       }))
+    yield* measure(changed)
     const [was, is] = [markerOf(changed.before), markerOf(changed.after)]
     if (was?.key === is?.key && was?.space === is?.space) return changed
     if (is) yield* store.swap({ ...is, expected: undefined })
-    if (was) yield* unmark(store, was, changed.after && { ...address, value: Records.seal(address, changed.after) })
+    if (was) yield* unmark(store, was, changed.after && { ...address, value: Records.seal(address, stored(changed.after)) })
     return changed
   })
 

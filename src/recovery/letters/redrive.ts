@@ -12,6 +12,7 @@ import type { Service, StoreError } from "../../store/Store.js"
 import { diagnoseCause, type Diagnosis } from "../internal/diagnosis.js"
 import * as Json from "../internal/json.js"
 import * as Lease from "../internal/lease.js"
+import * as Telemetry from "../internal/telemetry.js"
 import { storeLimitMillis } from "../runs/shutdown.js"
 import { CurrentDelivery, type Delivery, type Handler } from "./delivery.js"
 import type { Letter } from "./letters.js"
@@ -62,7 +63,7 @@ const attempt = <R>(
   Effect.gen(function*() {
     const call = (delivery: Delivery) =>
       Effect.exit(Effect.provideService(Effect.suspend(() => handler.redrive(held)), CurrentDelivery, delivery))
-    const exit = yield* call("Retry")
+    const exit = yield* Effect.exit(Telemetry.traceDelivery(held, Effect.flatten(call("Retry"))))
     if (Exit.isSuccess(exit)) return { _tag: "Succeeded" }
     if (Cause.isInterruptedOnly(exit.cause)) return { _tag: "Returned" }
     const isRun = Letters.runIdOf(held) !== undefined

@@ -6,9 +6,12 @@ import type { Service, StoreError } from "../../store/Store.js"
 import { count, roughly } from "../../util/words.js"
 import { dueWork, hostOf } from "../internal/Host.js"
 import * as Incidents from "../internal/incidents.js"
+import * as Telemetry from "../internal/telemetry.js"
 import { fileAbandoned } from "../runs/abandoned.js"
+import { alertStuck } from "../runs/stuck.js"
 import * as Letters from "./letters.js"
 import * as Queue from "./queue.js"
+import { forgetDead } from "./workers.js"
 
 export interface Limits {
   readonly maxDeliveries: number
@@ -79,5 +82,7 @@ export const sweep = (
       now - oldest > maxAgeMillis,
       `The oldest dead letter has waited for ${roughly(now - oldest)}.`
     )
+    yield* Telemetry.measureQueue({ ...totals, ageMillis: now - oldest, stuck: yield* alertStuck(store, now) })
+    yield* forgetDead(store, now)
     return skipped > 0 ? { ...totals, skipped } : totals
   })

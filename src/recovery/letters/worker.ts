@@ -16,6 +16,7 @@ import { type Job, type Pass, runLanes, type Until } from "./lanes.js"
 import * as Letters from "./letters.js"
 import * as Queue from "./queue.js"
 import { deliver } from "./redrive.js"
+import { makePauseCheck } from "./workers.js"
 
 export interface Settings extends Queue.Terms {
   readonly letterLanes: number
@@ -29,6 +30,8 @@ const skipNewer = <A, R>(
 ): Effect.Effect<A | undefined, StoreError, R> =>
   Effect.catchAll(self, (error) => error.reason === "NewerFormat" ? Effect.succeed(undefined) : error)
 
+const markerPageSize = 512
+
 const dueLetters = <R>(handler: Handler<R>, terms: Queue.Terms): Pass<R | Store> => (lane) =>
   Effect.gen(function*() {
     const [direct, store] = [yield* Store, yield* patientStore]
@@ -37,7 +40,17 @@ const dueLetters = <R>(handler: Handler<R>, terms: Queue.Terms): Pass<R | Store>
         skipNewer(Queue.claim(store, marker, terms)),
         (held) => held && Effect.ensuring(deliver(direct, handler, held, terms), Effect.sync(() => held.endTurn?.()))
       )
-    yield* Records.forEachEntry(store, Queue.markerSpace(handler.name), (marker) => lane(take(marker)))
+    const isPaused = makePauseCheck(store, handler.name)
+    const space = Queue.markerSpace(handler.name)
+    for (let after: string | undefined;;) {
+      const page = yield* store.list(space, { after, limit: markerPageSize })
+      for (const marker of page) {
+        if (yield* isPaused) return
+        yield* lane(Effect.flatMap(isPaused, (paused) => paused ? Effect.succeed(undefined) : take(marker)))
+      }
+      if (page.length < markerPageSize) return
+      after = page.at(-1)!.key
+    }
   })
 
 /** What the handler is shown of a run that has no letter. */
@@ -73,6 +86,9 @@ const resume = <R>(store: Service, handler: Handler<R>, entry: Records.Opened<Un
 
 const pageSize = 32
 
+/** Submitted runs come in bursts, so a worker that has just had one looks again this soon. */
+const minPollMillis = 100
+
 const dueRuns = <R>(handler: Handler<R>): Pass<R | Store> => {
   const prefix = Unfinished.prefixOf(handler.name)
   const inFlight = new Set<string>()
@@ -80,11 +96,13 @@ const dueRuns = <R>(handler: Handler<R>): Pass<R | Store> => {
     Effect.gen(function*() {
       const store = yield* patientStore
       const end = Unfinished.keyAfter(handler.name, yield* Clock.currentTimeMillis)
+      const isPaused = makePauseCheck(store, handler.name)
       for (let after = prefix;;) {
         const page = (yield* store.list(Unfinished.space, { after, limit: pageSize })).filter(({ key }) => key < end)
         for (const entry of page) {
           const runKey = Unfinished.runKeyOf(entry)
           if (inFlight.has(runKey)) continue
+          if (yield* isPaused) return
           const job = patientStore.pipe(
             Effect.flatMap((own) =>
               Effect.flatMap(Records.open(Unfinished.Reminder, entry), (opened) => resume(own, handler, opened))
@@ -93,7 +111,7 @@ const dueRuns = <R>(handler: Handler<R>): Pass<R | Store> => {
             Effect.map((delivered) => delivered ?? "Skipped" as const),
             Effect.ensuring(Effect.sync(() => inFlight.delete(runKey)))
           )
-          yield* lane(Effect.sync(() => inFlight.add(runKey) && job))
+          yield* lane(Effect.map(isPaused, (paused) => paused ? undefined : inFlight.add(runKey) && job))
         }
         if (page.length < pageSize) return
         after = page.at(-1)!.key
@@ -115,6 +133,6 @@ export const work = <R>(
     }
     return Effect.all([
       runLanes(dueLetters(handler, settings), settings.letterLanes, pace),
-      runLanes(dueRuns(handler), settings.runLanes, pace)
+      runLanes(dueRuns(handler), settings.runLanes, { ...pace, minPollMillis })
     ], { concurrency: 2 })
   })

@@ -134,7 +134,9 @@ export const remove = (store: Service, runId: string): Effect.Effect<boolean, St
       yield* dropLetter(store, runId)
       if (head !== undefined && !(yield* rewrite(store, found, { status: "Pruning" }))) return undefined
       for (const child of yield* childrenOf(store, runId)) yield* remove(store, child.runId)
-      yield* head === undefined ? erase(store, runId, found) : find(store, runId)
+      const marked = yield* Heads.read(store, runId)
+      const isMarked = head === undefined ? marked?.value === found.value : Records.intact(marked)?.status === "Pruning"
+      if (isMarked) yield* erase(store, runId, marked!)
       return true
     })
   )

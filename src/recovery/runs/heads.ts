@@ -1,7 +1,7 @@
 /** A run's own record, which says who owns it and how it stands. Every write of a step is conditional on it. */
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { labelled } from "../../store/labels.js"
+import { type Label, labelled } from "../../store/labels.js"
 import * as Records from "../../store/records.js"
 import type { Address, Entry, Service, StoreError } from "../../store/Store.js"
 import { diagnose, Diagnosis } from "../internal/diagnosis.js"
@@ -116,8 +116,10 @@ export const stateOf = (head: Head): StoredState => {
   return waiting === undefined ? status : waiting.some(({ signals }) => signals !== undefined) ? "Waiting" : "Sleeping"
 }
 
+export const labelOf = (head: Head): Label => ({ time: head.updatedAt, names: [stateOf(head), head.task] })
+
 export const entryOf = (head: Head): Entry =>
-  Records.entryOf(addressOf(head.runId), labelled(head, head.updatedAt, [stateOf(head), head.task]))
+  Records.entryOf(addressOf(head.runId), labelled(head, labelOf(head)))
 
 export const read = (store: Service, runId: string): Effect.Effect<Records.Opened<Head> | undefined, StoreError> =>
   Records.read(store, Head, addressOf(runId))

@@ -28,18 +28,18 @@ const canGo = (store: Service, head: Heads.Head, before: number): Effect.Effect<
     ? Effect.negate(isNeeded(store, head, before))
     : Effect.succeed(false)
 
-/** Removes the runs that ended by the time `before`, and yields how many. A dry run only counts them. */
-export const prune = (store: Service, before: number, { dryRun = false } = {}): Effect.Effect<number, StoreError> =>
+/** Removes the runs that ended by the time `before`, and yields how many. */
+export const prune = (store: Service, before: number, onPruned?: (runId: string) => void): Effect.Effect<number, StoreError> =>
   Effect.gen(function*() {
     let pruned = 0
     yield* Records.forEach(store, Heads.Head, Heads.space, (opened) =>
       Effect.gen(function*() {
         const head = Records.intact(opened)
         if (head === undefined || !(head.status === "Pruning" || (yield* canGo(store, head, before)))) return
-        if (dryRun) return pruned++
         const marked = Heads.entryOf({ ...head, status: "Pruning" })
         if (!(yield* store.swap({ ...marked, expected: opened.value }))) return
         yield* erase(store, head.runId, marked)
+        onPruned?.(head.runId)
         pruned++
       }))
     return pruned

@@ -1,7 +1,7 @@
 /** Writes down how an execution ended. The letter comes first, so that a crash in between leaves a run that looks abandoned. */
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../../store/Store.js"
-import type { Diagnosis } from "../internal/diagnosis.js"
+import { type Diagnosis, inGroup } from "../internal/diagnosis.js"
 import type { RunError } from "../internal/errors.js"
 import * as Letters from "../letters/letters.js"
 import * as Queue from "../letters/queue.js"
@@ -52,7 +52,7 @@ export const record = (
     }
     const { diagnosis, final = head.final } = ending
     const isOrdinary = final?.undone === true && final.expected
-    const failure = final?.undone && !final.expected ? afterUndo(diagnosis) : diagnosis
+    const failure = inGroup(final?.undone && !final.expected ? afterUndo(diagnosis) : diagnosis, head.task)
     const changes = { status: failure.reason === "CrashLoop" ? "Parked" : "Failed", progress, failure, final } as const
     if (isOrdinary || head.parent !== undefined) {
       return yield* Effect.zipRight(withdrawLetter, ownership.release(changes))

@@ -8,7 +8,7 @@ import * as Lease from "../internal/lease.js"
 import { runLetterId } from "../letters/letters.js"
 import * as Heads from "./heads.js"
 import * as LateResults from "./lateResults.js"
-import { readSteps } from "./steps.js"
+import { readSteps, type StepRecord } from "./steps.js"
 
 /**
  * How a run stands.
@@ -111,11 +111,12 @@ export const summarize = (store: Service, opened: Records.Opened<Heads.Head>): E
 export const detail = (
   store: Service,
   opened: Records.Opened<Heads.Head>,
-  runId: string
+  runId: string,
+  known?: ReadonlyArray<StepRecord>
 ): Effect.Effect<Details, StoreError> =>
   Effect.gen(function*() {
     const head = Records.intact(opened)
-    const steps = yield* readSteps(store, runId)
+    const steps = known ?? (yield* readSteps(store, runId))
     const unfinished = steps.flatMap(({ name, pinned, state }) => state === "Started" && !pinned ? name ?? [] : [])
     const lateResults = head === undefined
       ? []

@@ -67,6 +67,14 @@ export const dueAt = (store: Service, head: Head, now: number): Effect.Effect<nu
     return at !== undefined && at > now && (yield* isSignalled(store, head)) ? now : at
   })
 
+/** The entry's time, if its run waits and a worker could take it now. It writes nothing. */
+export const waitEndedAt = (store: Service, entry: Entry, now: number): Effect.Effect<number | undefined, StoreError> =>
+  Effect.gen(function*() {
+    const head = Records.intact(yield* Records.read(store, Head, { space: Heads.space, key: runKeyOf(entry) }))
+    const due = head?.waiting && (yield* dueAt(store, head, now))
+    return due !== undefined && due <= now ? Records.intact(yield* Records.open(Reminder, entry))?.at : undefined
+  })
+
 /** An entry may be written before its run's record, but never further ahead than the longest lease. */
 const mayBeEarly = (at: number, now: number): boolean => at > now && at <= now + Lease.maxMillis
 
