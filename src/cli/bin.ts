@@ -8,6 +8,7 @@ import * as Exit from "effect/Exit"
 import { createRequire } from "node:module"
 import { audit, probe } from "./audit/command.js"
 import { chaos } from "./chaos/command.js"
+import { consoleCommand } from "./console/command.js"
 import { own } from "./internal/argv.js"
 import { budget } from "./recovery/budget.js"
 import { history, holds, tasks } from "./recovery/controls.js"
@@ -26,7 +27,20 @@ process.stdout.on(
 
 const root = Command.make(name).pipe(
   Command.withDescription("Find, test and recover from failures of outside services."),
-  Command.withSubcommands([audit, probe, chaos, status, runs, inbox, dlq, tasks, holds, budget, history])
+  Command.withSubcommands([
+    audit,
+    probe,
+    chaos,
+    status,
+    consoleCommand,
+    runs,
+    inbox,
+    dlq,
+    tasks,
+    holds,
+    budget,
+    history
+  ])
 )
 
 Command.run(root, { name, version })(own).pipe(

@@ -239,6 +239,10 @@ export const layerWorker = <H extends Handler<any>>(
       onSuccess: () => Effect.sleep(settings.sweepMillis),
       onFailure: (cause) => Effect.zipRight(logTrouble(cause), Effect.sleep(Math.min(settings.sweepMillis, 60_000)))
     })
-    const jobs = [Effect.flatMap(Store, (store) => beat(store, [...tasks])), Effect.forever(sweeps), ...handlers.map((each) => work<Needs<H>>(each, settings, "Interrupted"))]
+    const jobs = [
+      Effect.flatMap(Store, (store) => beat(store, [...tasks])),
+      Effect.forever(sweeps),
+      ...handlers.map((each) => work<Needs<H>>(each, settings, "Interrupted"))
+    ]
     yield* Effect.forkScoped(Effect.interruptible(Effect.all(jobs, { concurrency: "unbounded" })))
   }))

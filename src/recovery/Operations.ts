@@ -41,7 +41,9 @@ export interface Service {
   /** The oldest first. */
   readonly letters: (filter?: Models.LetterFilter) => Effect.Effect<Models.Page<Models.LetterRow>, StoreError>
   /** The 200 largest groups of dead letters. */
-  readonly groups: (filter?: { readonly task?: string | undefined }) => Effect.Effect<ReadonlyArray<Models.LetterGroup>, StoreError>
+  readonly groups: (
+    filter?: { readonly task?: string | undefined }
+  ) => Effect.Effect<ReadonlyArray<Models.LetterGroup>, StoreError>
   readonly holds: Effect.Effect<ReadonlyArray<Models.Hold>, StoreError>
   /** The latest actions, the newest first. Default: 50. */
   readonly history: (limit?: number) => Effect.Effect<ReadonlyArray<History.HistoryEntry>, StoreError>
@@ -88,7 +90,10 @@ export const layer: Layer.Layer<Operations, never, Store> = Layer.effect(
           const record = Effect.suspend(() =>
             dryRun || outcome.changed.length === 0 ? Effect.void : History.record(store, operator, action, outcome)
           ).pipe(Effect.catchAll((error) => Effect.logError(`The action was made, but not recorded. ${error.message}`)))
-          return Effect.as(Effect.ensuring(perform(sources, action, { by: operator, dryRun }, outcome), record), outcome)
+          return Effect.as(
+            Effect.ensuring(perform(sources, action, { by: operator, dryRun }, outcome), record),
+            outcome
+          )
         })
     }
   })

@@ -46,7 +46,10 @@ interface Row {
 const unlessNewer = <A>(self: Effect.Effect<A, StoreError>): Effect.Effect<A | undefined, StoreError> =>
   Effect.catchAll(self, (error) => Records.isNewerFormat(error) ? Effect.succeed(undefined) : Effect.fail(error))
 
-export const make = <A, I>(store: Service, { labelOf, schema, space }: Kind<A, I>): Effect.Effect<View<A>, StoreError> => {
+export const make = <A, I>(
+  store: Service,
+  { labelOf, schema, space }: Kind<A, I>
+): Effect.Effect<View<A>, StoreError> => {
   const index = Labels.indexOf(store)
   let cached: { readonly of: string; readonly until: number; readonly rows: ReadonlyArray<Row> } | undefined
 
@@ -58,7 +61,9 @@ export const make = <A, I>(store: Service, { labelOf, schema, space }: Kind<A, I
       if (cached?.of === of && startedAt < cached.until) return cached.rows
       const limit = counts.reduce((sum, { count }) => sum + count, 0)
       const rows: Array<Row> = []
-      for (const entry of yield* index.list(space, { groups: counts.map(({ group }) => group), order: "Oldest", limit })) {
+      for (
+        const entry of yield* index.list(space, { groups: counts.map(({ group }) => group), order: "Oldest", limit })
+      ) {
         const opened = yield* unlessNewer(Records.open(schema, entry))
         const label = opened && labelOf(opened)
         if (label) rows.push({ rank: Labels.stamp(label.time) + entry.key, names: label.names })
@@ -91,9 +96,14 @@ export const make = <A, I>(store: Service, { labelOf, schema, space }: Kind<A, I
         ].sort(Labels.byRank(order))
         const records = yield* Effect.forEach(found.slice(0, limit), ({ entry, rank }) =>
           unlessNewer(
-            entry ? Records.open(schema, entry) : Records.read(store, schema, { space, key: Labels.partsOfRank(rank).key })
+            entry
+              ? Records.open(schema, entry)
+              : Records.read(store, schema, { space, key: Labels.partsOfRank(rank).key })
           ), { concurrency: 8 })
-        return { records: records.flatMap((each) => each ?? []), next: found.length > limit ? found[limit - 1]!.rank : undefined }
+        return {
+          records: records.flatMap((each) => each ?? []),
+          next: found.length > limit ? found[limit - 1]!.rank : undefined
+        }
       })
     return { tallies: [...tallies.values()], page }
   })

@@ -33,7 +33,8 @@ export const layer = (options: Options = {}): Layer.Layer<Store.Store, Store.Sto
         const [found] = yield* run(sql<{ there: boolean }>`SELECT to_regclass(${`"${name}"`}) IS NOT NULL AS there`)
         if (found?.there) return
         if (options.create === false) {
-          const message = `There is no store in this database under the namespace ${name}. Check the URL and the namespace.`
+          const message =
+            `There is no store in this database under the namespace ${name}. Check the URL and the namespace.`
           return yield* new Store.StoreError({ reason: "Unavailable", retryable: false, message })
         }
         // IF NOT EXISTS alone races when processes start together. The name has no character that needs escaping.

@@ -45,19 +45,22 @@ const someOf = (lines: ReadonlyArray<string>): Array<string> =>
   lines.length > maxShown ? [...lines.slice(0, maxShown), `and ${lines.length - maxShown} more`] : [...lines]
 
 export const failIfSkipped = ({ skipped }: Outcome): Effect.Effect<void, Failure> =>
-  skipped.length === 0 ? Effect.void : Effect.fail({ message: someOf(skipped.map(({ id, why }) => `Skipped ${id}: ${why}`)).join("\n") })
+  skipped.length === 0
+    ? Effect.void
+    : Effect.fail({ message: someOf(skipped.map(({ id, why }) => `Skipped ${id}: ${why}`)).join("\n") })
 
 /** Prints an outcome as "2 runs cancelled.", and fails if anything was skipped. */
-export const report = ({ dryRun, json }: Flags, noun: string, done: string) => (outcome: Outcome): Effect.Effect<void, Failure> => {
-  const { changed, skipped } = outcome
-  const subject = count(changed.length, noun)
-  return Effect.zipRight(
-    json
-      ? printJson({ changed, skipped: skipped.map(({ id }) => id), ...dryRun && { dryRun } })
-      : print(dryRun ? [`${subject} would be ${done}.`, ...someOf(changed)].join("\n  ") : `${subject} ${done}.`),
-    failIfSkipped(outcome)
-  )
-}
+export const report =
+  ({ dryRun, json }: Flags, noun: string, done: string) => (outcome: Outcome): Effect.Effect<void, Failure> => {
+    const { changed, skipped } = outcome
+    const subject = count(changed.length, noun)
+    return Effect.zipRight(
+      json
+        ? printJson({ changed, skipped: skipped.map(({ id }) => id), ...dryRun && { dryRun } })
+        : print(dryRun ? [`${subject} would be ${done}.`, ...someOf(changed)].join("\n  ") : `${subject} ${done}.`),
+      failIfSkipped(outcome)
+    )
+  }
 
 export const jsonArgument = (what: string, text: string | undefined): Effect.Effect<unknown, Failure> =>
   text === undefined ? Effect.void : Either.match(parseJson(text), {

@@ -31,8 +31,9 @@ export const budget = Command.make("budget").pipe(
     Command.make("status", common, (flags) => withStore(flags, show(flags.json))).pipe(
       Command.withDescription("Show each budget.")
     ),
-    Command.make("check", common, (flags) => withStore(flags, Effect.whenEffect(refuse, show(flags.json)), "Gate")).pipe(
-      Command.withDescription("Show each budget, and exit with 1 if deploys are frozen.")
-    )
+    Command.make("check", common, (flags) => withStore(flags, Effect.whenEffect(refuse, show(flags.json)), "Gate"))
+      .pipe(
+        Command.withDescription("Show each budget, and exit with 1 if deploys are frozen.")
+      )
   ])
 )

@@ -18,7 +18,10 @@ const listHolds = Command.make("list", common, (flags) =>
       yield* flags.json ? printJson({ holds }) : print(
         holds.length === 0
           ? "No holds."
-          : table(["PROVIDER", "REASON", "UNTIL"], holds.map(({ provider, reason, until }) => [provider, reason, time(until)]))
+          : table(
+            ["PROVIDER", "REASON", "UNTIL"],
+            holds.map(({ provider, reason, until }) => [provider, reason, time(until)])
+          )
       )
     })
   )).pipe(Command.withDescription("List the providers that processes are keeping away from."))
@@ -32,7 +35,10 @@ const clearHolds = Command.make("clear", {
     flags,
     all === (providers.length > 0)
       ? Effect.fail({ message: "Give either the names of providers, or --all." })
-      : Effect.flatMap(perform(flags, { _tag: "ClearHolds", providers: all ? undefined : providers }), report(flags, "hold", "cleared"))
+      : Effect.flatMap(
+        perform(flags, { _tag: "ClearHolds", providers: all ? undefined : providers }),
+        report(flags, "hold", "cleared")
+      )
   )).pipe(Command.withDescription("Let processes call a provider again."))
 
 export const holds = Command.make("holds").pipe(
@@ -69,7 +75,9 @@ const pause = Command.make("pause", task, (flags) =>
     Effect.gen(function*() {
       const { tasks } = yield* (yield* Operations).status
       if (!tasks.some(({ name }) => name === flags.task)) {
-        yield* Console.error(printable(`No run, letter or worker has the task ${JSON.stringify(flags.task)} yet. Check the name.`))
+        yield* Console.error(
+          printable(`No run, letter or worker has the task ${JSON.stringify(flags.task)} yet. Check the name.`)
+        )
       }
       yield* report(flags, "task", "paused")(yield* perform(flags, { _tag: "PauseTask", task: flags.task }))
     })
@@ -78,7 +86,11 @@ const pause = Command.make("pause", task, (flags) =>
 const resume = Command.make(
   "resume",
   task,
-  (flags) => withStore(flags, Effect.flatMap(perform(flags, { _tag: "ResumeTask", task: flags.task }), report(flags, "task", "resumed")))
+  (flags) =>
+    withStore(
+      flags,
+      Effect.flatMap(perform(flags, { _tag: "ResumeTask", task: flags.task }), report(flags, "task", "resumed"))
+    )
 ).pipe(Command.withDescription("End a pause."))
 
 export const tasks = Command.make("tasks").pipe(
@@ -88,7 +100,10 @@ export const tasks = Command.make("tasks").pipe(
 
 export const history = Command.make("history", {
   ...common,
-  limit: Options.integer("limit").pipe(Options.withDescription("The latest this many. Default: 50."), Options.withDefault(50))
+  limit: Options.integer("limit").pipe(
+    Options.withDescription("The latest this many. Default: 50."),
+    Options.withDefault(50)
+  )
 }, (flags) =>
   withStore(
     flags,

@@ -102,10 +102,13 @@ const each = (name: string, _tag: "RetryLetters" | "DiscardLetters", done: strin
     ({ group, ids, task, ...flags }) =>
       withStore(
         flags,
-        Effect.flatMap(perform(flags, { _tag, ids, group, task }), (outcome) =>
-          outcome.changed.length + outcome.skipped.length === 0
-            ? Effect.fail({ message: "Give the ids of letters, or a --group or --task that has some." })
-            : report(flags, "letter", done)(outcome))
+        Effect.flatMap(
+          perform(flags, { _tag, ids, group, task }),
+          (outcome) =>
+            outcome.changed.length + outcome.skipped.length === 0
+              ? Effect.fail({ message: "Give the ids of letters, or a --group or --task that has some." })
+              : report(flags, "letter", done)(outcome)
+        )
       )
   )
 

@@ -10,7 +10,9 @@ import { common, withStore } from "./location.js"
 const maxDetails = 2000
 
 export const approvalLines = ({ answer, details, ignored, name, runId, since, until }: Approval): Array<string> => [
-  `Run ${JSON.stringify(runId)} waits for ${JSON.stringify(name)}, since ${time(since)}${until ? ` and until ${time(until)}` : ""}`,
+  `Run ${JSON.stringify(runId)} waits for ${JSON.stringify(name)}, since ${time(since)}${
+    until ? ` and until ${time(until)}` : ""
+  }`,
   ...details === undefined ? [] : [`  Details: ${oneLine(JSON.stringify(details), maxDetails)}`],
   ...answer ? [`  Takes: ${oneLine(answer.type, 200)}`] : [],
   ...ignored > 0 ? [`  Ignored: ${count(ignored, "answer")} of another type`] : []
@@ -24,16 +26,23 @@ const reviewLines = ({ message, runId, since, step }: Review): Array<string> => 
 export const inbox = Command.make("inbox", {
   ...common,
   task: optionalText("task", "Only those of this task."),
-  limit: Options.integer("limit").pipe(Options.withDescription("The oldest this many of each. Default: 100."), Options.withDefault(100))
+  limit: Options.integer("limit").pipe(
+    Options.withDescription("The oldest this many of each. Default: 100."),
+    Options.withDefault(100)
+  )
 }, (flags) =>
   withStore(
     flags,
     Effect.gen(function*() {
       const found = yield* (yield* Operations).inbox({ task: flags.task, limit: flags.limit })
       if (flags.json) return yield* printJson(found)
-      const section = (title: string, lines: ReadonlyArray<string>) => lines.length > 0 ? [[title, ...lines].join("\n")] : []
+      const section = (title: string, lines: ReadonlyArray<string>) =>
+        lines.length > 0 ? [[title, ...lines].join("\n")] : []
       const sections = [
-        ...section("APPROVALS (answer with: runs signal <run-id> <name> <json>)", found.approvals.flatMap(approvalLines)),
+        ...section(
+          "APPROVALS (answer with: runs signal <run-id> <name> <json>)",
+          found.approvals.flatMap(approvalLines)
+        ),
         ...section("REVIEWS (answer with: runs review <run-id> <step>)", found.reviews.flatMap(reviewLines)),
         ...found.more ? ["There are more. Raise --limit."] : []
       ]

@@ -90,11 +90,21 @@ export const describeStore = ({ namespace = "effect_resilience", store }: Locati
 /** A store that has been used has a record in one of these. */
 const spaces = ["meta", "runs", "letters", "budgets", "workers", "holds", "incidents", "history", "evidence"]
 
-const hasRecords = Effect.flatMap(Store, (store) =>
-  Effect.exists(spaces, (space) =>
-    Effect.map(store.list(space, { limit: 16 }), (page) => page.some(({ value }) => /^\s*\{\s*"format"\s*:/.test(value)))))
+const hasRecords = Effect.flatMap(
+  Store,
+  (store) =>
+    Effect.exists(
+      spaces,
+      (space) =>
+        Effect.map(
+          store.list(space, { limit: 16 }),
+          (page) => page.some(({ value }) => /^\s*\{\s*"format"\s*:/.test(value))
+        )
+    )
+)
 
-const isForeign = (name: string): boolean => !/^(?:\.tmp|\.lock|unfinished|outages|paused|inputs)$/.test(name) && !spaces.includes(name)
+const isForeign = (name: string): boolean =>
+  !/^(?:\.tmp|\.lock|unfinished|outages|paused|inputs)$/.test(name) && !spaces.includes(name)
 
 /** A `Gate` must not pass on a place that only looks like an empty store. */
 type Use = "Gate" | "Other"
@@ -117,5 +127,6 @@ export const withStore = (
 ): Effect.Effect<void> =>
   explained(Effect.flatMap(
     open(location.store, location.namespace),
-    (layer) => Effect.provide(Effect.zipRight(requireStore(location, use), command), Layer.provideMerge(Operations.layer, layer))
+    (layer) =>
+      Effect.provide(Effect.zipRight(requireStore(location, use), command), Layer.provideMerge(Operations.layer, layer))
   ))

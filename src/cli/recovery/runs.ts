@@ -22,7 +22,8 @@ const filters = {
 const stateOf = (word: string | undefined): State | undefined =>
   word === undefined
     ? undefined
-    : states.find((state) => state.toLowerCase() === word.toLowerCase()) ?? check.oneOf("--status", word as State, states)
+    : states.find((state) => state.toLowerCase() === word.toLowerCase()) ??
+      check.oneOf("--status", word as State, states)
 
 const list = Command.make("list", {
   ...common,
@@ -42,7 +43,9 @@ const list = Command.make("list", {
       if (runs.length === 0) return yield* print("No runs.")
       yield* print(table(
         ["RUN", "TASK", "STATUS", "STEPS", "UPDATED", "FAILURE"],
-        runs.map((run) => [run.runId, run.task, run.state, run.steps, time(run.stuck?.since ?? run.updatedAt), run.failure?.reason])
+        runs.map((
+          run
+        ) => [run.runId, run.task, run.state, run.steps, time(run.stuck?.since ?? run.updatedAt), run.failure?.reason])
       ))
       if (next !== undefined) yield* print(`There are more. Add --after ${next}`)
     })
@@ -104,13 +107,20 @@ const review = Command.make("review", {
       }
       const result = yield* jsonArgument("--result", flags.result)
       yield* failIfSkipped(yield* perform(flags, { _tag: "Review", runId, step, happened, result, retry }))
-      yield* flags.json ? printJson({ reviewed: true }) : print(retry ? "Noted." : "Noted. Start the run again, or retry its dead letter.")
+      yield* flags.json
+        ? printJson({ reviewed: true })
+        : print(retry ? "Noted." : "Noted. Start the run again, or retry its dead letter.")
     })
   )).pipe(Command.withDescription("Say what became of a step whose outcome is unknown, or amend what was said."))
 
 const signal = Command.make(
   "signal",
-  { ...changing, runId, name: Args.text({ name: "name" }), value: Args.withDefault(Args.text({ name: "json" }), undefined) },
+  {
+    ...changing,
+    runId,
+    name: Args.text({ name: "name" }),
+    value: Args.withDefault(Args.text({ name: "json" }), undefined)
+  },
   (flags) =>
     withStore(
       flags,
@@ -147,7 +157,10 @@ const onEach = (
 
 const cancel = Command.make(
   "cancel",
-  { ...selecting, noUndo: Options.boolean("no-undo").pipe(Options.withDescription("Leave the steps that are done as they are.")) },
+  {
+    ...selecting,
+    noUndo: Options.boolean("no-undo").pipe(Options.withDescription("Leave the steps that are done as they are."))
+  },
   (flags) => onEach(flags, { _tag: "CancelRuns", undo: !flags.noUndo }, "cancelled")
 ).pipe(Command.withDescription("Stop runs for good, and run their undos."))
 
@@ -166,10 +179,13 @@ const prune = Command.make(
   ({ days, ...flags }) =>
     withStore(
       flags,
-      Effect.flatMap(perform(flags, { _tag: "PruneRuns", olderThanMillis: days * 86_400_000 }), ({ changed }) =>
-        flags.json
-          ? printJson({ pruned: changed.length, ...flags.dryRun && { dryRun: true } })
-          : print(`${flags.dryRun ? "Would prune" : "Pruned"} ${count(changed.length, "run")}.`))
+      Effect.flatMap(
+        perform(flags, { _tag: "PruneRuns", olderThanMillis: days * 86_400_000 }),
+        ({ changed }) =>
+          flags.json
+            ? printJson({ pruned: changed.length, ...flags.dryRun && { dryRun: true } })
+            : print(`${flags.dryRun ? "Would prune" : "Pruned"} ${count(changed.length, "run")}.`)
+      )
     )
 ).pipe(Command.withDescription("Remove the runs that have ended."))
 

@@ -12,7 +12,10 @@ const counts = (by: Partial<Record<string, number>>, order: ReadonlyArray<string
   order.flatMap((state) => by[state] ? `${by[state]} ${state.toLowerCase()}` : []).join(", ") || "none"
 
 const row = (label: string, lines: ReadonlyArray<string>): Array<string> =>
-  [...lines.slice(0, maxLines), ...lines.length > maxLines ? [`and ${lines.length - maxLines} more`] : lines.length ? [] : ["none"]]
+  [
+    ...lines.slice(0, maxLines),
+    ...lines.length > maxLines ? [`and ${lines.length - maxLines} more`] : lines.length ? [] : ["none"]
+  ]
     .map((line, index) => (index === 0 ? label : "").padEnd(11) + oneLine(line, 200))
 
 const describe = (store: string, status: Status): string => {
@@ -26,17 +29,24 @@ const describe = (store: string, status: Status): string => {
     ...row(
       "Tasks",
       tasks.map(({ name, paused, workers }) =>
-        `${name}: ${workers.length === 0 ? "no worker" : count(workers.length, "worker")}${paused ? `, paused by ${paused.by}` : ""}`
+        `${name}: ${workers.length === 0 ? "no worker" : count(workers.length, "worker")}${
+          paused ? `, paused by ${paused.by}` : ""
+        }`
       )
     ),
-    ...row("Holds", holds.map(({ provider, reason, until }) => `${provider}: ${reason}, for another ${roughly(until - at)}`)),
+    ...row(
+      "Holds",
+      holds.map(({ provider, reason, until }) => `${provider}: ${reason}, for another ${roughly(until - at)}`)
+    ),
     ...row("Budgets", budgets.map(({ dependency, remainingPercent }) => `${dependency}: ${remainingPercent}% left`)),
     ...row("Incidents", incidents.map(({ kind, message, severity }) => `${severity} ${kind}: ${message}`)),
     "",
     ...problems.length === 0 ? ["Nothing needs attention."] : [
       `${count(problems.length, "problem")}, the oldest first:`,
       ...problems.slice(0, 2 * maxLines).map(({ kind, message, since }) =>
-        `  ${kind.padEnd(10)}${(since === undefined ? "" : roughly(Math.max(0, at - since))).padEnd(14)}${oneLine(message, 200)}`
+        `  ${kind.padEnd(10)}${(since === undefined ? "" : roughly(Math.max(0, at - since))).padEnd(14)}${
+          oneLine(message, 200)
+        }`
       ),
       ...problems.length > 2 * maxLines ? [`  and ${problems.length - 2 * maxLines} more`] : []
     ]

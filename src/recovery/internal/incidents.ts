@@ -101,7 +101,10 @@ export const observe = (store: Service, topic: Topic, is: Condition | undefined)
   Effect.suspend(() => new Alarm(topic).observe(store, is))
 
 const readAll = (store: Service): Effect.Effect<Array<Incident>, StoreError> =>
-  Effect.map(Records.readAll(store, Stored, space), (all) => all.flatMap((opened) => Records.intact(opened)?.incident ?? []))
+  Effect.map(
+    Records.readAll(store, Stored, space),
+    (all) => all.flatMap((opened) => Records.intact(opened)?.incident ?? [])
+  )
 
 /** The subjects that have an incident of one kind. */
 export const subjects = (store: Service, kind: Incident["kind"]): Effect.Effect<Array<string>, StoreError> =>
@@ -109,4 +112,7 @@ export const subjects = (store: Service, kind: Incident["kind"]): Effect.Effect<
 
 /** The incidents that are not resolved, the oldest first. */
 export const unresolved = (store: Service): Effect.Effect<Array<Incident>, StoreError> =>
-  Effect.map(readAll(store), (all) => all.filter(({ status }) => status !== "Resolved").sort((a, b) => a.openedAt - b.openedAt))
+  Effect.map(
+    readAll(store),
+    (all) => all.filter(({ status }) => status !== "Resolved").sort((a, b) => a.openedAt - b.openedAt)
+  )

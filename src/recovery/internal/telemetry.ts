@@ -162,11 +162,16 @@ export const traceBudget = <A, E, R>(
   self: Effect.Effect<A, E, R>,
   statusAt: (now: number) => Status
 ): Effect.Effect<A, E, R> =>
-  traced(`flush budget ${dependency}`, { attributes: { "resilience.dependency": dependency } }, self, (span, exit, _, fiber) => {
-    const { alerts: [alert], frozen, remainingPercent } = statusAt(new Timers(fiber).wallNow())
-    budgetLeft({ dependency }, remainingPercent / 100, fiber)
-    burnRate({ dependency }, alert?.burnRate ?? 0, fiber)
-    span.attribute("resilience.budget.remaining", remainingPercent / 100)
-    span.attribute("resilience.budget.frozen", frozen)
-    return withoutDetails(span, exit)
-  })
+  traced(
+    `flush budget ${dependency}`,
+    { attributes: { "resilience.dependency": dependency } },
+    self,
+    (span, exit, _, fiber) => {
+      const { alerts: [alert], frozen, remainingPercent } = statusAt(new Timers(fiber).wallNow())
+      budgetLeft({ dependency }, remainingPercent / 100, fiber)
+      burnRate({ dependency }, alert?.burnRate ?? 0, fiber)
+      span.attribute("resilience.budget.remaining", remainingPercent / 100)
+      span.attribute("resilience.budget.frozen", frozen)
+      return withoutDetails(span, exit)
+    }
+  )

@@ -28,7 +28,7 @@ export const logTrouble = (cause: Cause.Cause<StoreError>): Effect.Effect<void> 
 export interface Pace {
   readonly until: Until
   readonly pollMillis: number
-  /** The wait between polls starts here after any news or work, and grows to `pollMillis` while there is none. */
+  /** The wait between polls starts here after any work, and grows to `pollMillis` while there is none. */
   readonly minPollMillis?: number
   /** Subscribes to word that something has fallen due, and returns the function that unsubscribes. */
   readonly onNews: (wake: () => void) => () => void
@@ -50,7 +50,7 @@ export const runLanes = <R>(
     /** Set when a drain must take no more. Taking a letter that was just handed back could spin. */
     let ending: Exit.Exit<void, StoreError> | undefined
 
-    let busyAt = timers.now()
+    let busyAt = -Infinity
 
     const tell = (): void => {
       hasNews = true
@@ -98,10 +98,7 @@ export const runLanes = <R>(
     })
     return Effect.uninterruptibleMask((restore) =>
       Effect.flatMap(Effect.fork(restore(loop)), (fiber) => {
-        const unsubscribe = onNews(() => {
-          busyAt = timers.now()
-          tell()
-        })
+        const unsubscribe = onNews(tell)
         const stop = Effect.map(Fiber.interrupt(fiber), () => [unsubscribe(), cancelPoll()])
         return Effect.ensuring(restore(Fiber.join(fiber)), stop)
       })

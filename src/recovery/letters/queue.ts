@@ -45,13 +45,19 @@ export const mark = (store: Service, letter: Letter): Effect.Effect<void, StoreE
 const unmark = (store: Service, marker: Entry, letter: Entry | undefined): Effect.Effect<unknown, StoreError> =>
   store.swap({ space: marker.space, key: marker.key, expected: marker.value, value: undefined, guard: letter })
 
-export const alertParked = (store: Service, { failure, task }: Pick<Letter, "failure" | "task">): Effect.Effect<void, StoreError> =>
+export const alertParked = (
+  store: Service,
+  { failure, task }: Pick<Letter, "failure" | "task">
+): Effect.Effect<void, StoreError> =>
   Incidents.observe(
     store,
     { kind: "LettersParked", subject: failure.fingerprint },
     {
       severity: "Ticket",
-      message: `Dead letters of group ${failure.fingerprint}${task === undefined ? "" : ` (${task})`} are parked for review. ` +
+      message:
+        `Dead letters of group ${failure.fingerprint}${
+          task === undefined ? "" : ` (${task})`
+        } are parked for review. ` +
         `${failure.category}/${failure.reason}: ${failure.message}`
     }
   )
@@ -91,7 +97,9 @@ export const change = <E = never>(
     const [was, is] = [markerOf(changed.before), markerOf(changed.after)]
     if (was?.key === is?.key && was?.space === is?.space) return changed
     if (is) yield* store.swap({ ...is, expected: undefined })
-    if (was) yield* unmark(store, was, changed.after && { ...address, value: Records.seal(address, stored(changed.after)) })
+    if (was) {
+      yield* unmark(store, was, changed.after && { ...address, value: Records.seal(address, stored(changed.after)) })
+    }
     return changed
   })
 

@@ -30,13 +30,22 @@ export const beat = (store: Service, tasks: ReadonlyArray<string>): Effect.Effec
       const process = store.presence.self
       const id = Records.digest(process, String(timers.wallNow()), String(yield* Random.next), ...tasks).slice(0, 32)
       const write = (over: Service, write: Heartbeat | null) =>
-        Effect.ignore(Records.modify(over, Heartbeat, { space: workerSpace, key: id }, () => Effect.succeed({ result: undefined, write })))
+        Effect.ignore(
+          Records.modify(
+            over,
+            Heartbeat,
+            { space: workerSpace, key: id },
+            () => Effect.succeed({ result: undefined, write })
+          )
+        )
       const farewell = Effect.suspend(() => {
         const patience = new Patience(store, timers, 0)
         patience.hurry(farewellMillis)
         return write(patience.store, null)
       })
-      const once = Effect.suspend(() => write(new Patience(store, timers, 0).store, { process, tasks, at: timers.wallNow() }))
+      const once = Effect.suspend(() =>
+        write(new Patience(store, timers, 0).store, { process, tasks, at: timers.wallNow() })
+      )
       return yield* Effect.ensuring(Effect.forever(Effect.zipRight(once, timers.sleep(beatMillis))), farewell)
     })
   )
@@ -45,13 +54,19 @@ export const living = (store: Service): Effect.Effect<Array<Heartbeat>, StoreErr
   Effect.gen(function*() {
     const now = yield* Clock.currentTimeMillis
     const beats = (yield* Records.readAll(store, Heartbeat, workerSpace)).map(Records.intact)
-    return yield* Effect.filter(beats.filter((each) => isRecent(each, now)), ({ process }) =>
-      Effect.map(store.presence.isGone(process), (isGone) => !isGone))
+    return yield* Effect.filter(
+      beats.filter((each) => isRecent(each, now)),
+      ({ process }) => Effect.map(store.presence.isGone(process), (isGone) => !isGone)
+    )
   })
 
 export const forgetDead = (store: Service, now: number): Effect.Effect<unknown, StoreError> =>
-  Records.forEach(store, Heartbeat, workerSpace, (opened) =>
-    isRecent(Records.intact(opened), now) ? Effect.void : Records.remove(store, opened))
+  Records.forEach(
+    store,
+    Heartbeat,
+    workerSpace,
+    (opened) => isRecent(Records.intact(opened), now) ? Effect.void : Records.remove(store, opened)
+  )
 
 const Pause = Schema.Struct({ task: Schema.String, at: Schema.Number, by: Schema.String })
 export type Pause = typeof Pause.Type

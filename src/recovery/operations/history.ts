@@ -38,16 +38,30 @@ const endOfTime = 999_999_999_999_999
 
 let written = 0
 
-export const record = (store: Service, by: string, action: Action, { changed }: Outcome): Effect.Effect<void, StoreError> =>
+export const record = (
+  store: Service,
+  by: string,
+  action: Action,
+  { changed }: Outcome
+): Effect.Effect<void, StoreError> =>
   Effect.gen(function*() {
     const at = yield* Clock.currentTimeMillis
     const key = `${stamp(endOfTime - at)}-${stamp(endOfTime - written++)}-${(yield* Random.next).toString(36).slice(2)}`
     const { _tag, ids: _ids, ...rest } = { ids: undefined, ...action }
     const details = preview(rest)
     const targets = changed.slice(0, maxTargets).map((id) => id.slice(0, 200))
-    const entry: HistoryEntry = { at, by, action: _tag, details: details === "{}" ? undefined : details, count: changed.length, targets }
+    const entry: HistoryEntry = {
+      at,
+      by,
+      action: _tag,
+      details: details === "{}" ? undefined : details,
+      count: changed.length,
+      targets
+    }
     yield* store.swap({ ...Records.entryOf({ space, key }, entry), expected: undefined })
-    for (const old of (yield* store.list(space, { limit: maxEntries + 100 })).slice(maxEntries)) yield* Records.remove(store, old)
+    for (const old of (yield* store.list(space, { limit: maxEntries + 100 })).slice(maxEntries)) {
+      yield* Records.remove(store, old)
+    }
   })
 
 export const latest = (store: Service, limit: number): Effect.Effect<Array<HistoryEntry>, StoreError> =>

@@ -18,10 +18,15 @@ export const reviewOf = (failure: Diagnosis | undefined, task: string | undefine
     : { runId: failure.runId, step: failure.step, task, since: failure.at, message: failure.message }
 
 /** A wait that has an answer which its run has not read yet is left out. */
-export const approvalsOf = (store: Service, { task, updatedAt, waiting = [] }: Head): Effect.Effect<Array<Approval>, StoreError> =>
+export const approvalsOf = (
+  store: Service,
+  { task, updatedAt, waiting = [] }: Head
+): Effect.Effect<Array<Approval>, StoreError> =>
   Effect.map(
     Effect.filter(waiting, ({ name, runId, signals }) =>
-      signals === undefined ? Effect.succeed(false) : Effect.map(Signals.read(store, runId, name), (sent) => sent.length <= signals)),
+      signals === undefined
+        ? Effect.succeed(false)
+        : Effect.map(Signals.read(store, runId, name), (sent) => sent.length <= signals)),
     (open) =>
       open.map(({ answer, details, name, runId, signals = 0, until }) => ({
         runId,
@@ -42,9 +47,18 @@ export const inbox = (
   Effect.gen(function*() {
     const paging = { ...pagingOf(filter), order: "Oldest" } as const
     const [parked, waiting] = yield* Effect.all([
-      Effect.flatMap(letters, ({ page }) =>
-        page({ ...paging, where: ([state, task, , reason]) => state === "Parked" && fits(filter.task, task) && asksForReview(reason) })),
-      Effect.flatMap(runs, ({ page }) => page({ ...paging, where: ([state, task]) => state === "Waiting" && fits(filter.task, task) }))
+      Effect.flatMap(
+        letters,
+        ({ page }) =>
+          page({
+            ...paging,
+            where: ([state, task, , reason]) => state === "Parked" && fits(filter.task, task) && asksForReview(reason)
+          })
+      ),
+      Effect.flatMap(
+        runs,
+        ({ page }) => page({ ...paging, where: ([state, task]) => state === "Waiting" && fits(filter.task, task) })
+      )
     ], { concurrency: 2 })
     const heads = waiting.records.flatMap((opened) => Records.intact(opened) ?? [])
     return {

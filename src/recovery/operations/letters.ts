@@ -22,7 +22,16 @@ export const list = ({ letters }: Sources, filter: LetterFilter): Effect.Effect<
     const items = records.map((opened): LetterRow => {
       const letter = Letters.from(opened, now)
       const { createdAt, failure, failures, id, payload, state, task } = letter
-      return { id, task, state, failure, failures, createdAt, runId: Letters.runIdOf(letter), payload: preview(payload) }
+      return {
+        id,
+        task,
+        state,
+        failure,
+        failures,
+        createdAt,
+        runId: Letters.runIdOf(letter),
+        payload: preview(payload)
+      }
     })
     return { items, next }
   })
@@ -54,7 +63,10 @@ export const groups = (
     const described = Effect.forEach(
       largest,
       ({ last, ...group }) =>
-        Effect.map(Queue.read(store, partsOfRank(last).key), (letter) => letter ? [{ ...group, failure: letter.failure }] : []),
+        Effect.map(
+          Queue.read(store, partsOfRank(last).key),
+          (letter) => letter ? [{ ...group, failure: letter.failure }] : []
+        ),
       { concurrency: 8 }
     )
     return Effect.map(described, (found) => found.flat())

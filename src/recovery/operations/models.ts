@@ -198,7 +198,16 @@ export interface Hold {
  * @category models
  */
 export interface Problem {
-  readonly kind: "Stuck" | "Abandoned" | "NoWorker" | "Backlog" | "Review" | "Parked" | "Damaged" | "Budget" | "Incident"
+  readonly kind:
+    | "Stuck"
+    | "Abandoned"
+    | "NoWorker"
+    | "Backlog"
+    | "Review"
+    | "Parked"
+    | "Damaged"
+    | "Budget"
+    | "Incident"
   readonly message: string
   readonly since: number | undefined
   readonly task?: string | undefined

@@ -50,7 +50,8 @@ const selectRuns = (
       RemoveRuns: () => true
     }[_tag]
     const rows = items.filter((row) =>
-      row.parent === undefined && (state !== undefined || (usual(row.state) && (_tag === "RemoveRuns" || row.final !== "Ended")))
+      row.parent === undefined &&
+      (state !== undefined || (usual(row.state) && (_tag === "RemoveRuns" || row.final !== "Ended")))
     )
     return [...ids, ...rows.map(({ runId }) => runId)]
   })
@@ -61,26 +62,43 @@ const selectLetters = (
 ): Effect.Effect<ReadonlyArray<string>, StoreError> =>
   group === undefined && task === undefined
     ? Effect.succeed(ids)
-    : Effect.map(Letters.list(sources, { group, task, limit: Infinity }), ({ items }) => [...ids, ...items.map(({ id }) => id)])
+    : Effect.map(
+      Letters.list(sources, { group, task, limit: Infinity }),
+      ({ items }) => [...ids, ...items.map(({ id }) => id)]
+    )
 
 /** The outermost run is the one that a worker can take. */
 const rootOf = (store: Service, runId: string): Effect.Effect<Heads.Head | undefined, StoreError> =>
-  Effect.flatMap(Effect.map(Heads.read(store, runId), Records.intact), (head) =>
-    head?.parent === undefined ? Effect.succeed(head) : rootOf(store, head.parent))
+  Effect.flatMap(
+    Effect.map(Heads.read(store, runId), Records.intact),
+    (head) => head?.parent === undefined ? Effect.succeed(head) : rootOf(store, head.parent)
+  )
 
-const workOf = (sources: Sources, store: Service, action: Exclude<Action, { _tag: "PruneRuns" }>, by: string): Effect.Effect<Work, StoreError> =>
+const workOf = (
+  sources: Sources,
+  store: Service,
+  action: Exclude<Action, { _tag: "PruneRuns" }>,
+  by: string
+): Effect.Effect<Work, StoreError> =>
   Effect.gen(function*() {
     const inStore = Effect.provideService(Store, store)
     switch (action._tag) {
       case "CancelRuns":
         return {
           ids: yield* selectRuns(sources, action),
-          change: (id) => orElse(Cancel.cancel(store, id, { undo: action.undo !== false }), "It has ended, or is cancelled already.")
+          change: (id) =>
+            orElse(Cancel.cancel(store, id, { undo: action.undo !== false }), "It has ended, or is cancelled already.")
         }
       case "RetryRuns":
-        return { ids: yield* selectRuns(sources, action), change: (id) => Effect.as(Cancel.retry(store, id), true as const) }
+        return {
+          ids: yield* selectRuns(sources, action),
+          change: (id) => Effect.as(Cancel.retry(store, id), true as const)
+        }
       case "RemoveRuns":
-        return { ids: yield* selectRuns(sources, action), change: (id) => orElse(Cancel.remove(store, id), "There is no such run.") }
+        return {
+          ids: yield* selectRuns(sources, action),
+          change: (id) => orElse(Cancel.remove(store, id), "There is no such run.")
+        }
       case "Signal":
         return {
           ids: [action.runId],
@@ -101,7 +119,9 @@ const workOf = (sources: Sources, store: Service, action: Exclude<Action, { _tag
               const { happened, result, retry, step } = action
               yield* Review.review(store, id, step, happened ? { happened, result } : { happened })
               const root = retry ? yield* rootOf(store, id) : undefined
-              if (root?.task !== undefined) yield* Effect.catchTag(Cancel.retry(store, root.runId), "RunError", () => Effect.void)
+              if (root?.task !== undefined) {
+                yield* Effect.catchTag(Cancel.retry(store, root.runId), "RunError", () => Effect.void)
+              }
               return true as const
             })
         }
@@ -125,8 +145,12 @@ const workOf = (sources: Sources, store: Service, action: Exclude<Action, { _tag
         const held = (yield* holds(store)).map(({ provider }) => provider)
         const matches = (name: string) => held.filter((each) => each === name || each.startsWith(`${name}#`))
         const clear = (id: string) =>
-          Records.modify(store, Notices.Notice, { space: Notices.space, key: Records.keyOf(id) }, (current) =>
-            Effect.succeed({ result: current !== undefined, write: current && null }))
+          Records.modify(
+            store,
+            Notices.Notice,
+            { space: Notices.space, key: Records.keyOf(id) },
+            (current) => Effect.succeed({ result: current !== undefined, write: current && null })
+          )
         return {
           ids: action.providers?.flatMap((name) => matches(name).length > 0 ? matches(name) : [name]) ?? held,
           change: (id) => orElse(clear(id), "It is not held.")
@@ -134,10 +158,16 @@ const workOf = (sources: Sources, store: Service, action: Exclude<Action, { _tag
       }
       case "PauseTask": {
         const pause = { task: check.text("The task", action.task), at: yield* Clock.currentTimeMillis, by }
-        return { ids: [action.task], change: (id) => orElse(Workers.setPause(store, id, pause), "It is paused already.") }
+        return {
+          ids: [action.task],
+          change: (id) => orElse(Workers.setPause(store, id, pause), "It is paused already.")
+        }
       }
       case "ResumeTask":
-        return { ids: [action.task], change: (id) => orElse(Workers.setPause(store, id, undefined), "It is not paused.") }
+        return {
+          ids: [action.task],
+          change: (id) => orElse(Workers.setPause(store, id, undefined), "It is not paused.")
+        }
     }
   })
 
@@ -156,8 +186,11 @@ export const perform = (
     }
     const { change, ids } = yield* workOf(sources, store, action, by)
     for (const id of new Set(ids)) {
-      const result = yield* Effect.catchAll(change(id), (error) =>
-        error._tag === "RunError" || Records.isNewerFormat(error) ? Effect.succeed(error.message) : Effect.fail(error))
+      const result = yield* Effect.catchAll(
+        change(id),
+        (error) =>
+          error._tag === "RunError" || Records.isNewerFormat(error) ? Effect.succeed(error.message) : Effect.fail(error)
+      )
       if (result === true) outcome.changed.push(id)
       else outcome.skipped.push({ id, why: result })
     }

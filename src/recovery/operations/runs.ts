@@ -52,7 +52,10 @@ export const list = ({ runs, store }: Sources, filter: RunFilter): Effect.Effect
     const last = kept.length > limit ? kept[limit - 1]! : undefined
     const timeOf = ({ opened, row }: typeof kept[number]): number =>
       row.state === "Damaged" ? Labels.partsOfRank(Labels.rankOf(opened)).time || 0 : row.updatedAt
-    return { items: kept.slice(0, limit).map(({ row }) => row), next: last && Labels.stamp(timeOf(last)) + last.opened.key }
+    return {
+      items: kept.slice(0, limit).map(({ row }) => row),
+      next: last && Labels.stamp(timeOf(last)) + last.opened.key
+    }
   })
 
 const stateOfStep = (record: StepRecord, run: RunRow): Step["state"] => {

@@ -36,7 +36,9 @@ export const sourcesOf = (store: Service): Sources => ({
 /** Stands for no limit, and fits a database's integer. */
 export const all = 2 ** 30
 
-export const pagingOf = ({ after, limit = 50 }: Paging): { readonly after: string | undefined; readonly limit: number } => ({
+export const pagingOf = (
+  { after, limit = 50 }: Paging
+): { readonly after: string | undefined; readonly limit: number } => ({
   after: after === undefined || /^\d{15}[a-z0-9_-]{1,128}$/.test(after)
     ? after
     : check.reject("after", "the cursor that the previous page gave", after),
@@ -44,7 +46,8 @@ export const pagingOf = ({ after, limit = 50 }: Paging): { readonly after: strin
 })
 
 /** Whether a value passes a filter that may be absent. */
-export const fits = <A>(wanted: A | undefined, value: A | undefined): boolean => wanted === undefined || wanted === value
+export const fits = <A>(wanted: A | undefined, value: A | undefined): boolean =>
+  wanted === undefined || wanted === value
 
 const maxPreview = 2000
 

@@ -51,7 +51,9 @@ const runProblems = (rows: ReadonlyArray<RunRow>, now: number): Array<Problem> =
     const subject = `Run ${quoted(runId)}${ofTask(task)}`
     const others = total > 1 ? ` The same goes for ${count(total - 1, "other run")}.` : ""
     const place = { since, task, runId }
-    if (stuck) return [{ kind: "Stuck", message: `${subject} has been ${Stuck.describe(stuck, now)}.${others}`, ...place }]
+    if (stuck) {
+      return [{ kind: "Stuck", message: `${subject} has been ${Stuck.describe(stuck, now)}.${others}`, ...place }]
+    }
     return state === "Abandoned"
       ? [{ kind: "Abandoned", message: `${subject} lost its process, and nothing has resumed it.${others}`, ...place }]
       : []
@@ -86,12 +88,18 @@ const dueSince = (store: Service, { name, runs }: Task, tallies: ReadonlyArray<T
     return undefined
   })
 
-const taskProblems = ({ letters, name, paused, runs, workers }: Task, since: number | undefined, now: number): Array<Problem> => {
+const taskProblems = (
+  { letters, name, paused, runs, workers }: Task,
+  since: number | undefined,
+  now: number
+): Array<Problem> => {
   const pending = (letters.Waiting ?? 0) + (letters.Due ?? 0) + (letters.Leased ?? 0)
   if (paused !== undefined) return []
   if (workers.length > 0) {
     if (since === undefined || now - since < backlogMillis) return []
-    const message = `The workers of ${quoted(name)} are behind: its oldest run has been due for ${roughly(now - since)}.`
+    const message = `The workers of ${quoted(name)} are behind: its oldest run has been due for ${
+      roughly(now - since)
+    }.`
     return [{ kind: "Backlog", message, since, task: name }]
   }
   const work = [
@@ -105,15 +113,18 @@ const taskProblems = ({ letters, name, paused, runs, workers }: Task, since: num
 export const status = ({ letters, runs, store }: Sources): Effect.Effect<Status, StoreError> =>
   Effect.gen(function*() {
     const now = yield* Clock.currentTimeMillis
-    const read = yield* Effect.all({
-      runs,
-      letters,
-      workers: Workers.living(store),
-      pauses: Workers.pauses(store),
-      holds: holds(store),
-      incidents: Incidents.unresolved(store),
-      budgets: Effect.either(Effect.provideService(ErrorBudget.status, Store, store))
-    }, { concurrency: "unbounded" })
+    const read = yield* Effect.all(
+      {
+        runs,
+        letters,
+        workers: Workers.living(store),
+        pauses: Workers.pauses(store),
+        holds: holds(store),
+        incidents: Incidents.unresolved(store),
+        budgets: Effect.either(Effect.provideService(ErrorBudget.status, Store, store))
+      },
+      { concurrency: "unbounded" }
+    )
     const running = yield* read.runs.page({ where: ([state]) => state === "Running", order: "Oldest", limit: all })
     const rows = yield* Effect.forEach(running.records, (opened) => rowOf(store, opened), { concurrency: 8 })
     const runTallies = [
@@ -139,11 +150,18 @@ export const status = ({ letters, runs, store }: Sources): Effect.Effect<Status,
     const damaged = byState(runTallies).Damaged
     const problems: Array<Problem> = [
       ...runProblems(rows, now),
-      ...(yield* Effect.forEach(tasks, (task) =>
-        Effect.map(dueSince(store, task, read.runs.tallies, now), (since) => taskProblems(task, since, now)), { concurrency: 8 })).flat(),
+      ...(yield* Effect.forEach(
+        tasks,
+        (task) => Effect.map(dueSince(store, task, read.runs.tallies, now), (since) => taskProblems(task, since, now)),
+        { concurrency: 8 }
+      )).flat(),
       ...(yield* groups(store, read.letters, ([state]) => state === "Parked")).map(groupProblem),
-      ...damaged ? [{ kind: "Damaged", message: `The store holds ${count(damaged, "damaged run")}.`, since: undefined } as const] : [],
-      ...Either.isLeft(read.budgets) ? [{ kind: "Damaged", message: read.budgets.left.message, since: undefined } as const] : [],
+      ...damaged
+        ? [{ kind: "Damaged", message: `The store holds ${count(damaged, "damaged run")}.`, since: undefined } as const]
+        : [],
+      ...Either.isLeft(read.budgets)
+        ? [{ kind: "Damaged", message: read.budgets.left.message, since: undefined } as const]
+        : [],
       ...budgets.filter(({ frozen }) => frozen).map(({ dependency }): Problem => ({
         kind: "Budget",
         message: `${quoted(dependency)} has no error budget left, so deploys are frozen.`,

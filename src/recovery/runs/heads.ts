@@ -118,8 +118,7 @@ export const stateOf = (head: Head): StoredState => {
 
 export const labelOf = (head: Head): Label => ({ time: head.updatedAt, names: [stateOf(head), head.task] })
 
-export const entryOf = (head: Head): Entry =>
-  Records.entryOf(addressOf(head.runId), labelled(head, labelOf(head)))
+export const entryOf = (head: Head): Entry => Records.entryOf(addressOf(head.runId), labelled(head, labelOf(head)))
 
 export const read = (store: Service, runId: string): Effect.Effect<Records.Opened<Head> | undefined, StoreError> =>
   Records.read(store, Head, addressOf(runId))

@@ -29,7 +29,11 @@ const canGo = (store: Service, head: Heads.Head, before: number): Effect.Effect<
     : Effect.succeed(false)
 
 /** Removes the runs that ended by the time `before`, and yields how many. */
-export const prune = (store: Service, before: number, onPruned?: (runId: string) => void): Effect.Effect<number, StoreError> =>
+export const prune = (
+  store: Service,
+  before: number,
+  onPruned?: (runId: string) => void
+): Effect.Effect<number, StoreError> =>
   Effect.gen(function*() {
     let pruned = 0
     yield* Records.forEach(store, Heads.Head, Heads.space, (opened) =>

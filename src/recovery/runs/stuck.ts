@@ -25,18 +25,27 @@ export const stuckOf = (store: Service, head: Heads.Head, now: number): Effect.E
     if (status !== "Running" || now - lease.takenAt < stuckAfterMillis) return undefined
     if (!(yield* Lease.isLive(store, runId, lease, now))) return undefined
     const steps = yield* readSteps(store, runId)
-    const since = steps.reduce((last, { endedAt = 0, startedAt = 0 }) => Math.max(last, startedAt, endedAt), lease.takenAt)
+    const since = steps.reduce(
+      (last, { endedAt = 0, startedAt = 0 }) => Math.max(last, startedAt, endedAt),
+      lease.takenAt
+    )
     if (now - since < stuckAfterMillis) return undefined
     const open = steps.filter(({ endedAt, pinned, state }) => state !== "Done" && endedAt === undefined && !pinned)
     const outer = new Set(open.map(({ parent }) => parent))
     const [working] = open
-      .filter(({ name, startedAt = Infinity, state }) => state === "Started" && startedAt >= lease.takenAt && !outer.has(name))
+      .filter(({ name, startedAt = Infinity, state }) =>
+        state === "Started" && startedAt >= lease.takenAt && !outer.has(name)
+      )
       .sort((a, b) => (b.startedAt ?? 0) - (a.startedAt ?? 0))
-    return working === undefined && open.some(({ kind }) => kind !== undefined) ? undefined : { since, step: working?.name }
+    return working === undefined && open.some(({ kind }) => kind !== undefined)
+      ? undefined
+      : { since, step: working?.name }
   })
 
 export const describe = ({ since, step }: Stuck, now: number): string =>
-  `${step === undefined ? "between steps" : `in the step ${JSON.stringify(step.slice(0, 80))}`} for ${roughly(now - since)}`
+  `${step === undefined ? "between steps" : `in the step ${JSON.stringify(step.slice(0, 80))}`} for ${
+    roughly(now - since)
+  }`
 
 const subjectPrefix = "stuck runs"
 
@@ -61,7 +70,8 @@ export const alertStuck = (store: Service, now: number): Effect.Effect<number, S
     let total = 0
     for (const [subject, runs] of bySubject) {
       const [runId, stuck] = [...runs].reduce((oldest, each) => each[1].since < oldest[1].since ? each : oldest)
-      const message = `${count(runs.size, "run")}${subject.slice(subjectPrefix.length)} ${runs.size === 1 ? "is" : "are"} ` +
+      const message =
+        `${count(runs.size, "run")}${subject.slice(subjectPrefix.length)} ${runs.size === 1 ? "is" : "are"} ` +
         `stuck. Run ${JSON.stringify(runId.slice(0, 80))} has been ${describe(stuck, now)}.`
       yield* Incidents.observe(store, { kind: "QueueAge", subject }, { severity: "Ticket", message })
       total += runs.size

@@ -40,7 +40,7 @@ export const submit = <A, E, R>(store: Service, plan: Plan<A, E, R>): Effect.Eff
         const was = Records.intact(found)
         // The code that will run it need not be this process's, so the version is not compared.
         if (was !== undefined) yield* inputOf(store, plan, { ...was, version: undefined })
-        if (was?.handedOver) yield* Unfinished.add(store, Unfinished.entryOf(was, was.updatedAt))
+        if (was?.handedOver) yield* Unfinished.add(store, Unfinished.entryOf(was, Unfinished.resumesAt(was)!))
         return false
       }
       yield* Unfinished.markIfNew(store)
@@ -62,7 +62,7 @@ export const submit = <A, E, R>(store: Service, plan: Plan<A, E, R>): Effect.Eff
           "was submitted with another input. Give this one a new id."
         )
       }
-      const entry = Unfinished.entryOf(head, now)
+      const entry = Unfinished.entryOf(head, Unfinished.resumesAt(head)!)
       yield* Unfinished.add(store, entry)
       if (!(yield* store.swap({ ...Heads.entryOf(head), expected: undefined }))) return undefined
       if ((yield* Clock.currentTimeMillis) - now > Unfinished.submitMillis / 2) yield* Unfinished.add(store, entry)

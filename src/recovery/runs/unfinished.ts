@@ -43,12 +43,15 @@ export const entryOf = ({ parent, runId, task }: Head, time: number): Entry => {
 export const add = (store: Service, entry: Entry): Effect.Effect<unknown, StoreError> =>
   store.swap({ ...entry, expected: undefined })
 
+/** A submitted run is due from this long before, so that a worker whose clock is behind takes it when told of it. */
+const skewMillis = 2000
+
 /** When a run that nobody owns should resume if no signal comes, or undefined if it should not. */
-export const resumesAt = ({ handedOver, status, updatedAt, waiting }: Head): number | undefined =>
+export const resumesAt = ({ handedOver, lease, status, updatedAt, waiting }: Head): number | undefined =>
   status !== "Interrupted"
     ? undefined
     : handedOver
-    ? updatedAt
+    ? updatedAt - (lease.number === 0 ? skewMillis : 0)
     : waiting?.reduce((soonest, { until = never }) => Math.min(soonest, until), never)
 
 export const isSignalled = (store: Service, { waiting = [] }: Head): Effect.Effect<boolean, StoreError> =>

@@ -40,11 +40,14 @@ export const batched = <Q, A, E>({ admission, send }: Options<Q, A, E>): (reques
   const dispatch = (batch: ReadonlyArray<Waiter<Q, A, E>>): void => {
     inFlight++
     const answers = Effect.suspend(() => send(batch.map(({ request }) => request)))
-    startNow(batch[0]!.fiber, Effect.map(Effect.exit(answers), (exit) => {
-      inFlight--
-      batch.forEach(({ resume }, index) => resume(Exit.map(exit, (all) => all[index]!)))
-      schedule()
-    }))
+    startNow(
+      batch[0]!.fiber,
+      Effect.map(Effect.exit(answers), (exit) => {
+        inFlight--
+        batch.forEach(({ resume }, index) => resume(Exit.map(exit, (all) => all[index]!)))
+        schedule()
+      })
+    )
   }
 
   const flush = (): void => {

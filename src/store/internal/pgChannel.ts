@@ -40,7 +40,9 @@ export const makeChannel = (sql: SqlClient, name: string, run: Run): Effect.Effe
         batch.push(topic)
       }
       if (topics.size === 0) hasTopics.lower()
-      return batch.length === 0 ? Effect.void : Effect.ignore(run(sql`SELECT pg_notify(${name}, ${JSON.stringify([self, ...batch])})`))
+      return batch.length === 0
+        ? Effect.void
+        : Effect.ignore(run(sql`SELECT pg_notify(${name}, ${JSON.stringify([self, ...batch])})`))
     })
     const hear = (payload: string): void => {
       const message = Either.getOrUndefined(parseJson(payload))

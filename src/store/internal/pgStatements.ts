@@ -66,10 +66,13 @@ export const operations = (sql: SqlClient, name: string, run: Run): Pick<Service
       guard_value: guard?.value
     }))
     // An array tells the planner how many rows there are, which JSON would not.
-    const column = <Row>(all: ReadonlyArray<Row>, field: keyof Row) => sql`${all.map((row) => row[field] ?? null) as never}::text[]`
+    const column = <Row>(all: ReadonlyArray<Row>, field: keyof Row) =>
+      sql`${all.map((row) => row[field] ?? null) as never}::text[]`
     return sql<Address>`
       WITH locked AS MATERIALIZED (
-        SELECT found.* FROM unnest(${column(locks.sort(byName), "space")}, ${column(locks, "key")}) AS wanted (space, key),
+        SELECT found.* FROM unnest(${column(locks.sort(byName), "space")}, ${
+          column(locks, "key")
+        }) AS wanted (space, key),
         LATERAL (SELECT space, key, value FROM ${table} WHERE space = wanted.space AND key = wanted.key FOR UPDATE) AS found
       ), allowed AS MATERIALIZED (
         SELECT space, key, expected, value
@@ -114,7 +117,8 @@ export const operations = (sql: SqlClient, name: string, run: Run): Pick<Service
   })
 
   return {
-    get: ({ key, space }) => Effect.map(read({ space, from: key, to: key, limit: 1 }), ([row]) => Option.fromNullable(row?.value)),
+    get: ({ key, space }) =>
+      Effect.map(read({ space, from: key, to: key, limit: 1 }), ([row]) => Option.fromNullable(row?.value)),
     // A key has only characters above the space and below the tilde.
     list: (space, { after = "", limit }: Page) => read({ space, from: `${after} `, to: "~", limit }),
     swap: batched({
@@ -137,8 +141,7 @@ const labelKeyAt = `{"format":1,"sha256":"${"0".repeat(64)}",`.length + 1
 export const labelIndex = (sql: SqlClient, name: string, run: Run): LabelIndex => {
   const digits = sql.literal(String(timeDigits))
   /** The offset keeps the planner from cutting the label out again for each use of it. */
-  const labelled = (space: string) =>
-    sql`(
+  const labelled = (space: string) => sql`(
       SELECT key, substr(label, ${digits} + 1) AS grp, substr(label, 1, ${digits}) || key AS rank FROM (
         SELECT key, CASE WHEN substr(value, ${labelKeyAt}::int, ${labelKey.length}::int) = ${labelKey}
           THEN split_part(value, '"', 12) ELSE '' END COLLATE "C" AS label
