@@ -16,6 +16,7 @@ import ts from "typescript"
 import { manifestOf, packageName } from "./manifest.js"
 import { isEffect, rewriteMembers } from "./members.js"
 import { renameResults } from "./results.js"
+import { renameAssertions } from "./assertions.js"
 
 export const generated = "v4/generated"
 
@@ -92,13 +93,14 @@ export const generate = async (): Promise<ReadonlyArray<string>> => {
         if (isEffect(path)) values.push({ path, member, at })
       }
     })
-    const steps = isHandWritten(file) ? [renamePackage] : [renameResults(kind), members, renamePackage]
+    const forEffect4 = [renameResults(kind), ...kind === "test" ? [renameAssertions] : [], members]
+    const steps = [...isHandWritten(file) ? [] : forEffect4, renamePackage]
     return printer.printFile(ts.transform(source, steps).transformed[0]!)
   }
 
-  const files = [...filesIn("src"), ...filesIn("test"), "bench/overhead.ts", "bench/support/measure.ts"]
+  const files = [...filesIn("src"), ...filesIn("test"), "bench/overhead.ts"]
     .filter((file) => !effect3Only.test(file) && !existsSync(file.replace(/(\.ts)?$/, ".v4.ts")))
-  for (const folder of ["src", "test", "bench"]) rmSync(`${generated}/${folder}`, { recursive: true, force: true })
+  for (const folder of ["src", "test", "bench", "scripts", "examples"]) rmSync(`${generated}/${folder}`, { recursive: true, force: true })
   for (const file of files) {
     const target = `${generated}/${placeOf(file)}`
     mkdirSync(posix.dirname(target), { recursive: true })
@@ -108,9 +110,12 @@ export const generate = async (): Promise<ReadonlyArray<string>> => {
     }
     const text = translate(file)
     writeFileSync(target, text)
-    if (!file.startsWith("src/")) continue
     for (const { fileName } of ts.preProcessFile(text).importedFiles) {
-      if (!fileName.startsWith(".") && !isBuiltin(fileName)) packages.add(packageOf(fileName))
+      if (fileName.startsWith(".")) {
+        // A test or the benchmark may use a script, which is then generated too.
+        const used = posix.join(posix.dirname(file), fileName).replace(/\.js$/, ".ts")
+        if (!/^(?:src|test)\//.test(used) && !files.includes(used)) files.push(used)
+      } else if (file.startsWith("src/") && !isBuiltin(fileName)) packages.add(packageOf(fileName))
     }
   }
   const manifest = manifestOf(packages, (file) => existsSync(`${generated}/${file}`))

@@ -1,6 +1,6 @@
 /** Generates the Effect 4 tree, and then checks, tests, measures or packs it. Further arguments go to the last step. */
 import { spawnSync } from "node:child_process"
-import { cpSync, rmSync, statSync } from "node:fs"
+import { cpSync, existsSync, readFileSync, rmSync } from "node:fs"
 import { resolve } from "node:path"
 import { parseArgs } from "node:util"
 import { generate, generated } from "./generate.js"
@@ -34,7 +34,7 @@ const commands: Readonly<Record<string, (args: Array<string>) => void>> = {
   test: (args) => run("v4", process.execPath, "node_modules/vitest/vitest.mjs", "run", ...args),
   bench: () => {
     build()
-    run(".", "npx", "tsx", "--tsconfig", "tsconfig.dist.json", `${generated}/bench/overhead.ts`, "0.35")
+    run(".", "npx", "tsx", "--tsconfig", "tsconfig.dist.json", `${generated}/bench/overhead.ts`, "--effect-4")
   },
   pack
 }
@@ -43,14 +43,15 @@ const [name = "", ...args] = process.argv.slice(2)
 const command = commands[name]
 if (command === undefined) throw new RangeError(`Give one of ${Object.keys(commands).join(", ")}`)
 
-const changedAt = (file: string): number => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0
-if (changedAt("v4/node_modules/.package-lock.json") < changedAt("v4/package-lock.json")) {
+const read = (file: string) => existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {}
+const tools = Object.entries(read("v4/package.json").devDependencies)
+if (tools.some(([tool, version]) => read(`v4/node_modules/${tool}/package.json`).version !== version)) {
   run("v4", "npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel", "error")
 }
 
 // A test that cannot be translated does not keep the package from being built.
 const problems = (await generate()).filter((problem) =>
-  name === "check" || name === "test" || !problem.startsWith("test/")
+  name === "check" || name === "test" || problem.startsWith("src/")
 )
 if (problems.length > 0) {
   console.error([...problems, "docs/effect-4.md says how to write these for both majors."].join("\n"))

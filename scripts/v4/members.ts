@@ -33,6 +33,7 @@ export const rewriteMembers =
     const namespaces = new Map<string, string>()
     const namedImports: Array<ts.Statement> = []
     const needed = new Map<string, { readonly alias: string; kind: "type" | "value" }>()
+    let isInType = false
     const taken = new Set<string>()
     const noteNames = (node: ts.Node): void => {
       if (ts.isIdentifier(node)) taken.add(node.text)
@@ -65,8 +66,11 @@ export const rewriteMembers =
     }
 
     const valueOf = ([path, member]: readonly [string, string], at: ts.Node): ts.Expression => {
-      onValue(path, member, at)
-      return factory.createPropertyAccessExpression(factory.createIdentifier(aliasOf(path, "value")), member)
+      if (!isInType) onValue(path, member, at)
+      return factory.createPropertyAccessExpression(
+        factory.createIdentifier(aliasOf(path, isInType ? "type" : "value")),
+        member
+      )
     }
 
     const takeImport = ({ importClause, moduleSpecifier }: ts.ImportDeclaration): void => {
@@ -138,6 +142,16 @@ export const rewriteMembers =
       const path = moduleOf(node)
       if (path !== undefined) return valueOf(locate(path, (node as ts.PropertyAccessExpression).name.text), node)
       if (ts.isQualifiedName(node)) return typeName(node)
+      // An interface that a class implements is a type.
+      if (
+        ts.isHeritageClause(node) &&
+        (node.token === ts.SyntaxKind.ImplementsKeyword || ts.isInterfaceDeclaration(node.parent))
+      ) {
+        isInType = true
+        const clause = ts.visitEachChild(node, visit, context)
+        isInType = false
+        return clause
+      }
       // A whole module is passed on, or taken apart.
       if (
         ts.isIdentifier(node) && namespaces.has(node.text) && node.parent && Reflect.get(node.parent, "name") !== node

@@ -67,11 +67,18 @@ export const renamedMembers: Readonly<Record<string, Readonly<Record<string, str
   Either: {
     Either: "Result",
     fromNullable: "fromNullishOr",
+    getLeft: "getFailure",
+    getRight: "getSuccess",
     isLeft: "isFailure",
     isRight: "isSuccess",
     left: "fail",
     mapLeft: "mapError",
     right: "succeed"
+  },
+  Encoding: {
+    decodeBase64: "encoding/Base64:decode",
+    decodeBase64String: "encoding/Base64:decodeString",
+    encodeBase64: "encoding/Base64:encode"
   },
   Exit: { isInterrupted: "hasInterrupts" },
   Fiber: { RuntimeFiber: "Fiber" },
@@ -102,6 +109,9 @@ export const renamedMembers: Readonly<Record<string, Readonly<Record<string, str
   Stream: { catchAll: "catch", catchAllCause: "catchCause", unwrapScoped: "unwrap" }
 }
 
+/** Every test of Effect 4 has a scope. */
+export const renamedTesters: ReadonlyMap<string, string> = new Map([["scoped", "effect"], ["scopedLive", "live"]])
+
 /** The words of an `Either`, and those of a `Result`. */
 export const resultWords: ReadonlyMap<string, string> = new Map([
   ["left", "failure"],
@@ -110,4 +120,11 @@ export const resultWords: ReadonlyMap<string, string> = new Map([
   ["Right", "Success"],
   ["onLeft", "onFailure"],
   ["onRight", "onSuccess"]
+])
+
+/** The tags of errors, where a test expects one. */
+export const renamedTags: ReadonlyMap<string, string> = new Map([
+  ["RequestError", "HttpClientError"],
+  ["ResponseError", "HttpClientError"],
+  ["TimeoutException", "TimeoutError"]
 ])

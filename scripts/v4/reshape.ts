@@ -64,8 +64,6 @@ export const reshapedCalls: Readonly<Record<string, readonly [lists: number, Res
     const [key, value] = ["key", "value"].map((name) => fieldOf(first!.arguments[0], name))
     return key && value && call(refer("Record"), [key, value])
   }],
-  // Effect 4 takes an error's `name` from its identifier. Without one it is the tag, as on Effect 3.
-  "Schema.TaggedError": [1, ([first], refer) => call(refer("TaggedError"), [], first!.typeArguments)],
   "Schema.Tuple": [1, takesArray("Tuple")],
   "Schema.Union": [1, takesArray("Union")]
 }

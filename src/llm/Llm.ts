@@ -149,7 +149,7 @@ export const generateObject = <S extends AnySchema, R = never>(
  */
 export const streamText = <T extends Tools = {}, R = never>(
   request: TextRequest<T, R> & StreamOptions
-): Stream.Stream<Part<T>, Failure, Llm | R> => Stream.flatMap(Llm, (llm) => llm.streamText(request))
+): Stream.Stream<Part<T>, Failure, Llm | R> => Stream.unwrap(Effect.map(Llm, (llm) => llm.streamText(request)))
 
 /**
  * Works out a chain's worst case from options alone: each provider's name and overrides, and the chain's options.

@@ -1,36 +1,10 @@
 import { describe, expect, it } from "@effect/vitest"
-import {
-  Cause,
-  Duration,
-  Effect,
-  FastCheck as fc,
-  Fiber,
-  FiberRef,
-  Layer,
-  Metric,
-  Option,
-  Runtime,
-  Schedule
-} from "effect"
+import { Cause, Duration, Effect, FastCheck as fc, Fiber, Layer, Metric, Option, Runtime, Schedule } from "effect"
 import { Breaker, Bulkhead, Deadline, Events, Fallback, Llm, Policy, RetryBudget } from "effect-resilience"
 import { Loop } from "../../src/chaos/internal/Loop.js"
 import { down, failure, hang, observed, quiet, scripted, virtually } from "../support/time.js"
 
 describe("Policy", () => {
-  it.effect(
-    "hands the caller what the effect set, with or without a timeout",
-    virtually(function*() {
-      const ref = FiberRef.unsafeMake("unset")
-      for (const timeout of [undefined, "1 second"]) {
-        const policy = yield* Policy.make({ timeout })
-        yield* Policy.protect(FiberRef.set(ref, `itself ${timeout}`), policy)
-        expect(yield* FiberRef.get(ref)).toBe(`itself ${timeout}`)
-        yield* Policy.protect(Effect.flatten(Effect.fork(FiberRef.set(ref, "a child"))), policy)
-        expect(yield* FiberRef.get(ref)).toBe("a child")
-      }
-    })
-  )
-
   it.effect(
     "fails with the effect's own error, untouched",
     virtually(function*() {

@@ -19,6 +19,8 @@ const hastyNow = () => began + (Date.now() - began) * 5
 export const hasty = Object.assign(Object.create(live), {
   unsafeCurrentTimeMillis: hastyNow,
   unsafeCurrentTimeNanos: () => BigInt(hastyNow()) * 1_000_000n,
+  currentTimeMillisUnsafe: hastyNow,
+  monotonicTimeNanosUnsafe: () => BigInt(hastyNow()) * 1_000_000n,
   currentTimeMillis: Effect.sync(hastyNow),
   sleep: (duration) => live.sleep(Duration.millis(Duration.toMillis(duration) / 5))
 })

@@ -4,6 +4,7 @@ import { spawn, spawnSync } from "node:child_process"
 import { mkdirSync } from "node:fs"
 import { basename } from "node:path"
 import { fileURLToPath } from "node:url"
+import { repository } from "./major.js"
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url))
 
@@ -43,7 +44,11 @@ export const start = (command, args, options = {}) =>
 
 export const node = (...args) => start(process.execPath, args)
 
-export const cliCommand = ["--import", path("../../node_modules/tsx/dist/loader.mjs"), path("../../src/cli/bin.ts")]
+export const cliCommand = [
+  "--import",
+  path(`${repository}node_modules/tsx/dist/loader.mjs`),
+  path(`${repository}src/cli/bin.ts`)
+]
 
 /** Runs the command line to its end. */
 export const cli = (args, options = {}) => {

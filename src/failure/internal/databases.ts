@@ -73,7 +73,7 @@ const byMessage: Table = [
     connectTimedOut
   ],
   [
-    /^Connection terminated unexpectedly$|^Client has encountered a connection error and is not queryable$/,
+    /^Connection terminated unexpectedly$|^Connection closed$|^Client has encountered a connection error and is not queryable$/,
     disconnected
   ],
   [/^Query read timeout$/, timedOut],

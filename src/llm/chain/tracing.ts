@@ -14,8 +14,6 @@ import type { Sample } from "../providers/backend.js"
 import type { Request } from "../providers/request.js"
 import type { Service } from "../providers/service.js"
 
-const clientSpan = { kind: "client", captureStackTrace: false } as const
-
 const durations = histogram("gen_ai.client.operation.duration", "GenAI operation duration", secondsBuckets)
 const tokens = histogram("gen_ai.client.token.usage", "Number of input and output tokens used", {
   start: 1,
@@ -101,7 +99,11 @@ export const makeTrace = (name: string, { backend }: Service): Trace => {
         measureFor(model)(fiber, (new Timers(fiber).now() - attempt.startedAt) / 1000, usage, error)
         span.end(spanTime(fiber), exit)
       }
-      const start = Effect.makeSpan(`chat ${model}`, { ...clientSpan, attributes: labelsOf(model) })
+      const start = Effect.makeSpan(`chat ${model}`, {
+        kind: "client",
+        captureStackTrace: false,
+        attributes: labelsOf(model)
+      })
       return Effect.flatMap(start, (span) => {
         attempt.onEnd((exit) => end(span, exit as Parameters<typeof end>[1]))
         return Effect.zipRight(setParentSpan(fiber, span), effect)

@@ -3,6 +3,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Records from "../../store/records.js"
 import type { Service, StoreError } from "../../store/Store.js"
+import { fromEither } from "../../util/either.js"
 import * as Evidence from "../internal/evidence.js"
 import * as Incidents from "../internal/incidents.js"
 import * as Telemetry from "../internal/telemetry.js"
@@ -54,7 +55,9 @@ export class Account {
         `${dependency} has no error budget left: ${consumed} failures, and its objective allows ${total}. Deploys are frozen.`
       const empty = frozen ? { severity: "Ticket", message } as const : undefined
       yield* Effect.tapError(
-        Effect.all([saved, this.burning.observe(store, burning), this.empty.observe(store, empty)], { discard: true }),
+        Effect.all([fromEither(saved), this.burning.observe(store, burning), this.empty.observe(store, empty)], {
+          discard: true
+        }),
         () => Effect.zipRight(this.burning.observeAlone(burning), this.empty.observeAlone(empty))
       )
     })

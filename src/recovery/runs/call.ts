@@ -7,7 +7,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Failure from "../../failure/Failure.js"
-import { type Restore, withFiber } from "../../runtime/fiber.js"
+import { contextOf, type Restore, withFiber } from "../../runtime/fiber.js"
 import * as check from "../../util/check.js"
 import { type RunError, runError } from "../internal/errors.js"
 import { Task } from "./Activity.js"
@@ -146,7 +146,7 @@ export const makeCall = <A, E, R>(name: string, behaviour: Behaviour<A, E, R>): 
   Effect.uninterruptibleMask((restore) =>
     withFiber((fiber) => {
       if (typeof name !== "string") check.reject("A step's name", "a string", name)
-      const context = fiber.currentContext as Context.Context<Current>
+      const context = contextOf(fiber) as Context.Context<Current>
       const { session } = Context.get(context, Current)
       if (session.claimed.has(name)) {
         const advice = "ran already. Give each step its own name; in a loop, add the index."

@@ -9,6 +9,7 @@ import type { Severity } from "effect/LogLevel"
 import * as Option from "effect/Option"
 import * as Random from "effect/Random"
 import type { Scope } from "effect/Scope"
+import type { ParentSpan, Span, SpanOptions } from "effect/Tracer"
 import { servicesIn } from "../context.js"
 import { later } from "../later.js"
 
@@ -77,7 +78,7 @@ export const tap: {
   <A, X>(f: (value: NoInfer<A>) => X): <E, R>(self: Effect.Effect<A, E, R>) => Tapped<A, E, R, X>
   <A, E, R, B, E2, R2>(
     self: Effect.Effect<A, E, R>,
-    f: (value: NoInfer<A>) => Effect.Effect<B, E2, R2>
+    f: Effect.Effect<B, E2, R2> | ((value: NoInfer<A>) => Effect.Effect<B, E2, R2>)
   ): Effect.Effect<A, E | E2, R | R2>
   <A, E, R, X>(self: Effect.Effect<A, E, R>, f: (value: NoInfer<A>) => X): Tapped<A, E, R, X>
 } = dual(2, (self: Any, f: (value: unknown) => unknown) =>
@@ -85,6 +86,24 @@ export const tap: {
     const result = Effect.isEffect(f) ? f : f(value)
     return Effect.isEffect(result) ? Effect.as(result as Any, value) : Effect.succeed(value)
   }))
+
+/** Effect 4 takes `captureStackTrace` apart from the other options, and only where it records a stack. */
+export const makeSpan: (name: string, options?: SpanOptions) => Effect.Effect<Span> = Effect.makeSpan
+
+export const withSpan: {
+  (
+    name: string,
+    options?: SpanOptions
+  ): <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E, Exclude<R, ParentSpan>>
+  <A, E, R>(
+    self: Effect.Effect<A, E, R>,
+    name: string,
+    options?: SpanOptions
+  ): Effect.Effect<A, E, Exclude<R, ParentSpan>>
+} = dual(
+  (args) => Effect.isEffect(args[0]),
+  (self: Any, name: string, options?: SpanOptions) => Effect.withSpan(self, name, options)
+)
 
 export const logWithLevel = (level: Severity, ...message: ReadonlyArray<unknown>): Effect.Effect<void> =>
   Effect.logWithLevel(level)(...message)

@@ -24,3 +24,10 @@ export const decodeUnknownEither =
 export const encodeUnknownEither =
   <A, I>(schema: Schema.Codec<A, I>) => (value: unknown): Result.Result<unknown, Schema.SchemaError> =>
     Effect.runSync(Effect.result(Effect.mapError(ParseResult.encodeUnknown(schema)(value), toError)))
+
+/** Effect 4 names an error by its identifier. Here its `name` is its tag, as on Effect 3. */
+export const TaggedError: typeof Schema.TaggedError = (identifier) => (tag: string, fields: any): any => {
+  const made = Schema.TaggedError<Error>(identifier)(tag, fields)
+  made.prototype.name = tag
+  return made
+}

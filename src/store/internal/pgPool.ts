@@ -6,24 +6,9 @@ import type { SqlClient } from "@effect/sql/SqlClient"
 import type { Connection } from "@effect/sql/SqlConnection"
 import type { Statement } from "@effect/sql/Statement"
 import * as Effect from "effect/Effect"
-import { at } from "../../util/read.js"
+import { type Client, clientOf, close, codeOf } from "../../runtime/pg.js"
 import type { StoreError } from "../Store.js"
 import { attempt } from "./server.js"
-
-/** The part of `pg`'s client that closes it. A pool drops a client that is ending. */
-interface Client {
-  end(): Promise<void>
-  readonly connection: { readonly stream: { destroy(): void } }
-}
-
-const clientOf = (connection: Connection): Client | undefined => at(connection, "pg") as Client | undefined
-
-const close = (client: Client): void => {
-  void client.end().catch(() => {})
-  client.connection.stream.destroy()
-}
-
-const codeOf = (error: unknown): unknown => at(error, "cause", "code")
 
 /** The statement was rolled back, so it is safe to send again. A default of `serializable` causes many of these. */
 const isConflict = (error: unknown): boolean => codeOf(error) === "40001" || codeOf(error) === "40P01"

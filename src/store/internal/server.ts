@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Classify from "../../failure/Classify.js"
 import { scrub } from "../../failure/redact.js"
 import { abandonable } from "../../runtime/daemon.js"
+import { driverError } from "../../runtime/pg.js"
 import { withTimers } from "../../runtime/Timers.js"
 import * as check from "../../util/check.js"
 import { at, text } from "../../util/read.js"
@@ -25,7 +26,7 @@ export const namespaceOf = <Options extends { readonly namespace?: string | unde
 
 /** Copies out only the driver's words, since its error holds the connection's settings and the record. */
 const explain = (server: string, full: RegExp, error: unknown): StoreError => {
-  const inner = at(error, "cause") ?? error
+  const inner = driverError(error) ?? error
   const said = scrub(text(at(inner, "message")) ?? text(at(inner, "code")) ?? "no reason was given").slice(0, 300)
   return new StoreError({
     reason: full.test(said) ? "Full" : "Unavailable",

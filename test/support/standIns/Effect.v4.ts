@@ -1,5 +1,6 @@
 import * as ConfigProvider from "effect/ConfigProvider"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import { dual } from "effect/Function"
 
 const lift = (value) => Effect.isEffect(value) ? value : Effect.succeed(value)
@@ -30,3 +31,5 @@ export const withConfigProvider = dual(
   2,
   (self, provider) => Effect.provideService(self, ConfigProvider.ConfigProvider, provider)
 )
+
+export const fromFiberEffect = (start) => Effect.flatMap(start, Fiber.join)

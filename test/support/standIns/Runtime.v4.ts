@@ -1,0 +1,3 @@
+import * as Context from "effect/Context"
+
+export const defaultRuntime = Context.empty()
