@@ -184,7 +184,7 @@ class World {
 const worlds = new WeakMap<Random.Random, World>()
 
 const currentWorld: Effect.Effect<World> = Effect.randomWith((random) =>
-  Effect.map(random.nextIntBetween(0, 2 ** 31), (seed) => {
+  Effect.map(Random.nextIntBetween(0, 2 ** 31), (seed) => {
     if (!worlds.has(random)) worlds.set(random, new World(seed))
     return worlds.get(random)!
   })

@@ -22,6 +22,9 @@ export const renameAssertions: ts.TransformerFactory<ts.SourceFile> = (context) 
     if (ts.isIdentifier(owner) && owner.text === "it") {
       return factory.createPropertyAccessExpression(owner, renamedTesters.get(name.text) ?? name)
     }
+    if (name.text === "annotations" && ts.isCallExpression(original.parent) && original.parent.expression === original) {
+      return factory.createPropertyAccessExpression(owner, "annotate")
+    }
     // A Cause is a list of reasons.
     if (name.text === "defect" || (name.text === "error" && isAccess(owner, /^cause$/))) {
       const reasons = factory.createPropertyAccessChain(owner, node.questionDotToken, "reasons")

@@ -98,9 +98,9 @@ export const generate = async (): Promise<ReadonlyArray<string>> => {
     return printer.printFile(ts.transform(source, steps).transformed[0]!)
   }
 
-  const files = [...filesIn("src"), ...filesIn("test"), "bench/overhead.ts"]
-    .filter((file) => !effect3Only.test(file) && !existsSync(file.replace(/(\.ts)?$/, ".v4.ts")))
-  for (const folder of ["src", "test", "bench", "scripts", "examples"]) rmSync(`${generated}/${folder}`, { recursive: true, force: true })
+  const files = [...filesIn("src"), ...filesIn("test"), ...filesIn("docs"), "bench/overhead.ts", "LICENSE", "README.md"]
+    .filter((file) => !effect3Only.test(file) && !existsSync(`${file.replace(/\.ts$/, "")}.v4.ts`))
+  for (const folder of ["src", "test", "bench", "scripts", "examples", "docs"]) rmSync(`${generated}/${folder}`, { recursive: true, force: true })
   for (const file of files) {
     const target = `${generated}/${placeOf(file)}`
     mkdirSync(posix.dirname(target), { recursive: true })

@@ -1,6 +1,6 @@
 /** Generates the Effect 4 tree, and then checks, tests, measures or packs it. Further arguments go to the last step. */
 import { spawnSync } from "node:child_process"
-import { cpSync, existsSync, readFileSync, rmSync } from "node:fs"
+import { existsSync, readFileSync, rmSync } from "node:fs"
 import { resolve } from "node:path"
 import { parseArgs } from "node:util"
 import { generate, generated } from "./generate.js"
@@ -22,10 +22,6 @@ const build = (): void => {
 const pack = (args: Array<string>): void => {
   const { values } = parseArgs({ args, options: { "pack-destination": { type: "string", default: "." } } })
   build()
-  for (const file of ["docs", "LICENSE", "README.md"]) {
-    rmSync(`${generated}/${file}`, { recursive: true, force: true })
-    cpSync(file, `${generated}/${file}`, { recursive: true })
-  }
   run(generated, "npm", "pack", "--loglevel", "warn", "--pack-destination", resolve(values["pack-destination"]))
 }
 

@@ -13,7 +13,7 @@ export interface Surroundings {
   readonly onValue: (path: string, member: string, at: ts.Node) => void
 }
 
-export const isEffect = (path: string): boolean => /^(?:effect(?:\/|$)|@effect\/(?!vitest|schema))/.test(path)
+export const isEffect = (path: string): boolean => /^(?:effect(?:\/|$)|@effect\/(?!vitest))/.test(path)
 
 const isBarrel = (path: string): boolean => /^(?:effect|@effect\/[^/]+)$/.test(path)
 

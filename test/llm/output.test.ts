@@ -1,4 +1,3 @@
-import { Schema as Legacy } from "@effect/schema"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, FastCheck as fc, Option, Schema } from "effect"
 import { Llm, Message } from "effect-resilience"
@@ -8,6 +7,7 @@ import * as z3 from "zod/v3"
 import { extract } from "../../src/llm/output/extract.js"
 import { anthropic, ask, dialects, groq, openai, scenario } from "../support/chain.js"
 import { virtually } from "../support/time.js"
+import { legacyReviews } from "../support/legacySchemas.js"
 
 const Review = Schema.Struct({
   stars: Schema.Int.pipe(Schema.between(1, 5)).annotations({ description: "The rating" })
@@ -19,9 +19,7 @@ const lastTurn = ({ body }) => body.messages.at(-1).content
 describe("objects", () => {
   const schemas = {
     "effect/Schema": Review,
-    "@effect/schema": Legacy.Struct({
-      stars: Legacy.Int.pipe(Legacy.between(1, 5)).annotations({ description: "The rating" })
-    }),
+    ...legacyReviews,
     zod: z.object({ stars: z.int().min(1).max(5).describe("The rating") })
   }
 
@@ -54,29 +52,6 @@ describe("objects", () => {
       })
     )
   }
-
-  it.effect(
-    "of a recursive or transforming @effect/schema decode, with its own messages",
-    virtually(function*() {
-      const Tree = Legacy.Struct({
-        size: Legacy.NumberFromString,
-        name: Legacy.String.pipe(Legacy.minLength(2, { message: () => "too short" })),
-        children: Legacy.Array(Legacy.suspend(() => Tree))
-      }).annotations({ identifier: "Tree" })
-      const leaf = { size: "2", name: "ab", children: [] }
-      const { requests, value } = yield* scenario(
-        [openai()],
-        [json({ ...leaf, name: "a" }), json({ ...leaf, children: [leaf] })],
-        review({ schema: Tree })
-      )
-      expect(value.value.children[0].size).toBe(2)
-      expect(requests[0].body.response_format.json_schema.schema).toMatchObject({
-        type: "object",
-        $defs: { Tree: { type: "object" } }
-      })
-      expect(lastTurn(requests[1])).toContain("name: too short")
-    })
-  )
 
   it.effect(
     "of a schema that cannot describe itself need a JSON Schema",

@@ -188,7 +188,7 @@ describe("a breaker", () => {
           } else if (running.length > 0) {
             const [{ end, era, fiber, place }] = running.splice(argument % running.length, 1)
             if (what !== "cancel") end({ ok: Effect.void, fail: down, neutral: Effect.fail(failure("Auth")) }[what])
-            yield* what === "cancel" ? Fiber.interrupt(fiber) : fiber.await
+            yield* what === "cancel" ? Fiber.interrupt(fiber) : Fiber.await(fiber)
             if (era !== model.era) seen.add("late")
             else if (model.state === "HalfOpen") {
               if (what === "fail") enter("Open", time)

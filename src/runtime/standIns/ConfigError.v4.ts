@@ -3,11 +3,7 @@ import * as Config from "effect/Config"
 import * as Schema from "effect/Schema"
 import * as SchemaIssue from "effect/SchemaIssue"
 
-const at = (path: ReadonlyArray<string>, issue: SchemaIssue.Issue): Config.ConfigError =>
-  new Config.ConfigError(new Schema.SchemaError(new SchemaIssue.Pointer(path, issue)))
-
 export const InvalidData = (path: ReadonlyArray<string>, message: string): Config.ConfigError =>
-  at(path, new SchemaIssue.InvalidValue({ message }))
+  new Config.ConfigError(new Schema.SchemaError(new SchemaIssue.InvalidValue({ message: `${path.join("_")}: ${message}` })))
 
-export const MissingData = (path: ReadonlyArray<string>, message: string): Config.ConfigError =>
-  at(path, new SchemaIssue.MissingKey({ messageMissingKey: message }))
+export const MissingData = InvalidData

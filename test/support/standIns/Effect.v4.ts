@@ -2,6 +2,7 @@ import * as ConfigProvider from "effect/ConfigProvider"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import { dual } from "effect/Function"
+import * as Random from "effect/Random"
 
 const lift = (value) => Effect.isEffect(value) ? value : Effect.succeed(value)
 
@@ -33,3 +34,5 @@ export const withConfigProvider = dual(
 )
 
 export const fromFiberEffect = (start) => Effect.flatMap(start, Fiber.join)
+
+export const randomWith = (use) => Effect.flatMap(Random.Random, use)

@@ -1,0 +1,2 @@
+/** `@effect/schema` needs Effect 3. */
+export const legacyReviews = {}
