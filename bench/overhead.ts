@@ -40,4 +40,9 @@ table(
   ["Library", "µs a call", "Ratio"],
   Object.entries(millis).map(([name, took]) => [name, took * 1000 / calls, took / millis.cockatiel])
 )
-target("the cost over cockatiel's", millis["effect-resilience"] / millis.cockatiel, "<=", process.argv.includes("--effect-4") ? 0.35 : 1)
+target(
+  "the cost over cockatiel's",
+  millis["effect-resilience"] / millis.cockatiel,
+  "<=",
+  process.argv.includes("--effect-4") ? 0.35 : 1
+)

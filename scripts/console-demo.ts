@@ -124,7 +124,7 @@ const demo = Effect.gen(function*() {
       `The console is at ${url}\nThe commands work on the same store: npm run cli -- status --store ${store}`
     )
     yield* Effect.zipRight(calls, traffic)
-  }).pipe(Effect.provide(Layer.provide(services, FileStore.layer(store))))
+  }).pipe(Effect.provide(Layer.provideMerge(services, FileStore.layer(store))))
 })
 
 NodeRuntime.runMain(

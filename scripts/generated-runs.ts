@@ -3,7 +3,7 @@
  * a model of the outside world. The model knows what really happened, and so can tell a repeated step, a changed branch,
  * a false success and a stranded run.
  */
-import { Effect, Either, Predicate, type Random, Schema } from "effect"
+import { Effect, Either, Predicate, Random, Schema } from "effect"
 import { DeadLetters, Failure, Run, type Store } from "effect-resilience"
 import { Simulation } from "effect-resilience/testing"
 

@@ -8,8 +8,11 @@ const isAccess = (node: ts.Node, name: RegExp): node is ts.PropertyAccessExpress
   ts.isPropertyAccessExpression(node) && name.test(node.name.text)
 
 const isExpected = (node: ts.Node): boolean =>
-  ts.findAncestor(node, (parent) =>
-    ts.isCallExpression(parent) && isAccess(parent.expression, /^to[A-Z]/) && node.pos >= parent.arguments.pos) !== undefined
+  ts.findAncestor(
+    node,
+    (parent) =>
+      ts.isCallExpression(parent) && isAccess(parent.expression, /^to[A-Z]/) && node.pos >= parent.arguments.pos
+  ) !== undefined
 
 export const renameAssertions: ts.TransformerFactory<ts.SourceFile> = (context) => (file) => {
   const visit = (original: ts.Node): ts.Node => {
@@ -22,7 +25,9 @@ export const renameAssertions: ts.TransformerFactory<ts.SourceFile> = (context) 
     if (ts.isIdentifier(owner) && owner.text === "it") {
       return factory.createPropertyAccessExpression(owner, renamedTesters.get(name.text) ?? name)
     }
-    if (name.text === "annotations" && ts.isCallExpression(original.parent) && original.parent.expression === original) {
+    if (
+      name.text === "annotations" && ts.isCallExpression(original.parent) && original.parent.expression === original
+    ) {
       return factory.createPropertyAccessExpression(owner, "annotate")
     }
     // A Cause is a list of reasons.

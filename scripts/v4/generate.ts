@@ -13,10 +13,10 @@ import { createRequire, isBuiltin } from "node:module"
 import { posix, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import ts from "typescript"
+import { renameAssertions } from "./assertions.js"
 import { manifestOf, packageName } from "./manifest.js"
 import { isEffect, rewriteMembers } from "./members.js"
 import { renameResults } from "./results.js"
-import { renameAssertions } from "./assertions.js"
 
 export const generated = "v4/generated"
 
@@ -100,7 +100,9 @@ export const generate = async (): Promise<ReadonlyArray<string>> => {
 
   const files = [...filesIn("src"), ...filesIn("test"), ...filesIn("docs"), "bench/overhead.ts", "LICENSE", "README.md"]
     .filter((file) => !effect3Only.test(file) && !existsSync(`${file.replace(/\.ts$/, "")}.v4.ts`))
-  for (const folder of ["src", "test", "bench", "scripts", "examples", "docs"]) rmSync(`${generated}/${folder}`, { recursive: true, force: true })
+  for (const folder of ["src", "test", "bench", "scripts", "examples", "docs"]) {
+    rmSync(`${generated}/${folder}`, { recursive: true, force: true })
+  }
   for (const file of files) {
     const target = `${generated}/${placeOf(file)}`
     mkdirSync(posix.dirname(target), { recursive: true })

@@ -82,13 +82,13 @@ export const step: {
     schema: Schema.Schema<A, I, RS>,
     work: Work<NoInfer<A>, E, R>,
     options?: StepOptions<never, NoInfer<A>, RU> & { readonly policy?: undefined }
-  ): Effect.Effect<A, E, R | RS | RU | Current>
+  ): Effect.Effect<A, E, R | RS | NoInfer<RU> | Current>
   <A, I, RS, E, R, RU = never>(
     name: string,
     schema: Schema.Schema<A, I, RS>,
     work: Work<NoInfer<A>, E, R>,
     options: StepOptions<NoInfer<E>, NoInfer<A>, RU>
-  ): Effect.Effect<A, E | Transient, R | RS | RU | Current>
+  ): Effect.Effect<A, E | Transient, R | RS | NoInfer<RU> | Current>
 } = <A, I, RS, E, R, RU>(
   name: string,
   schema: Schema.Schema<A, I, RS>,

@@ -48,8 +48,9 @@ export const partsOfRank = (rank: string): { readonly time: number; readonly key
 })
 
 /** The sort order of ranks. */
-export const byRank = (order: "Oldest" | "Newest") => (a: { readonly rank: string }, b: { readonly rank: string }) =>
-  (a.rank < b.rank) === (order === "Oldest") ? -1 : 1
+export const byRank =
+  (order: "Oldest" | "Newest") => (a: { readonly rank: string }, b: { readonly rank: string }): number =>
+    (a.rank < b.rank) === (order === "Oldest") ? -1 : 1
 
 export const isPast = (rank: string, after: string | undefined, order: "Oldest" | "Newest"): boolean =>
   after === undefined || (order === "Oldest" ? rank > after : rank < after)

@@ -125,7 +125,9 @@ describe("NodeTransport", () => {
       ]
       const echoes = yield* Effect.forEach(bodies, (body) =>
         HttpClient.post(`http://127.0.0.1:${port}`, { body }).pipe(
-          Effect.tap(({ cookies }) => expect(Object.values(cookies.cookies).map(({ name }) => name)).toEqual(["a", "b"])),
+          Effect.tap(({ cookies }) =>
+            expect(Object.values(cookies.cookies).map(({ name }) => name)).toEqual(["a", "b"])
+          ),
           Effect.flatMap(({ text }) => text),
           Effect.delay(20)
         ))

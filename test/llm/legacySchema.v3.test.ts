@@ -33,5 +33,4 @@ describe("objects", () => {
       expect(lastTurn(requests[1])).toContain("name: too short")
     })
   )
-
 })

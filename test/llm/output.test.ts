@@ -6,8 +6,8 @@ import { z } from "zod"
 import * as z3 from "zod/v3"
 import { extract } from "../../src/llm/output/extract.js"
 import { anthropic, ask, dialects, groq, openai, scenario } from "../support/chain.js"
-import { virtually } from "../support/time.js"
 import { legacyReviews } from "../support/legacySchemas.js"
+import { virtually } from "../support/time.js"
 
 const Review = Schema.Struct({
   stars: Schema.Int.pipe(Schema.between(1, 5)).annotations({ description: "The rating" })

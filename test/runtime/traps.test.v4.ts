@@ -214,8 +214,14 @@ describe("time and chance", () => {
         Policy.protect(yield* Policy.make({ retry: false }))
       )
       yield* TestClock.adjust("1 hour")
-      const [first, second] = yield* Effect.forEach(["a", "b"], (seed) => Random.withSeed(VirtualTime.run(inside), seed))
-        .pipe(Effect.provideService(Name, "kept"), Effect.provide(Events.layer((event) => Effect.sync(() => heard.push(event)))))
+      const [first, second] = yield* Effect.forEach(
+        ["a", "b"],
+        (seed) => Random.withSeed(VirtualTime.run(inside), seed)
+      )
+        .pipe(
+          Effect.provideService(Name, "kept"),
+          Effect.provide(Events.layer((event) => Effect.sync(() => heard.push(event))))
+        )
       expect([first, heard]).toEqual([["kept", 0, second[2]], []])
     }))
 
@@ -265,7 +271,10 @@ describe("fibers and values", () => {
       const heard = []
       const guarded = Effect.flatMap(Policy.make({ name: "vault" }), (policy) => Policy.protect(Effect.void, policy))
       const provider = OpenAi.layer({ model: "m", apiKey: Effect.as(guarded, Redacted.make("sk-key")) })
-      const asked = Events.subscribe(Llm.generateText({ prompt: "Hi" }), ({ provider }) => Effect.sync(() => heard.push(provider)))
+      const asked = Events.subscribe(
+        Llm.generateText({ prompt: "Hi" }),
+        ({ provider }) => Effect.sync(() => heard.push(provider))
+      )
       yield* scenario([provider], [Fault.ok], asked)
       expect(heard).toEqual(["vault", "openai"])
     })

@@ -65,7 +65,7 @@ const handlerFor = (receiver: Receiver, onAnswer: (answer: Answer) => void) => {
   let isPaused = false
   let resume = (): void => {}
   const controller = {
-    abort: (_: Error): void => {},
+    abort: (_error: Error): void => {},
     pause: () => void (isPaused = true),
     resume: () => void (isPaused && (isPaused = false, resume()))
   }

@@ -6,7 +6,7 @@ import type { Service, StoreError } from "../../store/Store.js"
 import type { Diagnosis } from "../internal/diagnosis.js"
 import * as Lease from "../internal/lease.js"
 import { runLetterId } from "../letters/letters.js"
-import * as Heads from "./heads.js"
+import type * as Heads from "./heads.js"
 import * as LateResults from "./lateResults.js"
 import { readSteps, type StepRecord } from "./steps.js"
 

@@ -4,6 +4,8 @@ import * as Schema from "effect/Schema"
 import * as SchemaIssue from "effect/SchemaIssue"
 
 export const InvalidData = (path: ReadonlyArray<string>, message: string): Config.ConfigError =>
-  new Config.ConfigError(new Schema.SchemaError(new SchemaIssue.InvalidValue({ message: `${path.join("_")}: ${message}` })))
+  new Config.ConfigError(
+    new Schema.SchemaError(new SchemaIssue.InvalidValue({ message: `${path.join("_")}: ${message}` }))
+  )
 
 export const MissingData = InvalidData
