@@ -3,6 +3,7 @@
  * Most of a call's cost is the web streams that `fetch` makes, and we would only read them to make another.
  */
 import * as Effect from "effect/Effect"
+import { constVoid } from "effect/Function"
 import * as Classify from "../../failure/Classify.js"
 import type { Failure } from "../../failure/Failure.js"
 import { answered, type Connection } from "../../http/exchange.js"
@@ -65,7 +66,7 @@ const handlerFor = (receiver: Receiver, onAnswer: (answer: Answer) => void) => {
   let isPaused = false
   let resume = (): void => {}
   const controller = {
-    abort: (_error: Error): void => {},
+    abort: constVoid as (error: Error) => void,
     pause: () => void (isPaused = true),
     resume: () => void (isPaused && (isPaused = false, resume()))
   }
