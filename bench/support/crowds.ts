@@ -1,5 +1,5 @@
 /** Crowds against providers that are full, slow or down. The load benchmark and the tests both play these. */
-import { Clock, Effect, Layer, Logger, LogLevel, Random, Redacted } from "effect"
+import { Clock, Effect, Layer, Logger, LogLevel, Option, Random, Redacted } from "effect"
 import { Anthropic, Llm, OpenAi, Pool } from "effect-resilience"
 import { Capacity, Fault, ScriptedClient, VirtualTime } from "effect-resilience/testing"
 import { quantile } from "./measure.js"
@@ -63,7 +63,7 @@ const batch = (jobs: number, concurrency: number) => (ask: Ask) =>
 const arrivals = (calls: number, perSecond: number, giveUpMillis: number = Infinity) => (ask: Ask) => {
   const bounded = giveUpMillis === Infinity
     ? ask
-    : Effect.timeoutTo(ask, { duration: giveUpMillis, onSuccess: (answered) => answered, onTimeout: () => false })
+    : Effect.map(Effect.timeoutOption(ask, giveUpMillis), Option.getOrElse(() => false))
   return Effect.forEach(
     Array(calls).keys(),
     (index) => Effect.delay(timed(bounded), Math.round(index * 1000 / perSecond)),

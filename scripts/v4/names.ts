@@ -106,7 +106,7 @@ export const renamedMembers: Readonly<Record<string, Readonly<Record<string, str
     typeSchema: "toType"
   },
   Scope: { CloseableScope: "Closeable", extend: "provide" },
-  Stream: { catchAll: "catch", catchAllCause: "catchCause", unwrapScoped: "unwrap" }
+  Stream: { catchAll: "catch", catchAllCause: "catchCause", repeatEffect: "fromEffectRepeat", unwrapScoped: "unwrap" }
 }
 
 /** Every test of Effect 4 has a scope. */

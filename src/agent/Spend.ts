@@ -21,7 +21,7 @@ import { withTimers } from "../runtime/Timers.js"
 import { keyOf } from "../store/records.js"
 import { Store } from "../store/Store.js"
 import * as check from "../util/check.js"
-import type { Failing } from "../util/types.js"
+import type { EffectOrStream, Failing } from "../util/types.js"
 import { nameInRun, uniqueId } from "./naming.js"
 import { type Per, periodOf } from "./spend/periods.js"
 import { sharedLedger, StoredLedger } from "./spend/StoredLedger.js"
@@ -68,7 +68,7 @@ const amountOf = (owner: string, { name, tokens, usd }: Options): Amount => {
 const under = <A, E, R, R2>(
   self: Stream.Stream<A, E, R>,
   open: Effect.Effect<Ceiling, never, R2>
-): Stream.Stream<A, E, R | R2> => {
+): EffectOrStream<A, E, R | R2> => {
   const begin = Effect.zipWith(
     getLocal(currentCeilings),
     open,
@@ -116,7 +116,7 @@ const openLimit = (options: Options): Effect.Effect<Ceiling> =>
  * @category combinators
  */
 export const limit: {
-  (options: Options): <Self extends Stream.Stream<any, any, any>>(self: Self) => Failing<Self, never>
+  (options: Options): <Self extends EffectOrStream>(self: Self) => Failing<Self, never>
   <A, E, R>(self: Effect.Effect<A, E, R>, options: Options): Effect.Effect<A, E, R>
   <A, E, R>(self: Stream.Stream<A, E, R>, options: Options): Stream.Stream<A, E, R>
 } = dual(2, <A, E, R>(self: Stream.Stream<A, E, R>, options: Options) => under(self, openLimit(options)))
@@ -150,7 +150,7 @@ type WithStore<Self> = Self extends Effect.Effect<infer A, infer E, infer R> ? E
  * @category combinators
  */
 export const allowance: {
-  (options: AllowanceOptions): <Self extends Stream.Stream<any, any, any>>(self: Self) => WithStore<Self>
+  (options: AllowanceOptions): <Self extends EffectOrStream>(self: Self) => WithStore<Self>
   <A, E, R>(self: Effect.Effect<A, E, R>, options: AllowanceOptions): Effect.Effect<A, E, R | Store>
   <A, E, R>(self: Stream.Stream<A, E, R>, options: AllowanceOptions): Stream.Stream<A, E, R | Store>
 } = dual(2, <A, E, R>(self: Stream.Stream<A, E, R>, options: AllowanceOptions) => under(self, openAllowance(options)))

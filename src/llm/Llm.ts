@@ -12,7 +12,7 @@ import type { Failure } from "../failure/Failure.js"
 import { explain as explainChain } from "../policy/explain.js"
 import { asPolicy } from "../policy/handle.js"
 import type * as Policy from "../policy/Policy.js"
-import type { Failing } from "../util/types.js"
+import type { EffectOrStream, Failing } from "../util/types.js"
 import { call } from "./chain/call.js"
 import { beginOptions, type CallOptions } from "./chain/callOptions.js"
 import { type Health, health as healthOf } from "./chain/health.js"
@@ -177,7 +177,7 @@ export const explain = (
  * @category combinators
  */
 export const withOptions: {
-  (options: CallOptions): <Self extends Stream.Stream<any, any, any>>(self: Self) => Failing<Self, never>
+  (options: CallOptions): <Self extends EffectOrStream>(self: Self) => Failing<Self, never>
   <A, E, R>(self: Effect.Effect<A, E, R>, options: CallOptions): Effect.Effect<A, E, R>
   <A, E, R>(self: Stream.Stream<A, E, R>, options: CallOptions): Stream.Stream<A, E, R>
 } = dual(2, <A, E, R>(self: Stream.Stream<A, E, R>, options: CallOptions) =>

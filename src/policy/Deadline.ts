@@ -11,7 +11,7 @@ import type { Transient } from "../failure/Failure.js"
 import { withFiber } from "../runtime/fiber.js"
 import { readLocal } from "../runtime/fiberLocal.js"
 import { Timers } from "../runtime/Timers.js"
-import type { Failing } from "../util/types.js"
+import type { EffectOrStream, Failing } from "../util/types.js"
 import { DeadlineScope } from "./engine/DeadlineScope.js"
 import { currentFrame } from "./engine/frame.js"
 
@@ -40,7 +40,7 @@ const withinStream = <A, E, R>(
 export const within: {
   (
     duration: Duration.DurationInput
-  ): <Self extends Stream.Stream<any, any, any>>(self: Self) => Failing<Self, Transient>
+  ): <Self extends EffectOrStream>(self: Self) => Failing<Self, Transient>
   <A, E, R>(self: Effect.Effect<A, E, R>, duration: Duration.DurationInput): Effect.Effect<A, E | Transient, R>
   <A, E, R>(self: Stream.Stream<A, E, R>, duration: Duration.DurationInput): Stream.Stream<A, E | Transient, R>
 } = dual(

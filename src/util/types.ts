@@ -5,3 +5,6 @@ import type * as Stream from "effect/Stream"
 export type Failing<Self, E2> = [Self] extends [Effect.Effect<infer A, infer E, infer R>] ? Effect.Effect<A, E | E2, R>
   : [Self] extends [Stream.Stream<infer A, infer E, infer R>] ? Stream.Stream<A, E | E2, R>
   : never
+
+/** Both are named because an Effect is a Stream on Effect 3 alone. */
+export type EffectOrStream<A = any, E = any, R = any> = Effect.Effect<A, E, R> | Stream.Stream<A, E, R>

@@ -166,7 +166,10 @@ describe.each([["succeeds", Effect.void], ["fails", down], ["hangs", hang]])("ar
         const handler of [() => JSON.parse("{"), () => Effect.fail("no"), () => Effect.interrupt, () => Effect.die(1)]
       ) {
         const { events, value } = yield* observed(Events.subscribe(call, handler))
-        expect([Exit.isSuccess(value), Exit.isFailure(value) && !Cause.isFailType(value.cause)]).toEqual([usual, false])
+        expect([
+          Exit.isSuccess(value),
+          Exit.isFailure(value) && (Cause.isDie(value.cause) || Cause.isInterrupted(value.cause))
+        ]).toEqual([usual, false])
         expect(events.filter(({ _tag }) => _tag === "Attempted")).toHaveLength(usual ? 1 : 4)
       }
     })

@@ -1,6 +1,7 @@
 import { afterEach, describe, expect, it, vi } from "@effect/vitest"
-import { Clock, Duration, Effect, Fiber } from "effect"
+import { Duration, Effect, Fiber } from "effect"
 import { Deadline, LastGood, Policy } from "effect-resilience"
+import { pollNow } from "../../src/runtime/fiber.js"
 import { withTimers } from "../../src/runtime/Timers.js"
 import { down, hang, observed, virtually } from "../support/time.js"
 
@@ -11,7 +12,7 @@ afterEach(() => {
 
 /** The caller's clock, with some of its functions replaced. */
 const withClock = (changes) => (effect) =>
-  Effect.flatMap(Effect.clock, (clock) => Effect.withClock(effect, Object.assign(Object.create(clock), changes(clock))))
+  Effect.clockWith((clock) => Effect.withClock(effect, Object.assign(Object.create(clock), changes(clock))))
 
 describe("a sleep", () => {
   it.effect(
@@ -28,9 +29,9 @@ describe("a sleep", () => {
     vi.useFakeTimers()
     const fiber = Effect.runFork(withTimers((timers) => timers.sleep(2 ** 31 + 5000)))
     await vi.advanceTimersByTimeAsync(2 ** 31 + 4999)
-    expect(fiber.unsafePoll()).toBeNull()
+    expect(pollNow(fiber)).toBeUndefined()
     await vi.advanceTimersByTimeAsync(1)
-    expect(fiber.unsafePoll()?._tag).toBe("Success")
+    expect(pollNow(fiber)?._tag).toBe("Success")
   })
 
   it.effect("of zero lets other fibers run", () =>
@@ -85,11 +86,11 @@ describe.each([["back", -3_600_000], ["forward", 3_600_000]])("when the wall clo
 
   it("the live clock's limits keep theirs too", async () => {
     vi.useFakeTimers()
-    const fiber = Effect.runFork(Deadline.within(Effect.zipRight(Clock.sleep(10), Deadline.within(hang, 1e7)), 2000))
+    const fiber = Effect.runFork(Deadline.within(Effect.zipRight(Effect.sleep(10), Deadline.within(hang, 1e7)), 2000))
     vi.setSystemTime(Date.now() + step)
     await vi.advanceTimersByTimeAsync(1999)
-    expect(fiber.unsafePoll()).toBeNull()
+    expect(pollNow(fiber)).toBeUndefined()
     await vi.advanceTimersByTimeAsync(1)
-    expect(fiber.unsafePoll()?._tag).toBe("Failure")
+    expect(pollNow(fiber)?._tag).toBe("Failure")
   })
 })

@@ -42,9 +42,9 @@ const isAnswer = ({ schema }: Plan, calls: ReadonlyArray<ToolCall>): boolean =>
 
 /** An answer was judged before it was saved, so only a change of the schema can make it fail here. */
 const decodeSaved = (decoded: Effect.Effect<unknown, string>): Effect.Effect<unknown> =>
-  Effect.orDieWith(
+  Effect.orElse(
     decoded,
-    () => new Error("The agent's saved answer no longer fits its `schema`. Restore the schema.")
+    () => Effect.die(new Error("The agent's saved answer no longer fits its `schema`. Restore the schema."))
   )
 
 export const loop = Effect.fnUntraced(function*(

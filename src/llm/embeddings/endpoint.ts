@@ -127,9 +127,9 @@ export const makeEmbedder = (
                 }) ??
                   estimateUsage(undefined, () => tokensIn(texts.join("").length), 0)
                 const { status } = incoming.sent.response
-                return Either.mapBoth(vectorsOf(list(json.data), texts.length), {
-                  onLeft: (detail) => describe({ reason: "BadGateway", status, detail }, incoming.options),
-                  onRight: (vectors) => ({ vectors, usage })
+                return Either.match(vectorsOf(list(json.data), texts.length), {
+                  onLeft: (detail) => Effect.fail(describe({ reason: "BadGateway", status, detail }, incoming.options)),
+                  onRight: (vectors) => Effect.succeed({ vectors, usage })
                 })
               }
             )
