@@ -80,6 +80,7 @@ const messageOf = (choice: unknown): unknown =>
 class ChunkCollector implements Collector {
   usage: Tokens | undefined
   private model: string | undefined
+  private id: string | undefined
   private refused = false
   private media = false
   private readonly content = new TextBuffer()
@@ -96,6 +97,7 @@ class ChunkCollector implements Collector {
   push(event: Json, deltas: Array<Delta>): void {
     this.usage = usageOf(event) ?? this.usage
     this.model ??= text(event.model)
+    this.id ??= text(event.id)
     const delta = messageOf(list(event.choices).find((choice) => !at(choice, "index")))
     if (!isObject(delta)) return
     this.refused ||= isRefusal(delta)
@@ -112,7 +114,7 @@ class ChunkCollector implements Collector {
       ...this.calls.parts(),
       ...this.media ? [{ _tag: "Other" } as const] : []
     ]
-    return { parts, stop: this.refused ? "refusal" : stop, usage: this.usage, model: this.model }
+    return { parts, stop: this.refused ? "refusal" : stop, usage: this.usage, model: this.model, id: this.id }
   }
 }
 
@@ -125,7 +127,7 @@ const hasContent = (choice: unknown): boolean => {
 export const chat: Dialect = {
   read: (json) => {
     if (!("choices" in json)) return undefined
-    const shared = { usage: usageOf(json), model: text(json.model) }
+    const shared = { usage: usageOf(json), model: text(json.model), id: text(json.id) }
     const replies = list(json.choices).map((choice): Reply => {
       const message = at(choice, "message") ?? messageOf(choice)
       const stop = isRefusal(message) ? "refusal" : text(at(choice, "finish_reason"))

@@ -73,6 +73,7 @@ interface OpenBlock {
 class EventCollector implements Collector {
   usage: Tokens | undefined
   private model: string | undefined
+  private id: string | undefined
   private readonly counts: Record<string, unknown> = {}
   private readonly blocks: Array<OpenBlock> = []
   private readonly byIndex = new Map<unknown, OpenBlock>()
@@ -87,6 +88,7 @@ class EventCollector implements Collector {
     switch (event.type) {
       case "message_start":
         this.model = text(at(event.message, "model"))
+        this.id = text(at(event.message, "id"))
         return this.count(at(event.message, "usage"))
       case "content_block_start": {
         const start = event.content_block
@@ -105,7 +107,7 @@ class EventCollector implements Collector {
     const parts = this.blocks.map(({ fields, start }) =>
       partOf({ ...start, ...Object.fromEntries(Array.from(fields, ([name, value]) => [name, value.toString()])) })
     )
-    return { parts, stop, usage: this.usage, model: this.model }
+    return { parts, stop, usage: this.usage, model: this.model, id: this.id }
   }
 
   private open(index: number, start: Json): OpenBlock {
@@ -143,7 +145,8 @@ export const messages: Dialect = {
       parts: plain === undefined ? list(json.content).filter(isObject).map(partOf) : [{ _tag: "Text", text: plain }],
       stop: text(json.stop_reason),
       usage: usageOf(json.usage),
-      model: text(json.model)
+      model: text(json.model),
+      id: text(json.id)
     }
   },
   progress: (event) => {

@@ -35,6 +35,8 @@ export interface Reply {
   readonly stop: string | undefined
   readonly usage: Tokens | undefined
   readonly model: string | undefined
+  /** The vendor's id for the reply. */
+  readonly id?: string | undefined
 }
 
 /** What one event says about the progress of its stream. */

@@ -63,7 +63,8 @@ const toReply = (items: ReadonlyArray<Json>, stop: string | undefined, response:
   parts: items.map(partOf),
   stop: items.some(isRefusal) ? "refusal" : stop,
   usage: usageOf(response),
-  model: text(at(response, "model"))
+  model: text(at(response, "model")),
+  id: text(at(response, "id"))
 })
 
 /** The events that add text, each with the kind of item that it belongs to. */

@@ -77,6 +77,7 @@ const whole = (calling: Calling): Effect.Effect<Answered, Failure> =>
     stop: stopOf(result),
     usage: usageOf(result),
     model: result.response?.modelId,
+    id: result.response?.id,
     requestId: result.requestId
   }))
 
@@ -84,9 +85,13 @@ const streamed = (calling: Calling, { attempt, deliver, inputTokens }: Sending):
   const held = new Held()
   const blocks = new Blocks(held)
   let model: string | undefined
+  let id: string | undefined
   return Effect.map(
     stream(calling, (part) => {
-      if (part.type === "response-metadata") model ??= part.modelId
+      if (part.type === "response-metadata") {
+        model ??= part.modelId
+        id ??= part.id
+      }
       const deltas = blocks.push(part)
       const fault = held.faultPast(calling.http!.maxBodyBytes)
       if (fault !== undefined) return Effect.fail(streamFailure(fault, { status: 200 }, calling.classifying))
@@ -98,6 +103,7 @@ const streamed = (calling: Calling, { attempt, deliver, inputTokens }: Sending):
       stop: stopOf(finish),
       usage: usageOf(finish),
       model,
+      id,
       requestId
     })
   )

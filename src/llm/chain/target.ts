@@ -91,7 +91,7 @@ export const makeTarget = <R>(
       ? base
       : repair(base, { ...complaint, cools: complaint.cools && repairs === "Whole" })
 
-  const reserve = meter.add({ provider: name, model, system: backend.system, host: backend.host }, () => {
+  const reserve = meter.add({ provider: name, model, system: backend.system, host: backend.url?.hostname }, () => {
     const request = nextRequest()
     return { inputTokens: estimateInput(request), maxTokens: prepare(request, []).maxTokens }
   })

@@ -120,12 +120,13 @@ export const embedderOf = (
       findPartition: access.findPartition,
       phased: true,
       tokens: () => texts.reduce((sum, text) => sum + tokensIn(text.length), 0),
-      run: (attempt) =>
-        access.withKey(
+      run: (attempt) => {
+        const embedded = access.withKey(
           attempt,
           (key) => embeddingOf(member).embed(texts, { attempt, name, key, secrets: access.secrets, overrides })
         )
-          .pipe(Effect.mapError(hide), Effect.flatMap(checked)),
+        return member.trace(Effect.flatMap(Effect.mapError(embedded, hide), checked), { model: access.model, attempt })
+      },
       correct: (failure, chance) =>
         Effect.map(access.renew(failure, chance), (renewed) =>
           // The size of a batch, and its encoding, were our choice.

@@ -140,6 +140,6 @@ export const makeEmbedder = (
     return {
       name: check.text("name", name),
       model,
-      backend: { system: address.name, host: url.hostname, guarding, credential, embedding, send, reads: () => false }
+      backend: { system: address.name, url, guarding, credential, embedding, send, reads: () => false }
     }
   })

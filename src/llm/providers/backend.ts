@@ -24,6 +24,8 @@ export interface Sample {
   readonly usage: Usage | undefined
   /** The model that the server says answered. */
   readonly model?: string | undefined
+  /** The id in the reply itself, where `requestId` is the one in its headers. */
+  readonly responseId?: string | undefined
   readonly requestId?: string | undefined
 }
 
@@ -93,5 +95,6 @@ export interface Backend {
   readonly reads: (file: Message.File) => boolean
   readonly embedding?: Embedding | undefined
   readonly variable?: ((phase: Phase) => string | undefined) | undefined
-  readonly host?: string | undefined
+  /** Where requests go, if that is known. */
+  readonly url?: URL | undefined
 }

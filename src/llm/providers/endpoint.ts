@@ -104,7 +104,7 @@ export const makeEndpoint = (
 
     const backend: Backend = {
       system: vendor.system?.(url) ?? vendor.name,
-      host: url.hostname,
+      url,
       guarding,
       variable,
       credential: vendor.credential,

@@ -81,12 +81,13 @@ export const stopFailure = (
 
 /** Give it a reply in which `stopFailure` found nothing. */
 export const toSample = (
-  { model, parts, stop }: Wire.Reply,
+  { id, model, parts, stop }: Wire.Reply,
   known: { readonly origin: string; readonly usage: Usage; readonly requestId: string | undefined }
 ): Sample => ({
   parts: toParts(parts, known.origin),
   finishReason: finishReasons[endingOf(stop) as keyof typeof finishReasons],
   usage: known.usage,
   model,
+  responseId: id,
   requestId: known.requestId
 })

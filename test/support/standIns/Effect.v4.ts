@@ -2,6 +2,7 @@ import * as ConfigProvider from "effect/ConfigProvider"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import { dual } from "effect/Function"
+import * as Metric from "effect/Metric"
 import * as Random from "effect/Random"
 
 const lift = (value) => Effect.isEffect(value) ? value : Effect.succeed(value)
@@ -25,6 +26,11 @@ export const iterate = (initial, options) =>
       ? Effect.flatMap(options.body(initial), (next) => iterate(next, options))
       : Effect.succeed(initial)
   )
+
+export const tagMetrics = dual(
+  3,
+  (self, key, value) => Effect.provideService(self, Metric.CurrentMetricAttributes, { [key]: value })
+)
 
 export const tracerWith = (use) => Effect.flatMap(Effect.tracer, use)
 
