@@ -8,7 +8,8 @@ import { anthropic, ask, groq, openai, read, scenario } from "../support/chain.j
 import { seriesWith, traced } from "../support/telemetry.js"
 import { virtually } from "../support/time.js"
 
-const attributesOf = (spans, name) => Object.fromEntries(spans.findLast((span) => span.name.startsWith(name)).attributes)
+const attributesOf = (spans, name) =>
+  Object.fromEntries(spans.findLast((span) => span.name.startsWith(name)).attributes)
 
 it.effect(
   "each request has a span under its call's, which ends however the request does",
@@ -76,11 +77,21 @@ for (const [what, provider, id, more] of [
   it.effect(
     `a span over ${what} has the reply's id and its kinds of tokens, and a stream's the time to its first content`,
     virtually(function*() {
-      const usage = { inputTokens: 100, cachedInputTokens: 30, cacheWriteTokens: 20, outputTokens: 9, reasoningTokens: 4 }
+      const usage = {
+        inputTokens: 100,
+        cachedInputTokens: 30,
+        cacheWriteTokens: 20,
+        outputTokens: 9,
+        reasoningTokens: 4
+      }
       const script = [Fault.status(503), Fault.delay("2 seconds", Fault.reply({ text: "Hello there", usage }))]
       for (const [program, seconds] of [[ask, undefined], [read(), 2]]) {
         const attributes = attributesOf(yield* traced(scenario([provider], script, program)), "chat")
-        expect(attributes).toMatchObject({ "gen_ai.response.id": id, "gen_ai.usage.cache_read.input_tokens": 30, ...more })
+        expect(attributes).toMatchObject({
+          "gen_ai.response.id": id,
+          "gen_ai.usage.cache_read.input_tokens": 30,
+          ...more
+        })
         expect(attributes["gen_ai.response.time_to_first_chunk"]).toBe(seconds)
       }
     })

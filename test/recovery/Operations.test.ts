@@ -1,7 +1,9 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Layer, Schema } from "effect"
-import { DeadLetters, ErrorBudget, Fleet, Operations, Policy, Run, Store } from "effect-resilience"
+import { Duration, Effect, Layer, Redacted, Schema } from "effect"
+import { DeadLetters, ErrorBudget, Fleet, Llm, Operations, Policy, Run, Store } from "effect-resilience"
+import { Fault } from "effect-resilience/testing"
 import * as Records from "../../src/store/records.js"
+import { ask, groq, scenario } from "../support/chain.js"
 import { failure, hang } from "../support/time.js"
 import { letterStates, life, spawn, stored, working } from "./support.js"
 
@@ -145,12 +147,12 @@ describe("the operations", () => {
   it.effect(
     "list approvals and reviews, and take the answers",
     operating(function*({ act, operations, problems }) {
-      const ask = define("ask", () => Run.waitFor("ok?", Schema.Boolean, { details: { amount: 5 } }))
+      const asks = define("ask", () => Run.waitFor("ok?", Schema.Boolean, { details: { amount: 5 } }))
       const pay = define(
         "pay",
         () => Run.step("charge", Schema.String, Effect.fail(failure("Timeout")), { repeatable: false })
       )
-      yield* Effect.all([ask.submit("a", 1), pay.submit("p", 1), worker(ask, pay), Effect.sleep(1000)])
+      yield* Effect.all([asks.submit("a", 1), pay.submit("p", 1), worker(asks, pay), Effect.sleep(1000)])
       yield* Effect.all([act({ _tag: "Signal", runId: "a", name: "ok?", value: "yes" }), Effect.sleep("2 minutes")])
       expect([yield* operations.inbox(), yield* problems]).toMatchObject([{
         approvals: [{ runId: "a", name: "ok?", details: { amount: 5 }, answer: { isYesOrNo: true }, ignored: 1 }],
@@ -159,7 +161,7 @@ describe("the operations", () => {
       yield* act({ _tag: "Signal", runId: "a", name: "ok?", value: true })
       yield* act({ _tag: "Review", runId: "p", step: "charge", happened: true, result: "ch_1", retry: true })
       expect(yield* operations.inbox()).toEqual({ approvals: [], reviews: [], more: false })
-      expect([yield* ask.result("a"), yield* pay.result("p")]).toEqual([true, "ch_1"])
+      expect([yield* asks.result("a"), yield* pay.result("p")]).toEqual([true, "ch_1"])
       expect((yield* operations.history()).map(({ action, by, targets }) => [by, action, ...targets].join())).toEqual([
         "ada,Review,p",
         "ada,Signal,a",
@@ -226,30 +228,49 @@ describe("the operations", () => {
     })
   )
 
+  for (const [fault, reason] of [
+    [failure("QuotaExhausted"), "QuotaExhausted"],
+    [failure("RateLimited", { retryAfter: Duration.minutes(5) }), "RateLimited"],
+    [failure("ServerError"), "CircuitOpen"]
+  ]) {
+    it.effect(
+      `clear a hold for ${reason} in every process, the one that met it too`,
+      operating(function*({ act, operations }) {
+        const calls = []
+        const breaker = reason === "CircuitOpen" && { consecutiveFailures: 1, breakFor: "5 minutes" }
+        const caller = (name, delay) =>
+          spawn(() =>
+            Effect.gen(function*() {
+              const policy = yield* Policy.make({ name: "api", retry: { maxAttempts: 1 }, breaker })
+              const call = Effect.suspend(() => calls.push(name) === 1 ? Effect.fail(fault) : Effect.void)
+              yield* Effect.delay(
+                Effect.forever(Effect.zipRight(Effect.ignore(Policy.protect(call, policy)), Effect.sleep("5 seconds"))),
+                delay
+              )
+            }).pipe(Effect.provide(Fleet.layer()))
+          )
+        yield* Effect.all([caller("first", 0), caller("second", 2000), Effect.sleep("18 seconds")])
+        expect([calls, yield* operations.holds]).toMatchObject([["first"], [{ provider: "api", reason }]])
+        yield* Effect.all([act({ _tag: "ClearHolds", providers: ["api"] }), Effect.sleep("5 seconds")])
+        expect([calls, yield* operations.holds]).toEqual([["first", "first", "second"], []])
+      })
+    )
+  }
+
   it.effect(
-    "clear a hold in every process, the one that met it too",
+    "clear one key's hold on a model, and leave another key's",
     operating(function*({ act, operations }) {
-      const calls = []
-      const caller = (name, delay) =>
-        spawn(() =>
-          Effect.gen(function*() {
-            const policy = yield* Policy.make({ name: "api", retry: { maxAttempts: 1 } })
-            const call = Effect.suspend(() =>
-              calls.push(name) === 1 ? Effect.fail(failure("QuotaExhausted")) : Effect.void
-            )
-            yield* Effect.delay(
-              Effect.forever(Effect.zipRight(Effect.ignore(Policy.protect(call, policy)), Effect.sleep("5 seconds"))),
-              delay
-            )
-          }).pipe(Effect.provide(Fleet.layer()))
-        )
-      yield* Effect.all([caller("first", 0), caller("second", 2000), Effect.sleep("18 seconds")])
-      expect([calls, yield* operations.holds]).toMatchObject([
-        ["first"],
-        [{ provider: "api", reason: "QuotaExhausted" }]
-      ])
-      yield* Effect.all([act({ _tag: "ClearHolds", providers: ["api"] }), Effect.sleep("5 seconds")])
-      expect([calls, yield* operations.holds]).toEqual([["first", "first", "second"], []])
+      const provider = groq({ apiKey: ({ tenant }) => Redacted.make(`key-${tenant}`), hold: { quota: "1 hour" } })
+      const as = (tenant) => Effect.isSuccess(Llm.withOptions(ask, { tenant }))
+      const program = Effect.gen(function*() {
+        yield* Effect.all([as("a"), Effect.sleep(1000)])
+        const [{ provider }] = yield* operations.holds
+        yield* Effect.all([as("b"), Effect.sleep(1000)])
+        yield* Effect.all([act({ _tag: "ClearHolds", providers: [provider] }), Effect.sleep(1000)])
+        return yield* Effect.all([as("a"), as("b")])
+      })
+      const script = [Fault.error("QuotaExhausted"), Fault.error("QuotaExhausted"), Fault.ok]
+      expect((yield* Effect.provide(scenario([provider], script, program), Fleet.layer())).value).toEqual([true, false])
     })
   )
 

@@ -10,7 +10,9 @@ import { stored } from "./support.js"
 const observe = (tag, effect) =>
   Effect.gen(function*() {
     const spans = yield* traced(Effect.tagMetrics(effect, "test", tag))
-    const metrics = (yield* seriesWith("test", tag)).map(({ labels: { test: _, unit: __, ...labels }, name, state }) => [
+    const metrics = (yield* seriesWith("test", tag)).map((
+      { labels: { test: _, unit: __, ...labels }, name, state }
+    ) => [
       [name, ...Object.keys(labels).sort().map((key) => labels[key])].join(" "),
       state.sum === undefined ? state.value ?? state.count : [state.count, state.sum]
     ])

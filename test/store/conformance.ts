@@ -127,6 +127,27 @@ export const conformance = (
         }
       }))
 
+    test("gives each of many changes and reads at once its own answer", (a, b) =>
+      Effect.gen(function*() {
+        const value = FastCheck.constantFrom(undefined, "x", "y\\\",{}")
+        const shape = FastCheck.record({ expected: value, value, owner: FastCheck.constantFrom(undefined, "a", "b") })
+        const model = new Map<string, string | undefined>()
+        yield* create(a, "run", "a", "owners")
+        for (const round of FastCheck.sample(FastCheck.array(shape, { minLength: 30 }), { seed: 1, numRuns: 4 })) {
+          const changes = round.map(({ owner, ...change }, i) => ({
+            ...change,
+            space: "space",
+            key: `k${i}`,
+            guard: owner === undefined ? undefined : { space: "owners", key: "run", value: owner }
+          }))
+          const holds = changes.map(({ expected, guard, key }) => model.get(key) === expected && guard?.value !== "b")
+          changes.forEach(({ key, value }, i) => holds[i] && model.set(key, value))
+          expect(yield* Effect.forEach(changes, a.swap, { concurrency: "unbounded" })).toEqual(holds)
+          expect(yield* Effect.forEach(changes, (each) => read(b, each), { concurrency: "unbounded" }))
+            .toEqual(changes.map(({ key }) => model.get(key)))
+        }
+      }))
+
     test("refuses an address that is not a safe name", (a) =>
       Effect.gen(function*() {
         for (const bad of ["", "../up", "Upper", "a\0", "a\n", "a".repeat(129)]) {

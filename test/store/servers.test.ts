@@ -1,7 +1,7 @@
 import { PgClient } from "@effect/sql-pg"
 import { afterAll, beforeAll, expect, it } from "@effect/vitest"
 import { Effect, Exit, Fiber, Layer, Option, Redacted, Schema, Scope } from "effect"
-import { DeadLetters, Fleet, Llm, Policy, Run, Store } from "effect-resilience"
+import { DeadLetters, Fleet, Llm, Operations, Policy, Run, Store } from "effect-resilience"
 import { PostgresStore } from "effect-resilience/postgres"
 import { RedisStore } from "effect-resilience/redis"
 import { ScriptedProvider } from "effect-resilience/testing"
@@ -123,7 +123,47 @@ for (const [name, suite, launch, connect] of backEnds) {
         expect(Option.getOrThrow(yield* DeadLetters.get(id)).state).toBe("Due")
       }).pipe(Effect.provide(connect(server.url, "cli"))))
 
+    it.live("fails a gate on a mistyped namespace, and creates nothing there", () =>
+      Effect.gen(function*() {
+        for (const command of [["budget", "check"], ["status"]]) {
+          expect(cli([...command, "--store", server.url, "--namespace", "typo"])).toMatchObject({
+            status: 2,
+            stderr: expect.stringContaining("There is no store")
+          })
+        }
+        if (name !== "PostgreSQL") return
+        expect(yield* (yield* PgClient.PgClient)`SELECT to_regclass('typo') AS made`).toEqual([{ made: null }])
+      }).pipe(Effect.provide(fresh())))
+
     if (name === "PostgreSQL") {
+      it.live("counts and pages by labels as reading every record does", () =>
+        Effect.gen(function*() {
+          const store = yield* Store.Store
+          const tasks = ["a", "b \"%,{é"].map((name) =>
+            Run.define({ name, input: Schema.Number }, (n) => n % 3 ? Effect.void : failure("Auth"))
+          )
+          yield* Effect.forEach(Array(30).keys(), (n) => Effect.ignore(tasks[n % 2].execute(`r${n}`, n)), {
+            concurrency: 8
+          })
+          yield* store.swap({ space: "runs", key: "damaged", expected: undefined, value: "{\"format\":1" })
+          const views = (over) =>
+            Effect.gen(function*() {
+              const operations = yield* Operations.Operations
+              const first = yield* operations.runs({ limit: 7 })
+              return [
+                (yield* operations.status).tasks,
+                first,
+                yield* operations.runs({ limit: 50, after: first.next }),
+                yield* operations.runs({ state: "Failed", task: tasks[1].name }),
+                yield* operations.letters({ limit: 3 }),
+                yield* operations.groups()
+              ]
+            }).pipe(Effect.provide(Layer.provide(Layer.fresh(Operations.layer), Layer.succeed(Store.Store, over))))
+          const indexed = yield* views(store)
+          expect(indexed).toEqual(yield* views({ ...store, labels: undefined }))
+          expect(indexed.slice(1, 5).map(({ items }) => items.length)).toEqual([7, 24, 5, 3])
+        }).pipe(Effect.provide(fresh()), quiet))
+
       it.live("keeps a checkpoint when its caller's transaction rolls back", () =>
         Effect.gen(function*() {
           const sql = yield* PgClient.PgClient

@@ -36,6 +36,10 @@ export class GuardRequest implements Request {
     return this.state.partition.id
   }
 
+  get guards(): ReadonlyArray<Guard> {
+    return this.state.partition.guards
+  }
+
   get tokens(): number {
     return this.state.tokens
   }

@@ -23,6 +23,8 @@ export interface Guard {
   watch?(wake: () => void): Cancel
   /** What is wrong with the target, if this guard knows of anything. */
   condition?(now: number): Condition | undefined
+  /** Hears that a person, or another process, has ended a break or a cooldown. The next request should be let through. */
+  lift?(what: "Break" | "Cooldown", now: number): void
 }
 
 /** A permit for one request. */
@@ -48,6 +50,8 @@ export interface Request {
   readonly tenant: string | undefined
   /** Stands for the key and the model that the request uses. */
   readonly partition: string | undefined
+  /** The target's own guards for that key and model. */
+  readonly guards: ReadonlyArray<Guard>
   /** The tokens that the request is expected to use. */
   readonly tokens: number
   readonly attemptsMade: number

@@ -33,6 +33,10 @@ export class AccountGuard implements Guard {
     return this.permit
   }
 
+  lift(what: "Break" | "Cooldown", now: number): void {
+    if (what === "Cooldown") this.refusal &&= { ...this.refusal, until: now }
+  }
+
   condition(): Condition | undefined {
     return this.refusal && { state: "Rejected", reason: this.refusal.reason, until: this.refusal.until }
   }

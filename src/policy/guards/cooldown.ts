@@ -145,6 +145,10 @@ export class CooldownGuard implements Guard {
       : { state: reason === "RateLimited" ? "Throttled" : "Down", reason, until }
   }
 
+  lift(what: "Break" | "Cooldown"): void {
+    if (what === "Cooldown") this.clear()
+  }
+
   /** Starts a hold, or extends the one that is running. */
   hear(hold: Hold | undefined): void {
     if (hold === undefined) return

@@ -26,6 +26,9 @@ const maxBreakMillis = 60 * 60 * 1000
 
 const maxUnpublished = 10_000
 
+/** A notice that goes this near its end was removed by a process whose clock is ahead. */
+const skewMillis = 2000
+
 /** Whether news ends a notice. */
 export const ends = (news: News | undefined, { reason }: Notice): boolean =>
   news === (reason === "CircuitOpen" ? "BreakerClosed" : "CooldownOver")
@@ -35,6 +38,8 @@ export class FleetGuard implements Guard {
   readonly outbox = new Map<string, News>()
   /** The key and model that each provider last throttled. A breaker that this opens is news about them alone. */
   private readonly throttled = new Map<string, string | undefined>()
+  /** The guards that have met a failure here, with their subjects. They may hold calls back by what they learned. */
+  private readonly failed = new Map<ReadonlyArray<Guard>, { readonly whole: string; readonly own: string }>()
   private heard = new Map<string, Heard>()
   private readonly timers: Timers
   private readonly onNews: () => void
@@ -58,6 +63,9 @@ export class FleetGuard implements Guard {
       const cooldowns = known?.cooldowns ?? new Map<number | undefined, CooldownGuard>()
       if (!isSame) { for (const [quotaMillis, cooldown] of cooldowns) cooldown.hear(capped(hold, quotaMillis)) }
       this.heard.set(provider, isSame ? known : { notice, hold, cooldowns })
+    }
+    for (const [subject, { hold }] of before) {
+      if (!this.heard.has(subject) && !this.outbox.has(subject)) this.onRemoved(subject, hold)
     }
   }
 
@@ -88,6 +96,10 @@ export class FleetGuard implements Guard {
         if (outcome._tag === "Succeeded") {
           for (const { hold, notice } of held) if (now < hold.until) this.publish(notice.provider, "CooldownOver")
         }
+        if (outcome._tag === "Failed") {
+          const subjects = { whole: request.name, own: subjectOf(request.name, request.partition) }
+          keepRecent(this.failed, request.guards, subjects, maxUnpublished)
+        }
         if (outcome._tag === "Failed" && outcome.failure.reason === "RateLimited") {
           keepRecent(this.throttled, request.name, request.partition, maxUnpublished)
         }
@@ -110,6 +122,17 @@ export class FleetGuard implements Guard {
     if (delay === undefined) return
     const until = this.timers.wallNow() + Math.min(maxBreakMillis, Duration.toMillis(delay))
     this.publish(provider, { provider, until, reason: "CircuitOpen", ...cause && { cause } })
+  }
+
+  /** A notice that was taken out of the store early also ends what the guards here learned for themselves. */
+  private onRemoved(subject: string, { reason, until }: Hold): void {
+    const now = this.timers.now()
+    if (until - now <= skewMillis) return
+    const what = reason === "CircuitOpen" ? "Break" : "Cooldown"
+    for (const [guards, { own, whole }] of this.failed) {
+      if (own !== subject && (what === "Cooldown" || whole !== subject)) continue
+      for (const guard of guards) guard.lift?.(what, now)
+    }
   }
 
   /** What is known of the request's provider as a whole, and of its key and model. */

@@ -62,10 +62,10 @@ const runProblems = (rows: ReadonlyArray<RunRow>, now: number): Array<Problem> =
 
 const groupProblem = ({ failure, fingerprint, firstAt, parked, task }: LetterGroup): Problem => {
   const isReview = asksForReview(failure.reason)
-  const subject = isReview
-    ? `${count(parked, "run")}${ofTask(task)} ${parked === 1 ? "waits" : "wait"} for a review.`
-    : `${count(parked, "dead letter")}${ofTask(task)} ${parked === 1 ? "is" : "are"} parked.`
-  const message = `${subject} ${failure.message.slice(0, 300)}`
+  const [isOne, step] = [parked === 1, failure.step === undefined ? "" : ` of the step ${quoted(failure.step)}`]
+  const message = isReview
+    ? `${count(parked, "run")}${ofTask(task)} ${isOne ? "waits" : "wait"} for a review${step}.`
+    : `${count(parked, "dead letter")}${ofTask(task)} ${isOne ? "is" : "are"} parked. ${failure.message.slice(0, 300)}`
   return { kind: isReview ? "Review" : "Parked", message, since: firstAt || undefined, task, group: fingerprint }
 }
 

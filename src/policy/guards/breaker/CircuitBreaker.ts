@@ -121,6 +121,13 @@ export class CircuitBreaker implements Guard {
     return { state: reason === "RateLimited" ? "Throttled" : "Down", reason, until: this.circuit.until }
   }
 
+  /** The next request is a probe. A breaker that was tripped by hand stays open until it is reset. */
+  lift(what: "Break" | "Cooldown", now: number): void {
+    if (what !== "Break" || this.circuit._tag === "Closed" || this.cause === undefined) return
+    this.circuit = { ...this.circuit, until: Math.min(this.circuit.until, now) }
+    this.notify()
+  }
+
   /** Sets the state by hand, which voids every ticket. */
   force(circuit: Circuit.Circuit, now: number): BreakerChanged {
     this.outage = this.lastFailure = undefined
@@ -273,6 +280,7 @@ export const breakerFor = (breaker: CircuitBreaker, counts: (failure: Failure) =
     },
     onGiveUp: (now) => breaker.onGiveUp(now),
     watch: (wake) => breaker.watch(wake),
-    condition: () => applies() ? breaker.condition() : undefined
+    condition: () => applies() ? breaker.condition() : undefined,
+    lift: (what, now) => breaker.lift(what, now)
   }
 }
