@@ -5,6 +5,7 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  realpathSync,
   rmSync,
   statSync,
   writeFileSync
@@ -66,7 +67,7 @@ const packageOf = (path: string): string => path.split("/", path.startsWith("@")
 const load = async (path: string): Promise<object> => {
   try {
     const file = createRequire(resolve("v4/package.json")).resolve(path)
-    return file.startsWith(resolve("v4")) ? await import(pathToFileURL(file).href) : {}
+    return file.startsWith(realpathSync("v4/node_modules")) ? await import(pathToFileURL(file).href) : {}
   } catch {
     return {}
   }
@@ -98,9 +99,9 @@ export const generate = async (): Promise<ReadonlyArray<string>> => {
     return printer.printFile(ts.transform(source, steps).transformed[0]!)
   }
 
-  const files = [...filesIn("src"), ...filesIn("test"), ...filesIn("docs"), "bench/overhead.ts", "LICENSE", "README.md"]
+  const files = [...filesIn("src"), ...filesIn("test"), "bench/overhead.ts"]
     .filter((file) => !effect3Only.test(file) && !existsSync(`${file.replace(/\.ts$/, "")}.v4.ts`))
-  for (const folder of ["src", "test", "bench", "scripts", "examples", "docs"]) {
+  for (const folder of ["src", "test", "bench", "scripts", "examples"]) {
     rmSync(`${generated}/${folder}`, { recursive: true, force: true })
   }
   for (const file of files) {

@@ -1,6 +1,6 @@
 /** Generates the Effect 4 tree, and then checks, tests, measures or packs it. Further arguments go to the last step. */
 import { spawnSync } from "node:child_process"
-import { existsSync, readFileSync, rmSync } from "node:fs"
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { resolve } from "node:path"
 import { parseArgs } from "node:util"
 import { generate, generated } from "./generate.js"
@@ -21,8 +21,16 @@ const build = (): void => {
 
 const pack = (args: Array<string>): void => {
   const { values } = parseArgs({ args, options: { "pack-destination": { type: "string", default: "." } } })
+  const destination = resolve(process.env.INIT_CWD ?? ".", values["pack-destination"])
+  mkdirSync(destination, { recursive: true })
   build()
-  run(generated, "npm", "pack", "--loglevel", "warn", "--pack-destination", resolve(values["pack-destination"]))
+  // The manual and its examples go in as they are, so that their links work.
+  for (const path of ["docs", "examples", "LICENSE"]) {
+    rmSync(`${generated}/${path}`, { recursive: true, force: true })
+    cpSync(path, `${generated}/${path}`, { recursive: true })
+  }
+  writeFileSync(`${generated}/README.md`, readFileSync("v4/README.md", "utf8").replaceAll("](../", "]("))
+  run(generated, "npm", "pack", "--loglevel", "warn", "--pack-destination", destination)
 }
 
 const commands: Readonly<Record<string, (args: Array<string>) => void>> = {

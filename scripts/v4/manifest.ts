@@ -15,6 +15,7 @@ export const manifestOf = (imported: ReadonlySet<string>, wasGenerated: (file: s
   const { dependencies, description, engines, exports, files, keywords, license, type, version, ...first } = read(
     "package.json"
   )
+  const tools = read("v4/package.json").devDependencies
   const used = <A>(table: Table<A>): Table<A> => filter(table, (name) => imported.has(name))
   return {
     name: packageName,
@@ -30,8 +31,14 @@ export const manifestOf = (imported: ReadonlySet<string>, wasGenerated: (file: s
     ),
     files,
     dependencies: used(dependencies),
-    peerDependencies: { ...used(first.peerDependencies), effect: `^${read("v4/package.json").devDependencies.effect}` },
-    peerDependenciesMeta: used(first.peerDependenciesMeta),
+    optionalDependencies: used(first.optionalDependencies),
+    // No source imports the driver, but the PostgreSQL store is given its client.
+    peerDependencies: {
+      ...used(first.peerDependencies),
+      "@effect/sql-pg": `^${tools["@effect/sql-pg"]}`,
+      effect: `^${tools.effect}`
+    },
+    peerDependenciesMeta: { ...used(first.peerDependenciesMeta), "@effect/sql-pg": { optional: true } },
     engines
   }
 }
