@@ -15,6 +15,7 @@ import { posix, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import ts from "typescript"
 import { renameAssertions } from "./assertions.js"
+import { cached, hashOf } from "./cache.js"
 import { manifestOf, packageName } from "./manifest.js"
 import { isEffect, rewriteMembers } from "./members.js"
 import { renameResults } from "./results.js"
@@ -73,31 +74,46 @@ const load = async (path: string): Promise<object> => {
   }
 }
 
+/** A value of Effect 4 that a file reads. */
+interface Use {
+  readonly path: string
+  readonly member: string
+  readonly at: string
+}
+
+interface Translation {
+  readonly text: string
+  readonly imports: ReadonlyArray<string>
+  readonly uses: ReadonlyArray<Use>
+}
+
+const translate = (file: string, standIns: ReadonlyMap<string, string>): Translation => {
+  const source = parse(file)
+  const kind = file.startsWith("src/") ? "source" : "test"
+  const uses: Array<Use> = []
+  const members = rewriteMembers({
+    standIn: (module, member) => {
+      const found = standIns.get(`${module}.${member}`)
+      return found && `./${posix.relative(posix.dirname(file), found)}`.replace(/^\.\/\.\./, "..")
+    },
+    onValue: (path, member, node) => {
+      const at = `${file}:${source.getLineAndCharacterOfPosition(Math.max(0, node.end)).line + 1}`
+      if (isEffect(path)) uses.push({ path, member, at })
+    }
+  })
+  const forEffect4 = [renameResults(kind), ...kind === "test" ? [renameAssertions] : [], members]
+  const steps = [...isHandWritten(file) ? [] : forEffect4, renamePackage]
+  const text = ts.createPrinter().printFile(ts.transform(source, steps).transformed[0]!)
+  return { text, uses, imports: ts.preProcessFile(text).importedFiles.map(({ fileName }) => fileName) }
+}
+
 /** Returns a sentence for each use of a value that Effect 4 does not have. */
 export const generate = async (): Promise<ReadonlyArray<string>> => {
   const forSource = new Map(standInsIn("src/runtime/standIns"))
   const forTests = new Map([...forSource, ...standInsIn("test/support/standIns")])
-  const values: Array<{ readonly path: string; readonly member: string; readonly at: string }> = []
+  const rules = hashOf([ts.version, [...forTests], filesIn("scripts/v4").map((file) => readFileSync(file, "utf8"))])
+  const values: Array<Use> = []
   const packages = new Set<string>()
-  const printer = ts.createPrinter()
-
-  const translate = (file: string): string => {
-    const source = parse(file)
-    const kind = file.startsWith("src/") ? "source" : "test"
-    const members = rewriteMembers({
-      standIn: (module, member) => {
-        const found = (kind === "source" ? forSource : forTests).get(`${module}.${member}`)
-        return found && `./${posix.relative(posix.dirname(file), found)}`.replace(/^\.\/\.\./, "..")
-      },
-      onValue: (path, member, node) => {
-        const at = `${file}:${source.getLineAndCharacterOfPosition(Math.max(0, node.end)).line + 1}`
-        if (isEffect(path)) values.push({ path, member, at })
-      }
-    })
-    const forEffect4 = [renameResults(kind), ...kind === "test" ? [renameAssertions] : [], members]
-    const steps = [...isHandWritten(file) ? [] : forEffect4, renamePackage]
-    return printer.printFile(ts.transform(source, steps).transformed[0]!)
-  }
 
   const files = [...filesIn("src"), ...filesIn("test"), "bench/overhead.ts"]
     .filter((file) => !effect3Only.test(file) && !existsSync(`${file.replace(/\.ts$/, "")}.v4.ts`))
@@ -111,9 +127,13 @@ export const generate = async (): Promise<ReadonlyArray<string>> => {
       copyFileSync(file, target)
       continue
     }
-    const text = translate(file)
+    const { imports, text, uses } = cached(
+      [rules, file, readFileSync(file, "utf8")],
+      () => translate(file, file.startsWith("src/") ? forSource : forTests)
+    )
+    values.push(...uses)
     writeFileSync(target, text)
-    for (const { fileName } of ts.preProcessFile(text).importedFiles) {
+    for (const fileName of imports) {
       if (fileName.startsWith(".")) {
         // A test or the benchmark may use a script, which is then generated too.
         const used = posix.join(posix.dirname(file), fileName).replace(/\.js$/, ".ts")

@@ -47,6 +47,12 @@ const [name = "", ...args] = process.argv.slice(2)
 const command = commands[name]
 if (command === undefined) throw new RangeError(`Give one of ${Object.keys(commands).join(", ")}`)
 
+process.on("exit", (status) => {
+  if (status !== 0) {
+    console.error(`${generated} is made from the source. See "Write for both majors" in docs/effect-4.md.`)
+  }
+})
+
 const read = (file: string) => existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {}
 const tools = Object.entries(read("v4/package.json").devDependencies)
 if (tools.some(([tool, version]) => read(`v4/node_modules/${tool}/package.json`).version !== version)) {
@@ -58,7 +64,7 @@ const problems = (await generate()).filter((problem) =>
   name === "check" || name === "test" || problem.startsWith("src/")
 )
 if (problems.length > 0) {
-  console.error([...problems, "docs/effect-4.md says how to write these for both majors."].join("\n"))
+  console.error(problems.join("\n"))
   process.exitCode = 1
 }
 if (problems.length === 0 || name !== "pack") command(args)

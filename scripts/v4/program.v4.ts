@@ -1,6 +1,6 @@
 /** A user's program on Effect 4, which is compiled against the installed tarball. It waits an hour on TestClock. */
 import { Effect, Fiber, Layer, Redacted, References, Schedule, Schema, Stream } from "effect"
-import { Agent, Anthropic, Deadline, Groq, Llm, Policy, Run, Spend, Store } from "effect-resilience-v4"
+import { Agent, Anthropic, Deadline, Groq, Llm, Policy, Run, Spend, type Store } from "effect-resilience-v4"
 import { Fault, ScriptedClient } from "effect-resilience-v4/testing"
 import { TestClock } from "effect/testing"
 
