@@ -8,15 +8,17 @@ import { repository } from "./major.js"
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url))
 
-/** Bundles a program of `programs/`, so that a hundred starts take seconds. */
-export const program = (name, external = []) => {
-  const outfile = path(`../../node_modules/.cache/programs/${basename(name, ".ts")}-${process.pid}.mjs`)
+let bundles = 0
+
+/** Bundles a program of `programs/`, so that a hundred starts take seconds. `tree` holds the `test` folder to use. */
+export const program = (name, external = [], tree = "../../") => {
+  const outfile = path(`../../node_modules/.cache/programs/${basename(name, ".ts")}-${process.pid}-${bundles++}.mjs`)
   mkdirSync(path("../../node_modules/.cache/programs"), { recursive: true })
   const banner = {
     js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);"
   }
   buildSync({
-    entryPoints: [path(`programs/${name}`)],
+    entryPoints: [path(`${tree}test/support/programs/${name}`)],
     outfile,
     bundle: true,
     platform: "node",
