@@ -96,7 +96,7 @@ export interface Variant {
 
 const worldOf = ({ pace, refusalMillis, seed }: Variant) => {
   const random = Random.make(seed)
-  const chance = (): number => Effect.runSync(random.next)
+  const chance = (): number => Effect.runSync(Effect.withRandom(Random.next, random))
   const around = (millis: number) => (): number => Math.round(millis * pace * (0.8 + 0.4 * chance()))
   const refusal = (status: number, retryAfter?: number): Fault.Fault =>
     Fault.delay(refusalMillis, Fault.status(status, { retryAfter }))

@@ -11,7 +11,8 @@ const isExpected = (node: ts.Node): boolean =>
   ts.findAncestor(
     node,
     (parent) =>
-      ts.isCallExpression(parent) && isAccess(parent.expression, /^to[A-Z]/) && node.pos >= parent.arguments.pos
+      ts.isCallExpression(parent) && isAccess(parent.expression, /^(?:to[A-Z]|catchTag$)/) &&
+      node.pos >= parent.arguments.pos
   ) !== undefined
 
 export const renameAssertions: ts.TransformerFactory<ts.SourceFile> = (context) => (file) => {

@@ -33,6 +33,7 @@ export const renamedMembers: Readonly<Record<string, Readonly<Record<string, str
     isDie: "hasDies",
     isFailure: "hasFails",
     isInterrupted: "hasInterrupts",
+    isUnknownException: "isUnknownError",
     originalError: "Function:identity",
     parallel: "combine",
     sequential: "combine",
@@ -122,7 +123,7 @@ export const resultWords: ReadonlyMap<string, string> = new Map([
   ["onRight", "onSuccess"]
 ])
 
-/** The tags of errors, where a test expects one. */
+/** The tags of errors, where a test expects or catches one. */
 export const renamedTags: ReadonlyMap<string, string> = new Map([
   ["RequestError", "HttpClientError"],
   ["ResponseError", "HttpClientError"],

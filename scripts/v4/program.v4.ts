@@ -36,13 +36,13 @@ const ask = Effect.all([Llm.generateText({ prompt: "Hi", maxTokens: 100 }), Spen
 )
 
 const main = Effect.gen(function*() {
-  const client = yield* ScriptedClient.make({ anthropic: [Fault.silence], groq: [Fault.ok] })
+  const client = ScriptedClient.layer({ anthropic: [Fault.silence], groq: [Fault.ok] })
   const apiKey = Redacted.make("key")
   const chain = Llm.fallback(
     [Anthropic.layer({ model: "claude-sonnet-4-5", apiKey }), Groq.layer({ model: "openai/gpt-oss-120b", apiKey })],
     { timeout: "1 hour", deadline: "3 hours", patience: "2 hours", retry: false }
   )
-  const fiber = yield* Effect.forkChild(Effect.provide(ask, Layer.provide(chain, client.layer)))
+  const fiber = yield* Effect.forkChild(Effect.provide(ask, Layer.provide(chain, client)))
   yield* TestClock.adjust("59 minutes")
   const early = fiber.pollUnsafe() === undefined ? "waiting" : "ended"
   yield* TestClock.adjust("1 minute")

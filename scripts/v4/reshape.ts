@@ -64,6 +64,7 @@ export const reshapedCalls: Readonly<Record<string, readonly [lists: number, Res
     const [key, value] = ["key", "value"].map((name) => fieldOf(first!.arguments[0], name))
     return key && value && call(refer("Record"), [key, value])
   }],
+  "Schema.TemplateLiteral": [1, takesArray("TemplateLiteral")],
   "Schema.Tuple": [1, takesArray("Tuple")],
   "Schema.Union": [1, takesArray("Union")]
 }

@@ -77,3 +77,6 @@ export const starter: Effect.Effect<<A, E>(effect: Effect.Effect<A, E>) => Runni
 
 /** The fiber's services. */
 export const contextOf = (fiber: RunningFiber): Context.Context<never> => fiber.currentContext
+
+/** The fiber, for reading its clock, locals and metric tags after it has ended. */
+export const lasting = (fiber: RunningFiber): RunningFiber => fiber

@@ -5,7 +5,7 @@ import type * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
 import type * as Latch from "effect/Latch"
 import type { Scheduler } from "effect/Scheduler"
-import { later } from "./later.js"
+import { nextTask } from "./later.js"
 import { async } from "./standIns/Effect.js"
 
 export type RunningFiber<A = unknown, E = unknown> = Fiber.Fiber<A, E>
@@ -44,7 +44,7 @@ export const startNow = <A, E>(parent: RunningFiber, effect: Effect.Effect<A, E>
 
 /** Makes a daemon like `startNow`, which starts in a later task. */
 export const startLater = <A, E, R>(parent: RunningFiber, effect: Effect.Effect<A, E, R>): RunningFiber<A, E> =>
-  startNow(parent, Effect.andThen(async<void>((resume) => later(parent, () => resume(Effect.void))), effect as never))
+  startNow(parent, Effect.andThen(nextTask, effect as Effect.Effect<A, E>))
 
 /**
  * Starts an interruptible daemon, and gives it to `onFork` before it runs and then to `next`. It starts at once,
@@ -81,3 +81,7 @@ export const starter: Effect.Effect<<A, E>(effect: Effect.Effect<A, E>) => Runni
 
 /** The fiber's services. */
 export const contextOf = (fiber: RunningFiber): Context.Context<never> => fiber.context
+
+/** The fiber, for reading its clock, locals and metric tags after it has ended. Effect empties an ended one's Context. */
+export const lasting = (fiber: RunningFiber): RunningFiber =>
+  Object.assign(Object.create(fiber), { context: fiber.context, cache: fiber.cache })

@@ -1,4 +1,5 @@
 /** Runs a task soon after the running code. Effect's own scheduler waits for a turn of the event loop, which is slow. */
+import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as Scheduler from "effect/Scheduler"
 
@@ -9,14 +10,27 @@ const standard = new Scheduler.MixedScheduler()
 const settled = Promise.resolve()
 let batches = 0
 
+const mayHurry = (): boolean => ++batches % batchesPerTurn !== 0
+
 const microtasks = new Scheduler.MixedScheduler("async", (run) => {
-  if (++batches % batchesPerTurn === 0) return standard.setImmediate(run)
+  if (!mayHurry()) return standard.setImmediate(run)
   void settled.then(run)
   return () => {}
 }).makeDispatcher()
 
-/** TestClock, the simulator and `runSync` have schedulers of their own, which must see every task. */
 export const later = (fiber: Fiber.Fiber<unknown, unknown>, task: () => void): void => {
-  const isStandard = Reflect.get(fiber.cache.scheduler, "setImmediate") === standard.setImmediate
-  ;(isStandard ? microtasks : fiber.currentDispatcher).scheduleTask(task, 0)
+  const { scheduler } = fiber.cache
+  // `runSync` flushes its own fiber's dispatcher, and no other.
+  if (scheduler.executionMode === "sync") return fiber.currentDispatcher.scheduleTask(task, 0)
+  if (Reflect.get(scheduler, "setImmediate") === standard.setImmediate) return microtasks.scheduleTask(task, 0)
+  // TestClock and the simulator have schedulers of their own, which must see every task. TestClock gives fibers only a
+  // turn or two before it moves the time, so their tasks are hurried too.
+  const dispatcher = scheduler.makeDispatcher()
+  dispatcher.scheduleTask(task, 0)
+  if (mayHurry()) void settled.then(() => dispatcher.flush())
 }
+
+/** Goes on in such a task. */
+export const nextTask: Effect.Effect<void> = Effect.withFiber((fiber) =>
+  Effect.callback((resume) => later(fiber, () => resume(Effect.void)))
+)

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Duration, Effect, Either, Layer, Random, Schema, Stream } from "effect"
+import { Duration, Effect, Either, Fiber, Layer, Random, Schema, Stream } from "effect"
 import { Fallback, Llm, Policy, Pool, Provider, Run, Spend } from "effect-resilience"
 import { Fault } from "effect-resilience/testing"
 import { life, spawn, stored, unavailable } from "../recovery/support.js"
@@ -184,7 +184,7 @@ describe("Spend.limit", () => {
         yield* Effect.sleep(1)
         const late = yield* Effect.flip(Llm.withOptions(ask, { deadline: "5 seconds" }))
         yield* Effect.timeoutOption(ask, "1 second")
-        yield* first
+        yield* Fiber.join(first)
         return [late.reason, yield* left]
       })
       const { requests, value } = yield* scenario(
@@ -326,7 +326,7 @@ describe("Spend.allowance", () => {
       expect([a + b, other, (yield* requests).length]).toEqual([10, 10, 20])
       const error = yield* Effect.flip(provide(allowed("acme", 10_500)(ask)))
       expect(error).toMatchObject(refusal)
-      yield* Effect.sleep(Duration.subtract(error.retryAfter, 1))
+      yield* Effect.sleep(Duration.toMillis(error.retryAfter) - 1)
       expect(yield* allowed("acme", 10_500)(left)).toBe(400)
       yield* Effect.sleep(1)
       expect(yield* allowed("acme", 10_500)(left)).toBe(10_500)

@@ -218,8 +218,16 @@ describe("a search", () => {
   }
 
   it.effect("makes up good replies for schemas that decode a string, in both dialects", () => {
-    const { BigDecimal, BigInt, Date, DateTimeUtc, NumberFromString, URL, UUID } = Schema
-    const schema = Schema.Struct({ BigDecimal, BigInt, Date, DateTimeUtc, NumberFromString, URL, UUID })
+    const { BigDecimal, BigInt, Date, URL } = Schema
+    const schema = Schema.Struct({
+      BigDecimal,
+      BigInt,
+      Date,
+      URL,
+      at: Schema.DateTimeUtc,
+      size: Schema.NumberFromString,
+      id: Schema.UUID
+    })
     const askOf = (provider) => Effect.provide(Llm.generateObject({ prompt: "Hi", schema }), Llm.fallback([provider]))
     return Simulation.assert(Effect.all([askOf(groq()), askOf(anthropic())]), { runs: 1, faults: [] })
   })

@@ -71,8 +71,9 @@ const talk = Effect.fnUntraced(function*(steps) {
     const toolCalls = calls.map(({ id, q }, n) => ({ id, name: "look", input: { q: q + n } }))
     const good = Fault.reply({ reasoning, text: calls.length > 0 || isSilent ? text : `Well ${text}`, toolCalls })
     const request = { system: "Be brief", messages, tools, ...options }
-    const result =
-      yield* (streams ? Effect.flatten(Stream.runLast(Llm.streamText(request))) : Llm.generateText(request)).pipe(
+    const result = yield* (streams
+      ? Effect.map(Stream.runLast(Llm.streamText(request)), ({ value }) => value)
+      : Llm.generateText(request)).pipe(
         Effect.provide(Layer.provide(Llm.fallback([providers[name]]), ScriptedClient.layer(bad ? [bad, good] : [good])))
       )
     expect(result.attempts.filter(({ status }) => status === 400).map(({ message }) => message)).toEqual([])
@@ -82,7 +83,9 @@ const talk = Effect.fnUntraced(function*(steps) {
     messages.push(
       ...result.toolCalls.map((call, n) => Message.toolResult(call, calls[n].result, { isError: calls[n].isError }))
     )
-    if (calls.length === 0 || interjects) messages.push(Message.user(user))
+    if (calls.length === 0 || interjects) {
+      messages.push(Message.user(user))
+    }
   }
 })
 

@@ -33,7 +33,7 @@ const twoTurns = (first) =>
   )
 const ways = {
   whole: text({ tools }),
-  streamed: Effect.flatten(Stream.runLast(Llm.streamText({ prompt: "Hi", tools })))
+  streamed: Effect.map(Stream.runLast(Llm.streamText({ prompt: "Hi", tools })), ({ value }) => value)
 }
 
 describe("the Responses API", () => {

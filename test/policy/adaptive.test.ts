@@ -114,7 +114,7 @@ describe("a quota in the headers", () => {
     virtually(function*() {
       const { requests, value } = yield* scenario(
         [openai()],
-        Capacity.quota({ limit: 10, per: 10_000 }),
+        Capacity.quota({ limit: 10, per: 10_000, latency: 1 }),
         crowd(40, ask)
       )
       const later = requests.slice(40)

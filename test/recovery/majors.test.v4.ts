@@ -10,7 +10,7 @@ import { savedValues } from "../support/savedValues.js"
 const builds = { 3: program("records.ts", [], repository), 4: program("records.ts") }
 
 /** The schemas that each major writes in its own way. docs/effect-4.md names them. */
-const unreadable = { 3: [], 4: [] }
+const unreadable = ["Duration", "Uint8Array", "Either", "failed Exit"]
 
 it.live.each([[3, 4], [4, 3]].map(([from, to]) => ({ from, to })))(
   "work that was begun on Effect $from is finished on Effect $to",
@@ -21,7 +21,7 @@ it.live.each([[3, 4], [4, 3]].map(([from, to]) => ({ from, to })))(
       run(from, "begin")
       expect(JSON.parse(run(to, "finish"))).toEqual({
         values: Object.fromEntries(
-          Object.keys(savedValues).map((name) => [name, unreadable[to].includes(name) ? "BadResult" : "same"])
+          Object.keys(savedValues).map((name) => [name, unreadable.includes(name) ? "BadResult" : "same"])
         ),
         letters: [["trip", "Parked"]],
         trip: [5, 2, "RateLimited", 7, "receipt"],

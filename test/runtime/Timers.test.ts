@@ -1,6 +1,7 @@
 import { afterEach, describe, expect, it, vi } from "@effect/vitest"
 import { Duration, Effect, Fiber } from "effect"
 import { Deadline, LastGood, Policy } from "effect-resilience"
+import { wallMillis } from "../../src/runtime/clock.js"
 import { pollNow } from "../../src/runtime/fiber.js"
 import { withTimers } from "../../src/runtime/Timers.js"
 import { down, hang, observed, virtually } from "../support/time.js"
@@ -54,9 +55,8 @@ describe("a sleep", () => {
 
 describe.each([["back", -3_600_000], ["forward", 3_600_000]])("when the wall clock steps an hour %s", (_, step) => {
   const stepping = withClock((clock) => {
-    const wall = () =>
-      clock.unsafeCurrentTimeMillis() + 10_000_000 + (clock.unsafeCurrentTimeMillis() >= 500 ? step : 0)
-    return { unsafeCurrentTimeMillis: wall, currentTimeMillis: Effect.sync(wall) }
+    const wall = () => wallMillis(clock) + 10_000_000 + (wallMillis(clock) >= 500 ? step : 0)
+    return { unsafeCurrentTimeMillis: wall, currentTimeMillisUnsafe: wall, currentTimeMillis: Effect.sync(wall) }
   })
 
   it.effect(

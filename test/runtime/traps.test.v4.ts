@@ -126,7 +126,22 @@ describe("schemas", () => {
       expect(sent.properties.none).toMatchObject({ type: "object", additionalProperties: false })
       const repair = requests[2].body.messages.at(-1).content
       expect(repair).toContain("stars: Expected number, actual \"many\"")
-      expect(repair).not.toMatch(/NaN|Date/)
+      expect([sent.properties.at.description, repair.includes("NaN")]).toEqual([expect.stringContaining("Date"), false])
+    })
+  )
+
+  it.effect(
+    "keep a number's bounds and a string's pattern in view of the model",
+    virtually(function*() {
+      const schema = Schema.Struct({
+        stars: Schema.Int.check(Schema.isBetween({ minimum: 1, maximum: 5 })),
+        code: Schema.String.check(Schema.isPattern(/^[A-Z]+$/))
+      })
+      const asked = Llm.generateObject({ prompt: "Rate it", schema })
+      const { requests } = yield* scenario([openai()], [json({ stars: 1, code: "A" })], asked)
+      const { code, stars } = requests[0].body.response_format.json_schema.schema.properties
+      expect(stars).toEqual({ type: "integer", minimum: 1, maximum: 5 })
+      expect(JSON.stringify(code)).toContain("[A-Z]+")
     })
   )
 
@@ -166,13 +181,13 @@ describe("schemas", () => {
 describe("time and chance", () => {
   it.effect("one adjustment of TestClock passes through nested timeouts, retries and a fallback", () =>
     Effect.gen(function*() {
-      const client = yield* ScriptedClient.make({ groq: [Fault.silence], openai: [Fault.status(503), Fault.ok] })
+      const client = ScriptedClient.layer({ groq: [Fault.silence], openai: [Fault.status(503), Fault.ok] })
       const outer = yield* Policy.make({ timeout: "1 hour", retry: false })
       const fiber = yield* Llm.generateText({ prompt: "Hi" }).pipe(
         Policy.protect(outer),
         Deadline.within("2 hours"),
         Policy.protect(outer),
-        Effect.provide(Llm.fallback([groq(), openai()], { timeout: "5 seconds" }).pipe(Layer.provide(client.layer))),
+        Effect.provide(Llm.fallback([groq(), openai()], { timeout: "5 seconds" }).pipe(Layer.provide(client))),
         quiet,
         Effect.forkChild
       )
@@ -183,7 +198,7 @@ describe("time and chance", () => {
   it.effect(
     "an experiment picks only the faults that it was given",
     virtually(function*() {
-      const client = yield* ScriptedClient.make(() => Fault.ok)
+      const client = ScriptedClient.layer(() => Fault.ok)
       const experiment = Experiment.layer({
         name: "two faults",
         target: "api.test",
@@ -191,10 +206,10 @@ describe("time and chance", () => {
         share: 1,
         duration: "1 minute",
         enabled: Effect.succeed(true),
-        steadyState: Effect.succeed(true)
+        hypothesis: Effect.succeed(true)
       })
       const responses = yield* Effect.replicateEffect(HttpClient.get("https://api.test/"), 40).pipe(
-        Effect.provide(Layer.provide(experiment, client.layer))
+        Effect.provide(Layer.provide(experiment, client))
       )
       expect(new Set(responses.map(({ status }) => status))).toEqual(new Set([500, 503]))
     })
@@ -251,7 +266,7 @@ describe("fibers and values", () => {
   it.effect(
     "a call in an uninterruptible region runs to its end, although it has a fiber of its own",
     virtually(function*() {
-      const policy = yield* Policy.make({ timeout: "1 minute", hedge: { after: "30 seconds" } })
+      const policy = yield* Policy.make({ timeout: "1 minute", hedge: { delay: "30 seconds" } })
       let ended = false
       const work = Effect.andThen(Effect.sleep(10), Effect.sync(() => ended = true))
       const fiber = yield* Effect.forkChild(Effect.uninterruptible(Policy.protect(work, policy)))

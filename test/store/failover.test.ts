@@ -1,7 +1,7 @@
 /** Real servers that crash, fail over and go silent while runs are using them. */
 import { PgClient } from "@effect/sql-pg"
 import { expect, it } from "@effect/vitest"
-import { Effect, Fiber, Layer, Redacted, Schema } from "effect"
+import { Context, Effect, Fiber, Layer, Redacted, Schema } from "effect"
 import { Classify, DeadLetters, Run, Store } from "effect-resilience"
 import { PostgresStore } from "effect-resilience/postgres"
 import { RedisStore } from "effect-resilience/redis"
@@ -77,7 +77,7 @@ withPostgres("PostgreSQL", () => {
   it.scopedLive("works with serializable as its default, and with backends ended during its first start", () =>
     Effect.gen(function*() {
       const url = Redacted.make((yield* postgres).url)
-      const sql = yield* Effect.map(Layer.build(client(url)), (context) => context.unsafeMap.get(PgClient.PgClient.key))
+      const sql = yield* Effect.map(Layer.build(client(url)), (context) => Context.get(context, PgClient.PgClient))
       yield* sql`ALTER DATABASE postgres SET default_transaction_isolation = 'serializable'`
       // The lock keeps the store's start-up waiting until its backend has been ended.
       const starting = yield* sql.withTransaction(Effect.gen(function*() {

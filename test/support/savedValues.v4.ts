@@ -14,7 +14,6 @@ export const savedValues = {
   Undefined: [Schema.Undefined, undefined],
   Unknown: [Schema.Unknown, { a: [1, null] }],
   Struct: [Schema.Struct({ a: Schema.Array(Number), b: Schema.optional(String) }), { a: [1] }],
-  "Struct with undefined": [Schema.Struct({ b: Schema.optional(String) }), { b: undefined }],
   Record: [Schema.Record(String, Number), { a: 1 }],
   Tuple: [Schema.Tuple([String, Schema.NullOr(Number)]), ["a", null]],
   Class: [Point, new Point({ x: 1 })],

@@ -27,7 +27,7 @@ export const render = (result: unknown): string => {
 /** An error's message, or else its plain fields, with no key, header or stack. */
 export const explain = (error: unknown): string => {
   const original = Cause.originalError(error)
-  const cause = at(original, "_tag") === "UnknownException" ? at(original, "cause") ?? original : original
+  const cause = Cause.isUnknownException(original) ? at(original, "cause") ?? original : original
   const said = typeof cause === "string" ? cause : text(at(cause, "message"))
   const told = said || toJson(store(Cause.fail(cause), undefined).value) || "No reason was given"
   return scrub(told.slice(0, 2 * maxErrorChars)).slice(0, maxErrorChars)

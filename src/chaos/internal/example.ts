@@ -71,7 +71,8 @@ export const exampleOf = (root: unknown, node: unknown = root, depth: number = 0
     case "null":
       return null
     default:
-      return formats[schema.format] ?? decodable[/to be decoded into a (\S+)/.exec(schema.description)?.[1] ?? ""] ??
+      return formats[schema.format] ??
+        decodable[/(?:decoded (?:into|as)|representing) a (?:finite )?(\S+)/.exec(schema.description)?.[1] ?? ""] ??
         "example".padEnd(Math.min(10_000, schema.minLength ?? 0), "s").slice(0, schema.maxLength)
   }
 }

@@ -77,6 +77,9 @@ const byMessage: Table = [
     disconnected
   ],
   [/^Query read timeout$/, timedOut],
+  // The driver in Effect 4's `@effect/sql-pg`
+  [/^Connection timed out$|^Timed out waiting for a pooled connection$/, connectTimedOut],
+  [/^Connection closed unexpectedly$|^Connection is closed$|^Connection retired after/, disconnected],
   // MySQL has one code for every option that forbids a statement.
   [/^The (?:MySQL|MariaDB) server is running with the --(?:super-)?read-only option/, readOnly],
   [/^(?:SQLITE_BUSY: )?database (?:table |schema )?is locked\b/, locked],

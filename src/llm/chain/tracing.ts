@@ -7,7 +7,7 @@ import * as Record from "effect/Record"
 import type * as Tracer from "effect/Tracer"
 import type { Failure, Usage } from "../../failure/Failure.js"
 import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
-import { type RunningFiber, withFiber } from "../../runtime/fiber.js"
+import { lasting, type RunningFiber, withFiber } from "../../runtime/fiber.js"
 import { histogram, type Labels, secondsBuckets } from "../../runtime/metrics.js"
 import { setParentSpan, spanTime } from "../../runtime/observability.js"
 import { Timers } from "../../runtime/Timers.js"
@@ -103,7 +103,8 @@ export const makeTrace = (name: string, { backend }: Service): Trace => {
   }
 
   return (effect, { attempt, model, request }) =>
-    withFiber((fiber) => {
+    withFiber((running) => {
+      const fiber = lasting(running)
       const end = (span: Tracer.Span, exit: Exit.Exit<{ readonly sample?: Sample }, Failure>): void => {
         const { committedAt, startedAt, usage } = attempt
         const secondsToContent = committedAt === undefined ? undefined : (committedAt - startedAt) / 1000
@@ -141,7 +142,7 @@ export const makeTrace = (name: string, { backend }: Service): Trace => {
       })
       return Effect.flatMap(start, (span) => {
         attempt.onEnd((exit) => end(span, exit as Parameters<typeof end>[1]))
-        return Effect.zipRight(setParentSpan(fiber, span), effect)
+        return Effect.zipRight(setParentSpan(running, span), effect)
       })
     })
 }

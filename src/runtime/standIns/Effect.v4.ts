@@ -11,7 +11,7 @@ import * as Random from "effect/Random"
 import type { Scope } from "effect/Scope"
 import type { ParentSpan, Span, SpanOptions } from "effect/Tracer"
 import { servicesIn } from "../context.js"
-import { later } from "../later.js"
+import { later, nextTask } from "../later.js"
 
 type Any = Effect.Effect<any, any, any>
 
@@ -36,21 +36,28 @@ export const async = <A, E = never, R = never>(
     return Effect.callback<A, E, R>(register.length > 1 ? start : (resume) => start(resume, undefined as never))
   })
 
-/** A fork of Effect 4 is interruptible unless it is told to be as its parent is. */
-const asParent = { uninterruptible: "inherit" } as const
+/**
+ * A fork of Effect 4 is interruptible unless it is told to be as its parent is. It also waits for a turn of the event
+ * loop, by when TestClock has moved on, so these start at once and wait for `nextTask`.
+ */
+const asParent = { uninterruptible: "inherit", startImmediately: true } as const
 
 export const fork = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<Fiber.Fiber<A, E>, never, R> =>
-  Effect.forkChild(self, asParent)
+  Effect.forkChild(Effect.andThen(nextTask, self), asParent)
 
 export const forkDaemon = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<Fiber.Fiber<A, E>, never, R> =>
-  Effect.forkDetach(self, asParent)
+  Effect.forkDetach(Effect.andThen(nextTask, self), asParent)
 
 export const forkScoped = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<Fiber.Fiber<A, E>, never, R | Scope> =>
-  Effect.forkScoped(self, asParent)
+  Effect.forkScoped(Effect.andThen(nextTask, self), asParent)
 
 /** An interruption does not wait for the effect to end. */
 export const disconnect = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.acquireUseRelease(Effect.forkDetach(self), Fiber.join, (fiber) => Effect.sync(() => fiber.interruptUnsafe()))
+  Effect.acquireUseRelease(
+    forkDaemon(Effect.interruptible(self)),
+    Fiber.join,
+    (fiber) => Effect.sync(() => fiber.interruptUnsafe())
+  )
 
 export const context = <R>(): Effect.Effect<Context.Context<R>, never, R> => Effect.map(Effect.context<R>(), servicesIn)
 

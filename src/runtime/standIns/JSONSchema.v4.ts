@@ -1,5 +1,6 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { at, list, text } from "../../util/read.js"
 
 type Node = Record<string, unknown>
 
@@ -19,8 +20,25 @@ const tighten = (_key: string, node: unknown): unknown => {
   return kept.length === 1 && not === undefined ? { ...kept[0], ...rest } : { ...node, anyOf: kept }
 }
 
+/**
+ * What a string must hold, such as a date or a pattern, is told only in the descriptions that Effect 4 generates. With
+ * those it also moves constraints into an `allOf`, which strict modes refuse. So they are copied onto the plain schema.
+ */
+const describeStrings = (plain: unknown, described: unknown): void => {
+  if (!Predicate.isObjectKeyword(plain)) return
+  if (at(plain, "type") !== "string") {
+    return Object.entries(plain).forEach(([key, child]) => describeStrings(child, at(described, key)))
+  }
+  const words = [described, ...list(at(described, "allOf"))].flatMap((part) => text(at(part, "description")) ?? [])
+  if (words.length > 0) (plain as Node).description ??= words.join(", and ")
+}
+
 /** Objects are closed, as providers' strict modes require. */
 export const make = (schema: Schema.Top): object => {
-  const document = Schema.toJsonSchemaDocument(schema, { onExcessProperty: "error", generateDescriptions: true })
-  return JSON.parse(JSON.stringify({ ...document.schema, $defs: document.definitions }), tighten)
+  const [plain, described] = [false, true].map((generateDescriptions) => {
+    const document = Schema.toJsonSchemaDocument(schema, { onExcessProperty: "error", generateDescriptions })
+    return JSON.parse(JSON.stringify({ ...document.schema, $defs: document.definitions }), tighten)
+  })
+  describeStrings(plain, described)
+  return plain
 }

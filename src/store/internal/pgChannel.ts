@@ -6,6 +6,7 @@ import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
 import { Flag } from "../../runtime/Flag.js"
+import { listen } from "../../runtime/pg.js"
 import { parseJson } from "../../util/json.js"
 import type { Channel } from "../Store.js"
 import type { Run } from "./pgStatements.js"
@@ -21,12 +22,10 @@ const relistenMillis = 60_000
 
 const flushMillis = 1000
 
-type Listen = (channel: string) => Stream.Stream<string, unknown>
-
 export const makeChannel = (sql: SqlClient, name: string, run: Run): Effect.Effect<Channel | undefined, never, Scope> =>
   Effect.gen(function*() {
-    const { listen } = sql as SqlClient & { readonly listen?: Listen }
-    if (listen === undefined) return undefined
+    const payloads = listen(sql, name)
+    if (payloads === undefined) return undefined
     const self = randomUUID()
     const [topics, hearers] = [new Set<string>(), new Set<(topic: string) => void>()]
     const [hasTopics, hasHearers] = [new Flag(), new Flag()]
@@ -50,7 +49,7 @@ export const makeChannel = (sql: SqlClient, name: string, run: Run): Effect.Effe
       for (const topic of message.slice(1)) for (const each of hearers) each(String(topic))
     }
     const sending = Effect.forever(Effect.all([hasTopics.raised, send, Effect.sleep(gatherMillis)], { discard: true }))
-    const listening = Stream.runForEach(listen(name), (payload) => Effect.sync(() => hear(payload))).pipe(
+    const listening = Stream.runForEach(payloads, (payload) => Effect.sync(() => hear(payload))).pipe(
       Effect.timeoutOption(relistenMillis),
       Effect.catchAllCause(() => Effect.sleep(1000)),
       Effect.forever

@@ -206,7 +206,7 @@ describe("a failed item of a batch runs again, alone", () => {
       Effect.validateAll(names, (name) => Effect.mapError(step(name), (cause) => ({ name, cause }))),
     "an AggregateError": (step) =>
       Effect.mapError(Effect.validateAll(names, (name) => step(name)), (all) => new AggregateError(all)),
-    "its first error": (step) => Effect.flatMap(Effect.forEach(names, (name) => Effect.either(step(name))), Effect.all),
+    "its first error": (step) => Effect.flatMap(Effect.forEach(names, (name) => Effect.exit(step(name))), Effect.all),
     "a concurrent forEach": (step) => Effect.forEach(names, (name) => step(name), { concurrency: 2 })
   }
   for (const [name, batch] of Object.entries(batches)) {

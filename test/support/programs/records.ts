@@ -16,14 +16,23 @@ class SoldOut extends Schema.TaggedError()("SoldOut", { seats: Schema.Number }) 
 const busy = Failure.make("RateLimited", { message: "Busy", provider: "mail", retryAfter: Duration.seconds(7) })
 
 /** Its first two steps fail, and it goes on. Its last fails in the first process, which leaves a dead letter. */
-const trip = Run.define({ name: "trip", input: Schema.Struct({ at: Schema.Date }) }, ({ at }) =>
-  Effect.gen(function*() {
-    const soldOut = yield* Effect.flip(step("book", Effect.fail(new SoldOut({ seats: 2 })), { error: SoldOut }))
-    const refused = yield* Effect.flip(step("quote", Effect.fail(busy)))
-    const paid = yield* step("pay", Effect.succeed("receipt"), { repeatable: false })
-    yield* step("mail", job === "begin" ? Effect.fail(Failure.make("Auth", { message: "No" })) : undefined)
-    return [at.getTime(), soldOut instanceof SoldOut && soldOut.seats, refused.reason, Duration.toSeconds(refused.retryAfter), paid]
-  }))
+const trip = Run.define(
+  { name: "trip", input: Schema.Struct({ at: Schema.Date }) },
+  ({ at }) =>
+    Effect.gen(function*() {
+      const soldOut = yield* Effect.flip(step("book", Effect.fail(new SoldOut({ seats: 2 })), { error: SoldOut }))
+      const refused = yield* Effect.flip(step("quote", Effect.fail(busy)))
+      const paid = yield* step("pay", Effect.succeed("receipt"), { repeatable: false })
+      yield* step("mail", job === "begin" ? Effect.fail(Failure.make("Auth", { message: "No" })) : undefined)
+      return [
+        at.getTime(),
+        soldOut instanceof SoldOut && soldOut.seats,
+        refused.reason,
+        Duration.toSeconds(refused.retryAfter),
+        paid
+      ]
+    })
+)
 
 const pay = { parameters: Schema.Struct({}), execute: () => Effect.sync(() => ran.push("tool")) }
 const allowance = Spend.allowance({ tenant: "acme", tokens: 100_000, per: "month" })
@@ -75,8 +84,8 @@ const finish = Effect.gen(function*() {
 })
 
 const main = Effect.gen(function*() {
-  const client = yield* ScriptedClient.make(job === "begin" ? replies : [Fault.status(401)])
-  const llm = Layer.provide(Llm.fallback([OpenAi.layer({ model: "m", apiKey: Redacted.make("key") })]), client.layer)
+  const client = ScriptedClient.layer(job === "begin" ? replies : [Fault.status(401)])
+  const llm = Layer.provide(Llm.fallback([OpenAi.layer({ model: "m", apiKey: Redacted.make("key") })]), client)
   return yield* Effect.provide(job === "begin" ? begin : finish, Layer.merge(llm, FileStore.layer(directory)))
 })
 
