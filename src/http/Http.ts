@@ -17,10 +17,13 @@ import type { Failure } from "../failure/Failure.js"
 import { guardOptions } from "../policy/options.js"
 import type * as Policy from "../policy/Policy.js"
 import * as check from "../util/check.js"
+import { isBounded, isSeries } from "./contentType.js"
 import { defaultMaxBodyBytes } from "./exchange.js"
 import * as Idempotence from "./idempotence.js"
 import { byOrigin } from "./origins.js"
+import { partitioner } from "./partition.js"
 import { relayOver } from "./relay/client.js"
+import type { Delivery } from "./relay/Reception.js"
 import { redactRequest } from "./secrets.js"
 
 /**
@@ -38,10 +41,13 @@ export interface Options extends Policy.Guarding {
   readonly idempotent?: ((request: HttpClientRequest.HttpClientRequest) => boolean) | undefined
   /**
    * Whether to hand a body over as it comes. Any other is read whole first, so that a cut in it can be retried.
-   * Default: server-sent events and lines of JSON.
+   * Default: events and lines of JSON, and other text or bytes of no stated length that do not end at once.
    */
   readonly stream?: ((response: HttpClientResponse.HttpClientResponse) => boolean) | undefined
-  /** The longest body that is read whole. Default: 32 MiB. */
+  /**
+   * The longest body that is read whole, or kept of a streamed upload. Default: 32 MiB, and a longer one flows on. If
+   * you set it, a longer response fails, and only events, lines of JSON and what `stream` chooses flow.
+   */
   readonly maxBodyBytes?: number | undefined
 }
 
@@ -53,8 +59,16 @@ export interface Options extends Policy.Guarding {
  */
 export const isIdempotent: (request: HttpClientRequest.HttpClientRequest) => boolean = Idempotence.isIdempotent
 
-const isStreamed = ({ headers }: HttpClientResponse.HttpClientResponse): boolean =>
-  /event-?stream|ndjson|jsonl/i.test(headers["content-type"] ?? "")
+const flowing: Delivery = { _tag: "Flowing", waitsForEnd: false, isTimed: true }
+
+const deliveryOf = (response: HttpClientResponse.HttpClientResponse, { maxBodyBytes, stream }: Options): Delivery => {
+  if (response.status < 300 && (stream ?? isSeries)(response)) return flowing
+  if (maxBodyBytes !== undefined) return { _tag: "Whole", maxBytes: maxBodyBytes, ifLonger: "Fail" }
+  if (response.status < 300 && Number(response.headers["content-length"]) > defaultMaxBodyBytes) return flowing
+  return response.status < 300 && stream === undefined && !isBounded(response)
+    ? { _tag: "Flowing", waitsForEnd: true, isTimed: true }
+    : { _tag: "Whole", maxBytes: defaultMaxBodyBytes, ifLonger: "Flow" }
+}
 
 /** The two halves that `HttpClient.makeWith` makes every client from. */
 interface Stages {
@@ -81,10 +95,11 @@ export const protect: {
   (self: HttpClient.HttpClient, options: Options = {}) =>
     Effect.gen(function*() {
       check.known("Http", options, ["name", "rules", "idempotent", "stream", "maxBodyBytes", ...guardOptions])
-      const { idempotent = isIdempotent, maxBodyBytes = defaultMaxBodyBytes, rules, stream = isStreamed, ...policy } =
-        options
+      const { idempotent = isIdempotent, maxBodyBytes = defaultMaxBodyBytes, rules, stream: _, ...policy } = options
       check.integer("maxBodyBytes", maxBodyBytes)
       const dependencyAt = yield* byOrigin(policy)
+      const partitionOf = partitioner(policy)
+      const delivery = (response: HttpClientResponse.HttpClientResponse) => deliveryOf(response, options)
       // The client's own preprocessing, such as a base URL, runs once and first.
       const { postprocess, preprocess } = self as unknown as Stages
       const inner = HttpClient.withScope(HttpClient.makeWith(postprocess, Effect.succeed))
@@ -93,7 +108,7 @@ export const protect: {
           !isSpent(request) && (idempotent(request) || failure?.phase === "connect")
         return dependencyAt(URL.canParse(request.url) ? new URL(request.url) : { host: "", origin: "" }).pipe(
           Effect.flatMap((dependency) =>
-            relayOver(inner, request, { dependency, repeatable, maxBodyBytes, rules, streams: stream })
+            relayOver(inner, request, { dependency, partitionOf, repeatable, maxBodyBytes, rules, delivery })
           ),
           Effect.mapError((cause) =>
             new RequestError({

@@ -3,9 +3,12 @@ import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import type { HttpMethod } from "@effect/platform/HttpMethod"
 import { paramsOf } from "../runtime/http.js"
 
+/** Names that only look like a credential's. */
+const harmless = /idempotency[-_]?(?:key|token)|author(?!i[sz])|keyword|(?:page|next|continuation|sync)[-_]?token/gi
+
 /** Whether a header or a query parameter of this name is likely to hold a credential. */
 export const isCredential = (name: string): boolean =>
-  /auth|key|token|secret|password|cookie|signature|credential/i.test(name) && !/idempotency/i.test(name)
+  /auth|key|token|secret|password|cookie|signature|credential/i.test(name.replace(harmless, ""))
 
 /** `Bearer abc` gives away `abc`. */
 const bare = (value: string): string => value.replace(/^(?:Bearer|Basic|Token) +/i, "")
@@ -16,7 +19,7 @@ interface Sendable {
   readonly urlParams?: HttpClientRequest.HttpClientRequest["urlParams"]
 }
 
-type Field = readonly [name: string, value: string]
+export type Field = readonly [name: string, value: string]
 
 /** A request's headers, and the parameters of its query. */
 export const fieldsOf = ({ headers, url, urlParams }: Sendable): Array<Field> => {

@@ -12,6 +12,7 @@ import * as LogLevel from "effect/LogLevel"
 import { isFailure } from "../failure/Failure.js"
 import { defaultMaxBodyBytes } from "../http/exchange.js"
 import { byOrigin } from "../http/origins.js"
+import { partitioner } from "../http/partition.js"
 import { relay } from "../http/relay/relay.js"
 import { toPhases } from "../policy/engine/timeouts.js"
 import * as Events from "../policy/Events.js"
@@ -64,7 +65,9 @@ const makeFetch = Effect.fnUntraced(function*(options: Options) {
     limitsEveryBody: [attempt, content, idle, policy.deadline, policy.bulkhead].some(Boolean),
     mark: Symbol(),
     innerFetch: () => globalThis.fetch === guarded ? replaced : globalThis.fetch,
-    lastErrors: new WeakMap()
+    partitionOf: partitioner(policy),
+    lastErrors: new WeakMap(),
+    habits: new WeakMap()
   }
 
   const hop = async (request: Outgoing): Promise<Response> => {

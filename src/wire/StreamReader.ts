@@ -34,6 +34,8 @@ export class StreamReader {
   fault: StreamFault | undefined
   /** Whether the stream has ended properly. Nothing after that is read. */
   done = false
+  /** Whether its closing event has come, with a finish reason before it or without. */
+  wasClosed = false
   /** The vendor's word for why the model stopped, once it has come. */
   stop: string | undefined
   /** Undefined for as long as no event was a model's. */
@@ -82,7 +84,7 @@ export class StreamReader {
     if (this.seen === "Nothing") this.seen = "Events"
     const body = errorIn(event) ?? (name === "error" ? event ?? "" : undefined)
     if (body !== undefined) return void (this.fault = { _tag: "Error", body })
-    if (event === "[DONE]") return this.close(this.stop !== undefined)
+    if (event === "[DONE]") return this.readClosing()
     if (!isObject(event)) return this.options.plainText ? this.noteContent() : undefined
     if (isKeepAlive(event)) return
     const dialect = this.dialect ??= dialectOfEvent(event)
@@ -96,7 +98,7 @@ export class StreamReader {
     }
     this.stop = progress?.stop ?? this.stop
     this.finished ||= progress?.stop !== undefined
-    if (progress?.last) this.close(this.stop !== undefined)
+    if (progress?.last) this.readClosing()
   }
 
   /** Takes note that the body has ended cleanly. After a finish reason, some servers send no closing event. */
@@ -126,6 +128,11 @@ export class StreamReader {
     this.fresh ??= []
     this.seen = "Content"
     this.finished = false
+  }
+
+  private readClosing(): void {
+    this.wasClosed = true
+    this.close(this.stop !== undefined)
   }
 
   /** A stream in no known dialect has no finish reason to wait for. */

@@ -154,6 +154,18 @@ describe("a guarded HttpClient", () => {
   )
 
   it.effect(
+    "holds a stated wait against that request alone, unless it is adaptive",
+    virtually(function*() {
+      const sentWith = (options) => {
+        const inTurn = (client) => Effect.forEach([url, url, `${url}/7`], (to) => Effect.either(client.get(to)))
+        const script = [Fault.status(429, { retryAfter: "5 minutes" }), Fault.ok]
+        return Effect.map(run(script, inTurn, options), ({ requests }) => requests.map(({ url }) => url))
+      }
+      expect([yield* sentWith({}), yield* sentWith({ adaptive: {} })]).toEqual([[url, `${url}/7`], [url]])
+    })
+  )
+
+  it.effect(
     "hands back an error of any length",
     virtually(function*() {
       const body = "x".repeat(3_000_000)

@@ -15,13 +15,15 @@ const verdicts = async (provider, path, body) => {
   const { value } = await Effect.runPromise(VirtualTime.run(
     scenario([provider], [Fault.status(200, { body, headers })], read(), { retry: false })
   ))
-  const fetch = createFetch({ retry: false, fetch: async () => new Response(body, { headers }) })
+  // A whole stream comes first, to show that this server gives finish reasons.
+  const bodies = [chat.join(""), body]
+  const fetch = createFetch({ retry: false, fetch: async () => new Response(bodies.shift(), { headers }) })
   const request = JSON.stringify({ model: "m", stream: true, messages: [{ role: "user", content: "Hi" }] })
-  const fetched = await fetch(`https://x.test${path}`, {
-    method: "POST",
-    headers: { "content-type": "application/json" },
-    body: request
-  }).then(async (response) => response.ok ? (await response.text(), "an answer") : `HTTP ${response.status}`)
+  const send = () => fetch(`https://x.test${path}`, { method: "POST", body: request })
+  await (await send()).text()
+  const fetched = await send().then(async (response) =>
+    response.ok ? (await response.text(), "an answer") : `HTTP ${response.status}`
+  )
     .catch((error) => error.cause.reason)
   return {
     chain: value.failure?.reason ?? "an answer",

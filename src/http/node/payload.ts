@@ -2,6 +2,7 @@
 import type * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Stream from "effect/Stream"
 import { Readable } from "node:stream"
 import type { Outgoing } from "./Connections.js"
@@ -22,10 +23,16 @@ const encode = async (value: unknown, own: Payload["headers"]): Promise<Payload>
   }
 }
 
+/** `fetch` trims each value, so a key that was read from a file with its newline works. */
+const trimmed = (headers: Payload["headers"]): Payload["headers"] =>
+  Object.values(headers).some((value) => /^\s|\s$/.test(value)) ? Record.map(headers, (value) => value.trim()) : headers
+
 export const payloadOf = <E>(
-  { body, headers }: HttpClientRequest.HttpClientRequest,
+  request: HttpClientRequest.HttpClientRequest,
   onError: (cause: unknown) => E
 ): Effect.Effect<Payload, E> => {
+  const { body } = request
+  const headers = trimmed(request.headers)
   switch (body._tag) {
     case "Empty":
       return Effect.succeed({ headers, body: null })

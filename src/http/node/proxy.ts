@@ -54,8 +54,12 @@ export const proxiesFrom = (environment: Environment): (url: URL) => URL | undef
   }
 }
 
+/** As curl does, it takes a `%` that starts no escape for itself. */
+const bytesOf = (escaped: string): Buffer =>
+  Buffer.from(escaped.replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16))), "latin1")
+
 /** The `Proxy-Authorization` value for the user and password in a proxy's URL. */
 export const authorizationFor = ({ password, username }: URL): string | undefined =>
   username === "" && password === ""
     ? undefined
-    : `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64")}`
+    : `Basic ${bytesOf(`${username}:${password}`).toString("base64")}`

@@ -20,8 +20,8 @@ import { peek } from "./peek.js"
 
 /** How a response that is no error reaches the caller. */
 export type Delivery =
-  /** It is read whole first, so that any cut can be retried. */
-  | { readonly _tag: "Whole"; readonly maxBytes: number }
+  /** It is read whole first, so that any cut can be retried. `ifLonger` is what becomes of one past `maxBytes`. */
+  | { readonly _tag: "Whole"; readonly maxBytes: number; readonly ifLonger: "Fail" | "Flow" }
   /** It flows from its first content. */
   | { readonly _tag: "Watched"; readonly watcher: Watcher }
   | {
@@ -38,7 +38,8 @@ export interface Receiving<R extends Head> {
   readonly classifying: Classify.Options
   /** How long to wait for an error's body. After that the error is judged by what has come. */
   readonly errorMillis: number
-  readonly onFailure?: ((failure: Failure) => void) | undefined
+  /** Hears of each response that is a failure. */
+  readonly onFailure?: ((kept: Kept<R> & { readonly failure: Failure }) => void) | undefined
 }
 
 /** A response that outlives its attempt, since the caller may get it. */
@@ -125,10 +126,15 @@ export class Reception<R extends Head> {
     const delivery = this.call.delivery(sent.response)
     switch (delivery._tag) {
       case "Whole":
-        return Effect.flatMap(readBody(sent, attempt, delivery.maxBytes), ({ bytes, whole }) =>
-          whole
-            ? Effect.succeed({ sent, body: bytes })
-            : Effect.fail(tooLarge(this.call.classifying, sent.response.status, delivery.maxBytes)))
+        return Effect.flatMap(readBody(sent, attempt, delivery.maxBytes), ({ bytes, whole }): Attempted<R> => {
+          if (whole) return Effect.succeed({ sent, body: bytes })
+          if (delivery.ifLonger === "Fail") {
+            return Effect.fail(tooLarge(this.call.classifying, sent.response.status, delivery.maxBytes))
+          }
+          const [start, rest] = [[bytes], sent.pull]
+          sent.pull = Effect.suspend(() => start.length > 0 ? Effect.succeed(start.pop()) : rest)
+          return this.follow(sent, attempt, undefined)
+        })
       case "Watched":
         return this.follow(sent, attempt, delivery.watcher)
       case "Flowing": {
@@ -171,7 +177,7 @@ export class Reception<R extends Head> {
 
   private fail(kept: Kept<R> & { readonly failure: Failure }): Attempted<R> {
     if (this.outlet.accepts(kept.sent.response)) this.last = kept
-    this.call.onFailure?.(kept.failure)
+    this.call.onFailure?.(kept)
     return Effect.fail(kept.failure)
   }
 

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type { Failure } from "../../failure/Failure.js"
 import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
 import { type Cancel, withTimers } from "../../runtime/Timers.js"
+import { isEventStream } from "../contentType.js"
 import type { Connection } from "../exchange.js"
 import { pump, type Step } from "../pump.js"
 import { concat, type Head } from "../response.js"
@@ -25,6 +26,9 @@ export type Watcher = (bytes: Uint8Array | undefined) => Sighting
 
 /** How long a status and headers are held back. An SDK's timeout runs until it has them. */
 export const holdMillis = 250
+
+/** A stream's headers come long before its content, and an error that it opens with comes right behind them. */
+const streamHoldMillis = 100
 
 /** How long a stream's preamble is held back. Once the caller has it, the stream cannot be retried. */
 const preambleMillis = 3000
@@ -81,7 +85,7 @@ export const follow = <R extends Head>(
     }
 
     // A write takes effect at once. Only the wait for room is an effect, and an alarm has nothing to wait for.
-    const cancelHold = watcher && timers.alarm(holdMillis, open)
+    const cancelHold = watcher && timers.alarm(isEventStream(sent.response) ? streamHoldMillis : holdMillis, open)
     attempt.onEnd(() => {
       cancelHold?.()
       cancelPreamble?.()

@@ -2,8 +2,8 @@
 import * as Effect from "effect/Effect"
 import type * as Classify from "../../failure/Classify.js"
 import type { Failure } from "../../failure/Failure.js"
-import { partitionOf } from "../../http/partition.js"
-import type { Delivery } from "../../http/relay/Reception.js"
+import type { PartitionOf } from "../../http/partition.js"
+import type { Delivery, Kept } from "../../http/relay/Reception.js"
 import type { Call, Relayed } from "../../http/relay/relay.js"
 import { fieldsOf, secretsIn } from "../../http/secrets.js"
 import type { Dependency } from "../../policy/build.js"
@@ -13,14 +13,14 @@ import { at } from "../../util/read.js"
 import { estimateTokens } from "../../wire/modelCall.js"
 import { directDispatcher, sendDirect } from "./direct.js"
 import { dispatcherFor } from "./dispatcher.js"
-import { type LastError, refusalResponse, toError, withProperStatus } from "./errors.js"
+import { keepBody, type LastError, refusalResponse, toError, withProperStatus } from "./errors.js"
 import type { Options } from "./options.js"
 import { isLeftToFetch } from "./redirect.js"
-import { type Outgoing, toRequest } from "./request.js"
+import { contentOf, type Outgoing, toRequest } from "./request.js"
 import { identify, toResponse } from "./response.js"
 import { type Answer, send } from "./send.js"
 import { holdsAnswer, isDocument, isSafeByDefault, type Traits, traitsOf, wasTurnedDown } from "./traits.js"
-import { watch } from "./watcher.js"
+import { watch, type Watching } from "./watcher.js"
 
 /** What the calls of one `createFetch` share. */
 export interface Shared {
@@ -32,8 +32,10 @@ export interface Shared {
   readonly mark: symbol
   /** The global `fetch`, or the one that we replaced if we are the global one. */
   readonly innerFetch: () => typeof fetch
-  /** For each origin, and for each key and model, until the server next answers. */
+  readonly partitionOf: PartitionOf
+  /** For each origin and each partition, until the server next answers. */
   readonly lastErrors: WeakMap<Dependency | Partition, LastError>
+  readonly habits: WeakMap<Partition, Watching["habits"]>
 }
 
 /** A model call's default. Any other request may be a download or a stream that lasts for hours. */
@@ -82,9 +84,10 @@ export class FetchCall implements Call<Answer, Response> {
       api: isToProvider ? "model" : "other",
       request: modelCall?.body ?? (typeof request.body === "string" ? request.body : undefined)
     }
+    const { method, url: { href: url } } = request
     this.target = {
       settings: dependency,
-      partition: partitionOf(dependency, fields, modelCall?.model),
+      partition: shared.partitionOf(dependency, { method, url, fields, body: contentOf(request), modelCall }),
       tokens: modelCall && (() => estimateTokens(modelCall)),
       repeatable: (failure) => this.isRepeatable(failure),
       correct: (failure, { canRetry }) => Effect.succeed(canRetry && this.renews(failure) ? "Corrected" : "Uncorrected")
@@ -97,18 +100,11 @@ export class FetchCall implements Call<Answer, Response> {
     const { classifying: options, request, shared, traits: { headers, modelCall } } = this
     const mayBeDirect = modelCall !== undefined && shared.options.fetch === undefined && this.hook === undefined
     const dispatcher = mayBeDirect ? directDispatcher(shared.innerFetch(), request, headers) : undefined
-    if (dispatcher !== undefined) {
-      return sendDirect(attempt, dispatcher, request, { headers, options, onThrown: (error) => this.thrown = error })
-    }
-    return send(attempt, {
-      options,
-      checksIntegrity: Boolean(this.request.init.integrity),
-      start: (signal) => this.start(attempt, signal),
-      onThrown: (error) => {
-        this.thrown = error
-        attempt.excused ||= this.request.upload?.hasFailed === true
-      }
-    })
+    if (dispatcher === undefined) return this.sendThroughFetch(attempt)
+    return Effect.flatMap(
+      sendDirect(attempt, dispatcher, request, { headers, options, onThrown: (error) => this.thrown = error }),
+      (sent) => sent === undefined ? this.sendThroughFetch(attempt) : Effect.succeed(sent)
+    )
   }
 
   delivery(response: Answer): Delivery {
@@ -117,7 +113,9 @@ export class FetchCall implements Call<Answer, Response> {
     lastErrors.delete(this.target.partition)
     if (modelCall !== undefined && holdsAnswer(response, modelCall)) {
       const wantsStream = at(modelCall.body, "stream") === true || this.request.url.pathname.includes(":stream")
-      return { _tag: "Watched", watcher: watch({ head: response, options, wantsStream, maxBytes }) }
+      const habits = this.shared.habits.get(this.target.partition) ?? {}
+      this.shared.habits.set(this.target.partition, habits)
+      return { _tag: "Watched", watcher: watch({ head: response, options, wantsStream, maxBytes, habits }) }
     }
     const hasBody = response.hasBody && response.status < 300
     // A 201 or a 202 says that something was done, even if its body is then cut.
@@ -129,10 +127,15 @@ export class FetchCall implements Call<Answer, Response> {
     }
   }
 
-  onFailure({ _tag, code, reason, status }: Failure): void {
+  onFailure({ body, failure: { _tag, code, reason, status }, sent }: Kept<Answer> & { failure: Failure }): void {
     if (_tag !== "Transient" && reason !== "QuotaExhausted") return
-    this.shared.lastErrors.set(this.dependency, { code, reason, status })
-    this.shared.lastErrors.set(this.target.partition, { code, reason, status })
+    const { lastErrors, options } = this.shared
+    // A limit is one caller's own, and an error's body is shown to no request but the one that got it.
+    const isLimit = reason === "RateLimited" || reason === "QuotaExhausted"
+    const isRequests = this.traits.modelCall === undefined && !options.adaptive && !("pull" in body)
+    if (!isLimit) lastErrors.set(this.dependency, { code, reason, status })
+    const kept = isRequests ? keepBody(body, sent.response.headers["content-type"]) : undefined
+    lastErrors.set(this.target.partition, { code, reason, status, body: kept })
   }
 
   readonly present = (relayed: Relayed<Answer>): Response => {
@@ -143,18 +146,19 @@ export class FetchCall implements Call<Answer, Response> {
       : undefined
     if (proper !== undefined) return identify(proper, { url: this.url })
     const sdkRetries = status >= 500 || [408, 409, 429].includes(status) || headers["x-should-retry"] === "true"
-    // An SDK's retries would multiply ours.
-    const stopsRetries = failure !== undefined && sdkRetries && this.dependency.plan.maxAttempts > 1 &&
-      (this.traits.hasSdkHabits || this.attempts > 1)
+    const stopsRetries = failure !== undefined && sdkRetries && this.hasSettled(failure)
     return toResponse(relayed, { url: this.url, signal, stopsRetries, toError: (error) => toError(error, this.thrown) })
   }
 
   /** Gives the response for a call that got none, or throws what `fetch` would. */
   recover(failure: Failure): Response {
-    const { lastErrors } = this.shared
+    const { lastErrors, options } = this.shared
+    const own = lastErrors.get(this.target.partition)
     const isOurs = failure.reason === "CircuitOpen" || failure.reason === "Shed"
-    const isRefusal = this.attempts === 0 && (!isOurs || this.traits.hasSdkHabits)
-    const last = lastErrors.get(this.target.partition) ?? (isOurs ? lastErrors.get(this.dependency) : undefined)
+    // Plain `fetch` would have had a response, and the user has asked for no breaker.
+    const isUnasked = failure.reason === "CircuitOpen" && !options.breaker && own !== undefined
+    const isRefusal = this.attempts === 0 && (!isOurs || isUnasked || this.traits.hasSdkHabits)
+    const last = own ?? (isOurs ? lastErrors.get(this.dependency) : undefined)
     const response = isRefusal && failure.reason !== "Timeout" ? refusalResponse(failure, last) : undefined
     if (response === undefined) throw toError(failure, this.thrown)
     return identify(response, { url: this.url })
@@ -162,6 +166,25 @@ export class FetchCall implements Call<Answer, Response> {
 
   private get url(): string {
     return this.request.url.href.split("#", 1)[0]!
+  }
+
+  private sendThroughFetch(attempt: AttemptContext): ReturnType<typeof send> {
+    return send(attempt, {
+      options: this.classifying,
+      checksIntegrity: Boolean(this.request.init.integrity),
+      start: (signal) => this.start(attempt, signal),
+      onThrown: (error) => {
+        this.thrown = error
+        attempt.excused ||= this.request.upload?.hasFailed === true
+      }
+    })
+  }
+
+  /** Whether an SDK's retries would multiply ours, or run into a hold. What we would not retry is left to it. */
+  private hasSettled(failure: Failure): boolean {
+    if (this.attempts > 1) return true
+    return this.traits.hasSdkHabits && this.dependency.plan.maxAttempts > 1 &&
+      (failure.reason === "QuotaExhausted" || (failure._tag === "Transient" && this.isRepeatable(failure)))
   }
 
   /** Without a failure: whether the request can be hedged. */

@@ -18,6 +18,20 @@ export const onAbort = (signal: AbortSignal | undefined, listener: () => void): 
   return () => void all?.delete(listener)
 }
 
+const standIns = new WeakMap<AbortSignal, AbortSignal>()
+
+/** `fetch` takes a polyfill's signal too, which has no `reason` and no `throwIfAborted`. It throws as `fetch` does. */
+export const standardSignal = (signal: AbortSignal | null | undefined, url: URL): AbortSignal | undefined => {
+  if (signal === null || signal === undefined || typeof signal.throwIfAborted === "function") return signal ?? undefined
+  if (!standIns.has(signal)) {
+    void new Request(url, { signal })
+    const controller = new AbortController()
+    onAbort(signal, () => controller.abort(signal.reason))
+    standIns.set(signal, controller.signal)
+  }
+  return standIns.get(signal)
+}
+
 /** Settles as `promise` does, unless the signal aborts first. */
 export const abortable = <A>(promise: Promise<A>, signal: AbortSignal | undefined): Promise<A> =>
   new Promise((resolve, reject) => {

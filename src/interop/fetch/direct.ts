@@ -6,14 +6,15 @@ import * as Effect from "effect/Effect"
 import { constVoid } from "effect/Function"
 import * as Classify from "../../failure/Classify.js"
 import type { Failure } from "../../failure/Failure.js"
+import { codingsOf } from "../../http/codings.js"
 import { answered, type Connection } from "../../http/exchange.js"
-import { decoded } from "../../http/node/decode.js"
+import { decode } from "../../http/node/decode.js"
 import { Receiver } from "../../http/node/Receiver.js"
 import type { Head } from "../../http/response.js"
 import type { Progress } from "../../policy/engine/frame.js"
 import { type Dispatcher, globalDispatcher } from "./dispatcher.js"
 import type { Outgoing } from "./request.js"
-import type { Answer, Sending } from "./send.js"
+import { type Answer, proxyRefusal, type Sending } from "./send.js"
 
 const builtIns = new WeakMap<typeof fetch, boolean>()
 
@@ -22,10 +23,20 @@ const isBuiltIn = (send: typeof fetch): boolean =>
   builtIns.get(send) ??
     builtIns.set(send, /internal\/deps\/undici|lazyUndici/.test(Function.prototype.toString.call(send))).get(send)!
 
+/** A dispatcher that is the user's own, or that has interceptors or a spy on it, must get what `fetch` would give it. */
+const isStock = (dispatcher: Dispatcher): boolean => {
+  const prototype = Object.getPrototypeOf(dispatcher)
+  return prototype?.constructor.name === "Agent" && !Object.hasOwn(prototype, "dispatch") &&
+    dispatcher.dispatch === prototype.dispatch
+}
+
 const plainOptions = ["method", "headers", "body", "signal"]
 
-/** `fetch` refuses these headers, or acts on them. */
-const specialHeader = /^(?:host|connection|content-length|transfer-encoding|range|if-.*|sec-.*)$/
+/** `fetch` refuses these headers, or acts on them. It alone knows which of the encodings that a caller asks for it reads. */
+const specialHeader = /^(?:host|connection|content-length|transfer-encoding|accept-encoding|range|if-.*|sec-.*)$/
+
+/** With a global origin set, `fetch` sends it as the referrer. */
+const globalOrigin = Symbol.for("undici.globalOrigin.1")
 
 /** The dispatcher to use, if the request asks nothing of `fetch` but to send a string. */
 export const directDispatcher = (
@@ -33,11 +44,12 @@ export const directDispatcher = (
   { body, init, url }: Outgoing,
   headers: Readonly<Record<string, string>>
 ): Dispatcher | undefined => {
-  const isPlain = typeof body === "string" && url.username === "" && url.password === "" &&
+  const isPlain = typeof body === "string" && url.href === url.origin + url.pathname + url.search &&
+    Reflect.get(globalThis, globalOrigin) === undefined &&
     Object.keys(init).every((name) => plainOptions.includes(name)) &&
     !Object.keys(headers).some((name) => specialHeader.test(name))
   const dispatcher = isPlain && isBuiltIn(send) ? globalDispatcher() : undefined
-  return dispatcher?.isMockActive ? undefined : dispatcher
+  return dispatcher !== undefined && isStock(dispatcher) ? dispatcher : undefined
 }
 
 const defaults = {
@@ -83,12 +95,13 @@ const handlerFor = (receiver: Receiver, onAnswer: (answer: Answer) => void) => {
   }
 }
 
+/** As `fetch` does, it fails on a 407. After a 421 it yields undefined, and `fetch` is to send the request again. */
 export const sendDirect = (
   attempt: Progress,
   dispatcher: Dispatcher,
   { body, method, url }: Outgoing,
   { headers, onThrown, options }: Pick<Sending, "onThrown" | "options"> & { readonly headers: Record<string, string> }
-): Effect.Effect<Connection<Answer>, Failure> =>
+): Effect.Effect<Connection<Answer> | undefined, Failure> =>
   Effect.async((resume) => {
     let state: "Waiting" | "Answered" | "Taken" = "Waiting"
     const close = (): void => receiver.close()
@@ -106,10 +119,14 @@ export const sendDirect = (
     })
     const handler = handlerFor(receiver, (answer) => {
       state = "Answered"
+      if (answer.status === 407) {
+        onThrown(new TypeError("fetch failed", { cause: new Error("proxy authentication required") }))
+        return resume(Effect.fail(proxyRefusal(options)))
+      }
       resume(Effect.sync(() => {
+        if (answer.status === 421) return void close()
         state = "Taken"
-        const source = { pull: receiver.pull, close: Effect.sync(close) }
-        const { pull } = answer.hasBody ? decoded({ method, headers: {} }, answer, source)[1] : source
+        const pull = decode(receiver.pull, answer.hasBody ? codingsOf(answer.headers) : [], "Lenient")
         return { ...answered(answer, pull, attempt, options), close }
       }))
     })
@@ -123,6 +140,7 @@ export const sendDirect = (
         method,
         headers: { ...defaults, "accept-encoding": encodings, ...headers, "sec-fetch-mode": "cors" },
         body,
+        maxRedirections: 0,
         headersTimeout: 0,
         bodyTimeout: 0
       }, handler)

@@ -18,19 +18,20 @@ const statuses: Partial<Record<Reason, number>> = {
   ContextOverflow: 400
 }
 
-/** An error in the shape that the OpenAI, Anthropic and AI SDKs all read. */
-const errorResponse = (status: number, failure: Failure, code: string = failure.code ?? failure.reason): Response => {
+/** Without a body of the server's, it has one in the shape that the OpenAI, Anthropic and AI SDKs all read. */
+const errorResponse = (status: number, failure: Failure, last?: LastError): Response => {
   const { message, requestId, retryAfter } = failure
+  const code = last?.code ?? failure.code ?? failure.reason
   const millis = retryAfter && Math.ceil(Duration.toMillis(retryAfter))
   const headers = {
     "x-should-retry": "false",
     ...millis && { "retry-after": String(Math.ceil(millis / 1000)), "retry-after-ms": String(millis) },
     ...requestId && /^[\x20-\x7e]+$/.test(requestId) && { "x-request-id": requestId, "request-id": requestId }
   }
-  return Response.json(
-    { type: "error", error: { type: code, code, message } },
-    { status: Math.min(status, 599), headers }
-  )
+  const init = { status: Math.min(status, 599), headers }
+  return last?.body !== undefined
+    ? new Response(last.body, init)
+    : Response.json({ type: "error", error: { type: code, code, message } }, init)
 }
 
 /** An error that came in a 200, under the status that it should have had. An SDK would take the 200 for a reply. */
@@ -40,7 +41,16 @@ export const withProperStatus = (failure: Failure): Response | undefined => {
 }
 
 /** What a server last said was wrong with it. */
-export type LastError = Pick<Failure, "status" | "code" | "reason">
+export interface LastError extends Pick<Failure, "status" | "code" | "reason"> {
+  /** The error itself, where only the same request can be refused for it. */
+  readonly body?: Blob | undefined
+}
+
+/** The longest error that is kept. */
+const maxKeptBytes = 4096
+
+export const keepBody = (body: Uint8Array, type: string | undefined): Blob | undefined =>
+  body.length <= maxKeptBytes ? new Blob([new Uint8Array(body)], { type: type ?? "" }) : undefined
 
 /**
  * A guard's refusal, as the response that the server would have sent. Undefined where the server's last word was no
@@ -49,7 +59,7 @@ export type LastError = Pick<Failure, "status" | "code" | "reason">
 export const refusalResponse = (refusal: Failure, last: LastError | undefined): Response | undefined => {
   const cause = refusal.reason === "Shed" ? refusal : last ?? refusal
   const status = cause.status !== undefined && cause.status >= 400 ? cause.status : statuses[cause.reason]
-  return status === undefined ? undefined : errorResponse(status, refusal, cause.code)
+  return status === undefined ? undefined : errorResponse(status, refusal, cause)
 }
 
 /**

@@ -31,9 +31,8 @@ export interface Options extends Policy.Guarding {
   /** Hears every event. No call waits for it, or is harmed if it throws or rejects. */
   readonly onEvent?: ((event: Events.Event) => void) | undefined
   /**
-   * Whether a request is safe to send again when its outcome is unknown. Default: model calls, the SDKs' requests,
-   * idempotent methods and requests with an idempotency key are, and any other is sent again only if the server said
-   * that it failed.
+   * Whether a request is safe to send again when its outcome is unknown. Default: model calls, idempotent methods and
+   * requests with an idempotency key are, and any other is sent again only if the server turned it down.
    */
   readonly idempotent?: ((request: Request) => boolean) | undefined
   /**

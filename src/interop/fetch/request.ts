@@ -1,6 +1,6 @@
 /** Takes the arguments of `fetch` apart, into a request that can be sent more than once. */
 import { at } from "../../util/read.js"
-import { abortable } from "./abort.js"
+import { abortable, standardSignal } from "./abort.js"
 import { Upload } from "./Upload.js"
 
 export type Input = string | URL | Request
@@ -58,7 +58,7 @@ const fromRequest = async (url: URL, input: Input, init: RequestInit, maxBytes: 
   const { cache, credentials, headers, integrity, keepalive, method, mode, redirect, referrer, referrerPolicy } =
     request
   const source = isRequest(input) ? input : undefined
-  const signal = (init.signal === undefined ? source?.signal : init.signal) ?? undefined
+  const signal = standardSignal(init.signal === undefined ? source?.signal : init.signal, url)
   const sized = request.body === null ? undefined : withKnownLength(request)
   return {
     url,
@@ -97,7 +97,7 @@ export const toOutgoing = (
     body: tag === "FormData" ? copyOf(body as FormData) : body as string | Blob | undefined,
     upload: undefined,
     init: { ...init },
-    signal: init.signal ?? undefined,
+    signal: standardSignal(init.signal, url),
     source: undefined
   }
 }
@@ -109,6 +109,14 @@ export const textOf = ({ body }: Outgoing): string | undefined =>
     : tagOf(body) === "ArrayBuffer"
     ? new TextDecoder().decode(body as ArrayBuffer)
     : undefined
+
+/** The body, to compare with another's. Null if it is not in memory. */
+export const contentOf = ({ body, upload }: Outgoing): string | Uint8Array | null | undefined =>
+  tagOf(body) === "ArrayBuffer"
+    ? new Uint8Array(body as ArrayBuffer)
+    : typeof body === "object" || upload !== undefined
+    ? null
+    : body
 
 /** The request as the caller's own options see it. A streamed body is left out, since it can be read only once. */
 export const toRequest = ({ body, headers, method, url }: Outgoing): Request =>

@@ -2,6 +2,7 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { codingsOf } from "../../http/codings.js"
 import { dropped, type Relayed } from "../../http/relay/relay.js"
 import type { Source } from "../../http/response.js"
 import { abortable, onAbort } from "./abort.js"
@@ -78,7 +79,7 @@ export const toResponse = ({ body, isEarly, isUnread, response }: Relayed<Answer
   const { hasBody, headers, identity, lines, original, status } = response
   const { signal, stopsRetries } = caller
   const url = identity.url || caller.url
-  const isDecoded = hasBody && "content-encoding" in headers
+  const isDecoded = hasBody && codingsOf(headers).length > 0
   if (original !== undefined && ((isUnread && !isDecoded) || (!hasBody && !stopsRetries))) {
     return identity.url === "" ? identify(untouched(original, signal), { url }) : untouched(original, signal)
   }

@@ -7,6 +7,7 @@ import { answered, type Connection } from "../../http/exchange.js"
 import type { Head, Pull } from "../../http/response.js"
 import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
 import type { Progress } from "../../policy/engine/frame.js"
+import { at } from "../../util/read.js"
 
 /** What the constructor of `Response` does not take. It refuses a status above 599, which some servers send. */
 export type Identity = Partial<Pick<Response, "url" | "redirected" | "type" | "status" | "statusText">>
@@ -30,10 +31,15 @@ export interface Sending {
   readonly onThrown: (error: unknown) => void
 }
 
-/** A failed check of `integrity` looks like a network error, but for having no code. */
+export const proxyRefusal = (options: Classify.Options): Failure =>
+  describe({ reason: "Auth", status: 407, detail: "A proxy asks for credentials" }, options)
+
+/** A 407 and a failed check of `integrity` look like network errors, but for having no code. */
 const classify = (error: unknown, { checksIntegrity, options }: Sending): Failure => {
   const failure = Classify.error(error, options)
-  return checksIntegrity && failure.reason === "Network" && failure.code === undefined
+  if (failure.reason !== "Network" || failure.code !== undefined) return failure
+  if (/^(?:proxy authentication required)?$/.test(String(at(error, "cause", "message")))) return proxyRefusal(options)
+  return checksIntegrity
     ? describe({ reason: "InvalidRequest", detail: "The body does not match `integrity`" }, options)
     : failure
 }

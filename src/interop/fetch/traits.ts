@@ -1,5 +1,7 @@
 /** Decides, from a request as a whole, which rules apply to it. */
 import type { Failure } from "../../failure/Failure.js"
+import { codingsOf } from "../../http/codings.js"
+import { isBinary, isBounded, isEventStream, isSeries } from "../../http/contentType.js"
 import { isIdempotent } from "../../http/idempotence.js"
 import type { Head } from "../../http/response.js"
 import { type ModelCall, modelCallOf } from "../../wire/modelCall.js"
@@ -11,7 +13,7 @@ export interface Traits {
   readonly modelCall: ModelCall | undefined
   /** Whether it goes to a model provider, whose errors have their own words. A file upload is such a request too. */
   readonly isToProvider: boolean
-  /** Whether its sender would retry it whatever its method, and a 409 too. */
+  /** Whether its sender may have retries of its own, which it spends on a 409 too. */
   readonly hasSdkHabits: boolean
 }
 
@@ -24,23 +26,22 @@ export const traitsOf = (request: Outgoing): Traits => {
   return { headers, modelCall, isToProvider, hasSdkHabits: isToProvider || "x-stainless-retry-count" in headers }
 }
 
-/** Whether a request is safe to send again whatever became of it. */
-export const isSafeByDefault = ({ method }: Outgoing, { hasSdkHabits, headers }: Traits): boolean =>
-  hasSdkHabits || isIdempotent({ method, headers })
+/**
+ * Whether a request is safe to send again whatever became of it. A second sample only costs money, but a second job
+ * would run beside the first.
+ */
+export const isSafeByDefault = ({ method }: Outgoing, { headers, modelCall }: Traits): boolean =>
+  modelCall?.isBackground === false || isIdempotent({ method, headers })
 
-/** Whether the server itself said that the request failed. A gateway's 502 or 504 leaves its outcome unknown. */
-export const wasTurnedDown = ({ reason, status = 0 }: Failure): boolean =>
-  status >= 400 && (status === 408 || (reason !== "BadGateway" && reason !== "Timeout"))
+/** Whether the server said that it did not take the request on. After any other 5xx, some of it may have been done. */
+export const wasTurnedDown = ({ status = 0 }: Failure): boolean =>
+  (status >= 400 && status < 499) || status === 503 || status === 529
 
-const typeOf = ({ headers }: Head): string => headers["content-type"] ?? ""
+/** Whether a body is likely to end at once. */
+export const isDocument = (head: Head): boolean => isBounded(head) && !isBinary(head)
 
-const streamed = /event-?stream|ndjson|jsonl|json-seq|octet-stream|binary|audio|video|image|multipart/i
-
-/** Whether a body is likely to end at once. Text of no stated length may well be a stream. */
-export const isDocument = (head: Head): boolean =>
-  !streamed.test(typeOf(head)) && ("content-length" in head.headers || /json|xml/i.test(typeOf(head)))
-
-/** Whether a response should hold a model's answer, in a dialect that we read. */
+/** Whether a response should hold a model's answer, in a dialect and an encoding that we read. */
 export const holdsAnswer = (head: Head, call: ModelCall): boolean =>
   head.status === 200 && call.hasDialect && !call.isBackground &&
-  (/event-stream/i.test(typeOf(head)) || !streamed.test(typeOf(head)))
+  (isEventStream(head) || !(isSeries(head) || isBinary(head))) &&
+  (!("content-encoding" in head.headers) || codingsOf(head.headers).length > 0)

@@ -5,7 +5,7 @@ import { Http } from "effect-resilience"
 import { NodeTransport } from "effect-resilience/node"
 import { createServer } from "node:http"
 import { buffer } from "node:stream/consumers"
-import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib"
+import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib"
 import { listening } from "../../support/sockets.js"
 
 const serve = (handler) => Effect.map(listening(createServer(handler)), ({ port }) => `http://127.0.0.1:${port}`)
@@ -41,6 +41,14 @@ describe("NodeTransport's requests", () => {
       expect(yield* textOf(HttpClient.post(url, { body: HttpBody.raw(new Blob([bytes]).stream()) }))).toContain("hijk")
     }))
 
+  it.scopedLive("trim their headers as FetchHttpClient's do", () =>
+    Effect.gen(function*() {
+      const call = HttpClient.get(yield* serve(({ headers }, response) => response.end(headers.key)), {
+        headers: { key: "\t a b\r\n" }
+      })
+      expect([yield* textOf(call), yield* textOf(call, FetchHttpClient.layer)]).toEqual(["a b", "a b"])
+    }))
+
   it.scopedLive("have a User-Agent, which the caller can replace", () =>
     Effect.gen(function*() {
       const url = yield* serve(({ headers }, response) => response.end(headers["user-agent"]))
@@ -65,7 +73,13 @@ describe("a compressed response over NodeTransport", () => {
 
   it.scopedLive("is decoded", () =>
     Effect.gen(function*() {
-      for (const [encoding, compress] of [["GZIP", gzipSync], ["deflate", deflateSync], ["br", brotliCompressSync]]) {
+      for (const [encoding, compress] of [
+        ["GZIP", gzipSync],
+        ["deflate", deflateSync],
+        ["br", brotliCompressSync],
+        ["deflate", deflateRawSync],
+        ["gzip, br", (text) => brotliCompressSync(gzipSync(text))]
+      ]) {
         const url = yield* sending(compress(text), encoding)
         expect([yield* textOf(HttpClient.get(url)), yield* textOf(guarded(url)), yield* textOf(HttpClient.head(url))])
           .toEqual([text, text, ""])
@@ -82,8 +96,11 @@ describe("a compressed response over NodeTransport", () => {
     Effect.gen(function*() {
       const small = yield* Effect.flip(textOf(guarded(yield* sending(gzipSync(text)), { maxBodyBytes: 10_000 })))
       const bare = yield* Effect.flip(textOf(HttpClient.get(yield* sending(gzipSync(Buffer.alloc(33 * 2 ** 20))))))
-      expect([small.message, bare.cause.message]).toEqual([
+      const bomb = gzipSync(gzipSync(Buffer.alloc(40 * 2 ** 20)))
+      const flowing = yield* Effect.flip(textOf(guarded(yield* sending(bomb, "gzip, gzip"))))
+      expect([small.message, bare.cause.message, flowing.cause.message]).toEqual([
         expect.stringContaining("longer than 10000 bytes"),
+        expect.stringContaining(`longer than ${32 * 2 ** 20} bytes`),
         expect.stringContaining(`longer than ${32 * 2 ** 20} bytes`)
       ])
     }))

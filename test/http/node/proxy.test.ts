@@ -4,6 +4,9 @@ import { Effect } from "effect"
 import { NodeTransport } from "effect-resilience/node"
 import { execFile, spawnSync } from "node:child_process"
 import { createServer } from "node:http"
+import { createServer as createSecureServer } from "node:https"
+import { connect } from "node:net"
+import { pipeline } from "node:stream"
 import { proxiesFrom } from "../../../src/http/node/proxy.js"
 import { listening } from "../../support/sockets.js"
 
@@ -53,6 +56,8 @@ describe("NodeTransport's proxies", () => {
         for (const environment of [
           { http_proxy: proxy },
           { http_proxy: `http://me@${proxy}/` },
+          { http_proxy: `http://me:100%@${proxy}` },
+          { http_proxy: `http://me:%FFé@${proxy}` },
           { all_proxy: proxy },
           { https_proxy: proxy },
           { http_proxy: "", ALL_PROXY: proxy },
@@ -62,6 +67,34 @@ describe("NodeTransport's proxies", () => {
           const url = `http://${host}/path`
           expect([environment, yield* get(url, environment)]).toEqual([environment, yield* curl(url, environment)])
         }
+      })
+  )
+
+  it.scopedLive.skipIf(spawnSync("openssl", ["version"]).status !== 0)(
+    "tunnels to an https:// URL, checks its certificate, and shows the proxy's password to the proxy alone",
+    () =>
+      Effect.gen(function*() {
+        const make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=target -keyout -"
+        const pem = spawnSync("openssl", make.split(" ")).stdout
+        const target = yield* listening(createSecureServer(
+          { key: pem, cert: pem },
+          ({ headers, url }, response) => response.end(`${url} ${headers["proxy-authorization"]}`)
+        ))
+        const tunnels = []
+        const proxy = yield* listening(
+          createServer().on("connect", ({ headers, url }, socket) => {
+            tunnels.push([url, headers["proxy-authorization"]])
+            socket.write("HTTP/1.1 200 OK\r\n\r\n")
+            pipeline(socket, connect(target.port, "127.0.0.1"), socket, () => {})
+          })
+        )
+        const host = `127.0.0.1:${target.port}`
+        const call = get(`https://${host}/a`, { HTTPS_PROXY: `me:100%@127.0.0.1:${proxy.port}` })
+        vi.stubEnv("NODE_TLS_REJECT_UNAUTHORIZED", "1")
+        expect((yield* Effect.flip(call)).cause.code).toBe("DEPTH_ZERO_SELF_SIGNED_CERT")
+        vi.stubEnv("NODE_TLS_REJECT_UNAUTHORIZED", "0")
+        expect(yield* call).toBe("/a undefined")
+        expect(tunnels).toEqual(Array(2).fill([host, `Basic ${btoa("me:100%")}`]))
       })
   )
 

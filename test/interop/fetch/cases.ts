@@ -1,6 +1,6 @@
 /** Seeded requests, and the replies that a healthy server might give them. */
 import { Readable } from "node:stream"
-import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib"
+import zlib, { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib"
 import { chatStream, chunk, completion, messages, sse } from "./support.js"
 
 const chance = (seed) => {
@@ -85,6 +85,13 @@ const modelExchanges = [
     "application/json",
     "{\"object\":\"response\",\"status\":\"queued\"}"
   ],
+  ["/v1/chat/completions?", { messages }, "application/json", JSON.stringify(completion("\n"))],
+  [
+    "/v1/chat/completions",
+    { model: "terse", stream: true },
+    "text/event-stream",
+    sse(chunk({ content: "Hi" }), "[DONE]")
+  ],
   ["/v1/embeddings", { input: "Hi" }, "application/json", "{\"data\":[]}"],
   [
     "/v1beta/models/g:streamGenerateContent",
@@ -96,7 +103,18 @@ const modelExchanges = [
   ["/model/m/converse-stream", { messages }, "application/vnd.amazon.eventstream", bytes()]
 ]
 
-export const encoders = { gzip: gzipSync, deflate: deflateSync, br: brotliCompressSync }
+/** Each has the name that it is sent under. The last ones are no codings that `fetch` knows. */
+export const encoders = {
+  gzip: ["gzip", gzipSync],
+  deflate: ["deflate", deflateSync],
+  br: ["br", brotliCompressSync],
+  "raw deflate": ["deflate", deflateRawSync],
+  "gzip with no trailer": ["X-Gzip", (content) => gzipSync(content).subarray(0, -8)],
+  twice: ["gzip, br", (content) => brotliCompressSync(gzipSync(content))],
+  ...zlib.zstdCompressSync && { zstd: ["zstd", zlib.zstdCompressSync] },
+  identity: ["identity", Buffer.from],
+  unknown: ["gzip, other", gzipSync]
+}
 
 const ordinary = ({ pick }) => {
   const method = pick("GET", "GET", "HEAD", "POST", "POST", "post", "PUT", "PATCH", "DELETE", "OPTIONS", "REPORT")
@@ -106,7 +124,28 @@ const ordinary = ({ pick }) => {
     path: pick("/", "/a b/é?x=1&key=2#part", "/surveys/1/responses", "/sms/v1/messages", "/tasks/completions"),
     body: /GET|HEAD/.test(method) ? pick(...Array(9).fill("none"), "text") : pick(...Object.keys(bodies)),
     options: pick(...options),
-    status: pick(200, 200, 200, 200, 201, 202, 204, 205, 206, 300, 304, 400, 401, 402, 403, 404, 409, 410, 422),
+    status: pick(
+      200,
+      200,
+      200,
+      200,
+      201,
+      202,
+      204,
+      205,
+      206,
+      300,
+      304,
+      400,
+      401,
+      402,
+      403,
+      404,
+      407,
+      409,
+      410,
+      422
+    ),
     type,
     content
   }
@@ -121,7 +160,7 @@ const model = ({ pick }) => {
     body: JSON.stringify({ model: "m", ...fields }),
     options: {},
     ...isRefused
-      ? { status: pick(400, 401, 404), type: "application/json", content: "{\"error\":{\"message\":\"No\"}}" }
+      ? { status: pick(400, 401, 404, 407, 501), type: "application/json", content: "{\"error\":{\"message\":\"No\"}}" }
       : { status: 200, type, content }
   }
 }
@@ -137,14 +176,17 @@ export const caseOf = (seed) => {
       [],
       [["X-Custom", "a"], ["x-custom", "b"]],
       [["Content-Type", "a/c"], ["Authorization", "Bearer k"]],
-      [["x-api-key", "k"]]
+      [["x-api-key", "k"]],
+      [["Accept-Encoding", "zstd"]]
     ),
     redirects: Array.from(
       { length: pick(0, 0, 0, 1, 1, 2) },
       () => ({ status: pick(301, 302, 303, 307, 308), isForeign: pick(false, true) })
     ),
     statusText: pick(undefined, "Fine, thanks"),
-    encoding: exchange.content.length > 200_000 ? undefined : pick(undefined, undefined, ...Object.keys(encoders)),
+    encoding: exchange.content.length > 200_000
+      ? undefined
+      : pick(...Array(6).fill(undefined), ...Object.keys(encoders)),
     framing: pick("length", "chunked", "pieces"),
     splitAt: below(exchange.content.length + 1),
     reading: pick("arrayBuffer", "text", "json", "blob", "reader", "own buffer", "clone", "cancel", "twice"),

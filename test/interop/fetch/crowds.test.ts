@@ -55,6 +55,23 @@ describe("a fault stays with", () => {
     expect(seen.length).toBeLessThan(15)
   })
 
+  it.each(["cookie", "x-tenant-id", "openai-project"])("the tenant that a model call's %s names", async (name) => {
+    const { url } = await serve((response, { headers }) => (headers[name] === "poor" ? throttled : good)(response))
+    const fetch = createFetch()
+    const body = JSON.stringify({ model: "m", ...says("Hi") })
+    const ask = (job) =>
+      fetch(`${url}/chat/completions`, { method: "POST", body, headers: { [name]: job % 2 ? "rich" : "poor" } })
+    expect(await batch(4, 1, ask)).toEqual({ 200: 2, 429: 2 })
+  })
+
+  it("the key whose wait is an epoch time, until another request gets through", async () => {
+    const { url } = await serve(inTurn(json(429, {}, { "retry-after": Math.round(Date.now() / 1000) + 86_400 }), good))
+    const fetch = createFetch()
+    expect(await statusOf(askModel(fetch, url))).toBe(429)
+    while (await statusOf(askModel(fetch, url)) !== 200) await sleep(100)
+    expect(await batch(10, 5, () => askModel(fetch, url))).toEqual({ 200: 10 })
+  })
+
   it("the key in the query", async () => {
     const { url } = await serve((response, request) =>
       (request.url.endsWith("poor") ? throttled : json(200, {}))(response)
@@ -85,13 +102,13 @@ describe("a fault stays with", () => {
           response
         )
       })
-      const reasons = new Set()
+      const reasons = []
       const fetch = createFetch({
         ...quick,
-        onEvent: ({ _tag, reason, why }) => reasons.add(_tag === "Waiting" ? why : reason)
+        onEvent: ({ _tag, reason }) => _tag === "Attempted" && reasons.push(reason)
       })
       expect(await statusOf(askModel(fetch, url, says(prompt)))).toBe(status)
-      expect([...reasons]).toEqual(status === 500 ? ["ServerError", "Backoff"] : ["InvalidRequest"])
+      expect(reasons).toEqual(status === 500 ? Array(4).fill("ServerError") : ["InvalidRequest"])
       expect(await statusOf(askModel(fetch, url, says(`Hi ${prompt}`)))).toBe(200)
     }
   )

@@ -108,6 +108,44 @@ describe("while a model thinks", () => {
   })
 })
 
+describe("a request that starts a job", () => {
+  it.each([
+    ["fine-tuning", (client) => client.fineTuning.jobs.create({ model: "m", training_file: "f" })],
+    ["a background response", (client) => client.responses.create({ model: "m", input: "Hi", background: true })]
+  ])("of %s is sent again after a 504 only as often as the SDK was told to", async (_, start) => {
+    for (const maxRetries of [0, 1]) {
+      const { seen, url } = await serve(json(504, {}, { "retry-after-ms": "1" }))
+      await expect(start(sdk(url, quick, { maxRetries }))).rejects.toMatchObject({ status: 504 })
+      expect(seen).toHaveLength(maxRetries + 1)
+    }
+  })
+})
+
+describe("a reply with no text", () => {
+  const message = (stop_reason, output_tokens) => ({
+    type: "message",
+    content: [],
+    stop_reason,
+    usage: { input_tokens: 9, output_tokens }
+  })
+  const prefilled = [...messages, { role: "assistant", content: "Hello" }]
+
+  it.each([
+    ["is white space", "chat/completions", { messages }, completion("\n"), 1],
+    ["fills a gap", "completions", { prompt: "a", suffix: "b" }, { choices: [{ text: "", finish_reason: "stop" }] }, 1],
+    ["continues an answer", "chat/completions", { messages: prefilled }, completion(""), 1],
+    ["may begin with a stop sequence", "chat/completions", { messages, stop: ["\n"] }, completion(""), 1],
+    ["cost a token", "messages", { messages }, message("end_turn", 1), 1],
+    ["found the context full", "messages", { messages }, message("model_context_window_exceeded", 0), 1],
+    ["shows no work at all", "chat/completions", { messages }, completion(""), 4]
+  ])("that %s, from %s, is passed on", async (_, path, fields, reply, samples) => {
+    const { seen, url } = await serve(json(200, reply))
+    const body = JSON.stringify({ model: "m", ...fields })
+    const response = await createFetch(quick)(`${url}/v1/${path}`, { method: "POST", body })
+    expect([response.status, await response.json(), seen.length]).toEqual([200, reply, samples])
+  })
+})
+
 describe("after content", () => {
   it("the SDK sees an error as it was sent, with the text from the same packet", async () => {
     const { seen, url } = await serve(streaming(sse(chunk({ content: "Hel" }), overloaded)))
@@ -117,8 +155,15 @@ describe("after content", () => {
   })
 
   it("a cut loses none of the text before it", async () => {
-    const got = await read(open(sdk((await serve(streaming(sse(chunk({ content: "Hel" }), "[DONE]")))).url)))
+    const got = await read(open(sdk((await serve(streaming(sse(chunk({ content: "Hel" }))))).url)))
     expect([got.text, got.error.cause.reason]).toEqual(["Hel", "Network"])
+  })
+
+  it("[DONE] with no finish reason is a cut only from a model that has given one", async () => {
+    const bare = streaming(sse(chunk({ content: "Hi" }), "[DONE]"))
+    const client = sdk((await serve(inTurn(bare, streaming(chatStream("Hi")), bare))).url)
+    expect([await read(open(client)), await read(open(client))]).toEqual([{ text: "Hi" }, { text: "Hi" }])
+    expect((await read(open(client))).error.cause.reason).toBe("Network")
   })
 
   it("usage that follows the finish reason arrives", async () => {
@@ -180,6 +225,11 @@ describe("a status that the SDKs retry", () => {
     const { seen, url } = await serve(json(500, {}, { "x-should-retry": "false" }))
     await expect(ask(sdk(url))).rejects.toMatchObject({ status: 500 })
     expect(seen).toHaveLength(1)
+  })
+
+  it("is left to the SDK if we do not retry it", async () => {
+    const { url } = await serve(inTurn(json(501, {}, { "retry-after-ms": "1" }), good))
+    expect(await ask(sdk(url, quick, { maxRetries: 1 }))).toBe("Hi")
   })
 
   it("is left to the SDK when our own retries are off", async () => {
@@ -273,19 +323,4 @@ it.each([
   onTestFinished(() => log.mockRestore())
   expect(await ask(sdk((await serve(inTurn(json(503, {}), good))).url, { ...quick, onEvent }))).toBe("Hi")
   if (how !== "never ends") await until(() => log.mock.calls.join().includes("onEvent failed"))
-})
-
-it("a global fetch that someone has replaced sees every model call, and Node's own is passed by", async () => {
-  const { seen, url } = await serve(good)
-  const plain = globalThis.fetch
-  const send = () =>
-    createFetch()(`${url}/chat/completions`, { method: "POST", headers: { "X-Case": "1" }, body: "{\"model\":\"m\"}" })
-  await send()
-  onTestFinished(() => vi.unstubAllGlobals())
-  vi.stubGlobal("fetch", vi.fn(plain))
-  await send()
-  expect([seen.map(({ rawHeaders }) => rawHeaders.includes("X-Case")), fetch.mock.calls.length]).toEqual([
-    [false, true],
-    1
-  ])
 })

@@ -46,17 +46,18 @@ describe("a POST that failed", () => {
   }
 
   it("is sent again only if the server turned it down", async () => {
-    const faults = [json(503, {}), json(500, {}), json(429, {}), json(408, {}), json(502, {}), json(504, {}), reset]
-    expect(await Promise.all(faults.map((fault) => sent(fault, post())))).toEqual([2, 2, 2, 2, 1, 1, 1])
+    const faults = [...[408, 425, 429, 503, 529, 499, 500, 502, 504, 507, 520].map((status) => json(status, {})), reset]
+    for (const headers of [{}, { "user-agent": "OpenAI/JS 6", "x-stainless-retry-count": "0" }]) {
+      expect((await Promise.all(faults.map((fault) => sent(fault, post({}, headers))))).join("")).toBe("222221111111")
+    }
   })
 
-  it("is sent again with an idempotency key, from an SDK, or as `idempotent` says", async () => {
+  it("is sent again with an idempotency key, or as `idempotent` says", async () => {
     expect([
       await sent(reset, post({}, { "Idempotency-Key": "k" })),
-      await sent(reset, post({}, { "X-Stainless-Retry-Count": "0" })),
       await sent(reset, post(), { idempotent: (request) => request.method === "POST" }),
       await sent(json(503, {}), post(), { idempotent: () => false })
-    ]).toEqual([2, 2, 2, 1])
+    ]).toEqual([2, 2, 1])
   })
 })
 
@@ -203,12 +204,16 @@ describe("a redirect", () => {
     ))
     const away = await serve(json(307, {}, { location: home.url }))
     const secrets = ["authorization", "cookie", "x-api-key", "api-key", "x-goog-api-key", "x-amz-security-token"]
-    const headers = { ...Object.fromEntries(secrets.map((name) => [name, "canary"])), "x-trace": "kept" }
+    const kept = ["x-trace", "x-author", "x-page-token", "idempotency-key"]
+    const headers = {
+      ...Object.fromEntries(secrets.map((name) => [name, "canary"])),
+      ...Object.fromEntries(kept.map((name) => [name, "kept"]))
+    }
     await createFetch({ headers: () => ({ "x-signed": "canary" }) })(home.url, post({}, headers))
     const counts = [...home.seen, ...away.seen].map(({ rawHeaders }) =>
       rawHeaders.filter((text) => text === "canary").length
     )
-    expect([counts, away.seen[0].headers["x-trace"]]).toEqual([[7, 7, 0, 0], "kept"])
+    expect([counts, kept.filter((name) => name in away.seen[0].headers)]).toEqual([[7, 7, 0, 0], kept])
   })
 
   it.each([["/", 21], ["ftp://127.0.0.1/", 1], ["http://", 1]])(
@@ -240,6 +245,7 @@ describe("as plain fetch does, it", () => {
       ["/relative"],
       [url, { method: "TRACE" }],
       [url, { headers: { "a b": "c" } }],
+      [url, { signal: {} }],
       [url, null]
     ]) {
       expect(await outcome(createFetch()(...args))).toEqual(await outcome(fetch(...args)))
@@ -263,6 +269,12 @@ describe("as plain fetch does, it", () => {
     await createFetch()(url, { dispatcher })
     await createFetch()(new Request(url, { dispatcher }))
     expect(used).toBe(2)
+  })
+
+  it("takes a polyfill's signal", async () => {
+    const signal = Object.assign(new EventTarget(), { aborted: false })
+    const { url } = await serve(() => Object.assign(signal, { aborted: true }).dispatchEvent(new Event("abort")))
+    await expect(createFetch()(url, { signal })).rejects.toMatchObject({ name: "AbortError" })
   })
 
   it("lets many calls share one signal", async () => {
