@@ -18,7 +18,7 @@ describe.each([["NodeTransport", NodeTransport.layer], ["FetchHttpClient", Fetch
     }
     const once = async function*(between) {
       yield Buffer.from("ab")
-      await between
+      await between?.()
       yield Buffer.from("cd")
     }
 
@@ -35,12 +35,12 @@ describe.each([["NodeTransport", NodeTransport.layer], ["FetchHttpClient", Fetch
       const { seen, server, url } = await serve(json(200, {}))
       let count = 0
       server.on("request", ({ socket }) => count++ === 0 ? socket.resetAndDestroy() : retried.open())
-      expect([await put(url, once(retried)), seen.map(({ body }) => String(body))]).toEqual([200, ["abcd"]])
+      expect([await put(url, once(() => retried)), seen.map(({ body }) => String(body))]).toEqual([200, ["abcd"]])
     })
 
     it("a stream that fails never arrives as a shorter one", async () => {
       const { seen, url } = await serve(json(200, {}))
-      const failing = { then: (_, reject) => reject(new Error("disk")) }
+      const failing = () => Promise.reject(new Error("disk"))
       await expect(put(url, once(failing))).rejects.toThrow()
       expect(seen).toEqual([])
     })
