@@ -1,6 +1,8 @@
+import { createOpenAI } from "@ai-sdk/openai"
 import { describe, expect, it } from "@effect/vitest"
-import { Duration, Effect, Either, Fiber, Layer, Random, Schema, Stream } from "effect"
-import { Fallback, Llm, Policy, Pool, Provider, Run, Spend } from "effect-resilience"
+import { Duration, Effect, Either, Fiber, Layer, Random, Redacted, Schema, Stream } from "effect"
+import { Embedder, Fallback, Llm, Message, OpenAi, Policy, Pool, Provider, Run, Spend } from "effect-resilience"
+import { AiSdk } from "effect-resilience/ai-sdk"
 import { Fault } from "effect-resilience/testing"
 import { life, spawn, stored, unavailable } from "../recovery/support.js"
 import { anthropic, dialects, groq, openai, scenario } from "../support/chain.js"
@@ -41,6 +43,97 @@ describe("Spend.limit", () => {
       })
     )
   }
+
+  const short = Llm.generateText({ prompt: "Hi", maxTokens: 10 })
+  const about = (file) => Llm.generateText({ messages: [Message.user(Message.file(file), "Sum it up")], maxTokens: 10 })
+  for (
+    const [name, options, call] of [
+      ["a system prompt in the provider's body", { body: { system: prompt.repeat(10) } }, short],
+      ["tools in the provider's body", {
+        body: { tools: [{ name: "a", description: prompt.repeat(10), input_schema: { type: "object" } }] }
+      }, short],
+      [
+        "a body for one call",
+        {},
+        Llm.withOptions(short, { providers: { anthropic: { body: { system: prompt.repeat(10) } } } })
+      ],
+      [
+        "a JSON file",
+        {},
+        about({ url: `data:application/json;base64,${btoa(prompt.repeat(10))}`, mediaType: "application/json" })
+      ],
+      ["a PDF by its URL", {}, about({ url: "https://files.test/a.pdf", mediaType: "application/pdf" })],
+      [
+        "a small PDF of many pages",
+        {},
+        about({ url: "data:application/pdf;base64,JVBERi0=", mediaType: "application/pdf" })
+      ]
+    ]
+  ) {
+    it.effect(
+      `is not passed by a crowd whose tokens are in ${name}`,
+      virtually(function*() {
+        const reply = Fault.reply({ text: "Yes.", usage: { inputTokens: 10_000, outputTokens: 10 } })
+        const program = Spend.limit(crowd(100, call), { tokens: 35_000 })
+        const { requests, value } = yield* scenario([anthropic(options)], () => Fault.delay(1000, reply), program)
+        expect([requests.length, answered(value)]).toEqual([3, 3])
+      })
+    )
+  }
+
+  it.effect(
+    "lets documents go side by side where there is room for the longest",
+    virtually(function*() {
+      const call = about({ url: "https://files.test/a.pdf", mediaType: "application/pdf" })
+      const program = Spend.limit(crowd(20, call), { tokens: 5_000_000 })
+      expect((yield* scenario([anthropic()], () => Fault.delay(1000, billed()), program)).took).toBe(1000)
+    })
+  )
+
+  it.effect(
+    "lets a small request go before a large one that still has no room",
+    virtually(function*() {
+      const sized = (maxTokens, after) => Effect.delay(Llm.generateText({ prompt: "Hi", maxTokens }), after)
+      const calls = Effect.all([sized(500, 0), sized(400, 1), sized(900, 2), sized(300, 3)], { concurrency: 4 })
+      const script = [Fault.delay("1 minute"), Fault.delay("2 seconds"), Fault.ok]
+      const { requests } = yield* scenario([anthropic()], script, Spend.limit(calls, { tokens: 1000 }))
+      expect(requests.map(({ at, body }) => [body.max_tokens, Math.floor(at / 10_000)])).toEqual([
+        [500, 0],
+        [400, 0],
+        [300, 0],
+        [900, 6]
+      ])
+    })
+  )
+
+  it.effect(
+    "counts a provider of the AI SDK, by its own output limit",
+    virtually(function*() {
+      const model = (fetch) => createOpenAI({ apiKey: "canary-key", fetch }).chat("gpt-4o")
+      const program = Spend.limit(crowd(20, Llm.generateText({ prompt })), { usd: 0.013 })
+      const { requests, took } = yield* scenario(
+        [AiSdk.provider({ model, maxTokens: 10 })],
+        () => Fault.delay(1000, billed()),
+        program
+      )
+      expect([requests.map(({ body }) => body.max_tokens), took]).toEqual([Array(5).fill(10), 1000])
+    })
+  )
+
+  it.effect(
+    "counts embeddings, which report their cost",
+    virtually(function*() {
+      const embedder = Embedder.fallback([
+        OpenAi.embedder({ model: "text-embedding-3-small", apiKey: Redacted.make("key") })
+      ])
+      for (const ceiling of [{ tokens: 3500 }, { usd: 3500 * 0.02 / 1e6 }]) {
+        const program = Effect.provide(Spend.limit(crowd(20, Embedder.embed([prompt])), ceiling), embedder)
+        const { requests, value } = yield* scenario([openai()], () => Fault.delay(1000), program)
+        expect([requests.length, answered(value), value.at(-1).left.code]).toEqual([3, 3, "SpendLimit"])
+        expect(value[0].right.cost).toBeCloseTo(1000 * 0.02 / 1e6, 12)
+      }
+    })
+  )
 
   it.effect(
     "refuses no call while the reservations of others may still come back",
@@ -257,6 +350,24 @@ describe("prices", () => {
     })
   )
 
+  for (const [retention, rate] of [["short", 3.75], ["long", 6]]) {
+    it.effect(
+      `charge and reserve a ${retention} write to the cache at its own rate`,
+      virtually(function*() {
+        const reply = Fault.reply({ text: "Yes.", usage: { ...usage, cacheWriteTokens: 1000 } })
+        const cost = (1000 * rate + 10 * 15) / 1e6
+        const calls = crowd(30, Llm.generateText({ prompt, maxTokens: 10, cache: { retention } }))
+        const { value } = yield* scenario(
+          [anthropic({ model: "claude-sonnet-4-5" })],
+          () => Fault.delay(1000, reply),
+          Spend.limit(calls, { usd: 10.5 * cost })
+        )
+        expect(answered(value)).toBe(10)
+        expect(value[0].right.cost).toBeCloseTo(cost, 12)
+      })
+    )
+  }
+
   it.effect(
     "can be overridden, and each attempt has its own model's",
     virtually(function*() {
@@ -330,6 +441,54 @@ describe("Spend.allowance", () => {
       expect(yield* allowed("acme", 10_500)(left)).toBe(400)
       yield* Effect.sleep(1)
       expect(yield* allowed("acme", 10_500)(left)).toBe(10_500)
+    })
+  )
+
+  /** Runs a program in a process, and dies if that uses the store more than `most` times. */
+  const sparingly = (most, program) =>
+    Effect.flatMap(
+      spawn(({ link }) => {
+        link.fault = () => --most < 0 ? Effect.die("The store was used too often") : undefined
+        return program
+      }),
+      ({ join }) => join
+    )
+
+  it.effect(
+    "lets calls through that nest allowances in any order",
+    stored(function*() {
+      const { provide } = yield* world(() => Fault.delay(100, billed()))
+      const [a, b, c] = ["a", "b", "c"].map((tenant) => allowed(tenant, 1500))
+      const calls = [ask.pipe(a, b), ask.pipe(b, a), ask.pipe(c, b, a), ask.pipe(a, b, c)]
+      const results = yield* sparingly(200, provide(Effect.all(calls, { concurrency: 4, mode: "either" })))
+      expect(results.map(({ left }) => left?.code).sort()).toEqual([...Array(3).fill("SpendLimit"), undefined])
+    })
+  )
+
+  it.effect(
+    "reads the store once a second for all the calls that wait, and sees another process settle",
+    stored(function*() {
+      const { provide } = yield* world([Fault.delay("1 minute", billed()), billed()])
+      yield* spawn(() => provide(allowed("acme", 2500)(Llm.generateText({ prompt, maxTokens: 1400 }))))
+      const waiters = Effect.timed(crowd(50, allowed("acme", 2500)(ask)))
+      const [took, results] = yield* sparingly(200, provide(Effect.delay(waiters, 500)))
+      expect([answered(results), Duration.toMillis(took)]).toEqual([1, 60_000])
+    })
+  )
+
+  it.effect(
+    "fails all the calls that wait, soon after the store has gone",
+    stored(function*() {
+      const { provide } = yield* world([Fault.delay("4 minutes", billed())])
+      yield* spawn(() => provide(allowed("acme", 1500)(ask)))
+      const { join, link } = yield* spawn(() =>
+        provide(Effect.timed(Effect.delay(crowd(20, allowed("acme", 1500)(ask)), 1)))
+      )
+      yield* Effect.sleep("5 seconds")
+      link.fault = unavailable
+      const [took, results] = yield* join
+      expect(new Set(results.map(({ left }) => left.code))).toEqual(new Set(["SpendUnchecked"]))
+      expect(Duration.toSeconds(took)).toBeLessThan(40)
     })
   )
 

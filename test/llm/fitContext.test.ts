@@ -89,6 +89,55 @@ describe("Llm.fitContext", () => {
     })
   )
 
+  for (const [name, result] of [["words", "row ".repeat(90_000)], ["emoji", "😀".repeat(100_001)]]) {
+    it.effect(
+      `cuts a result of ${name} that is many times the window, though the error gives no counts`,
+      virtually(function*() {
+        const messages = [{ role: "user", content: "The task" }, ...exchange("a", result)]
+        const { requests, value } = yield* scenario([openai()], windowOf(6000), Llm.generateText({ messages }), options)
+        expect([value.trimmed, requests.at(-1).body.messages[2].content.isWellFormed()]).toEqual([true, true])
+      })
+    )
+  }
+
+  it.effect(
+    "lets an agent grow to any length, at one more request a turn and with half of the window",
+    virtually(function*() {
+      const tools = { pay: { parameters: Invoice, execute: ({ invoice }) => Effect.succeed(words(invoice)) } }
+      const script = (request) => {
+        const paid = parseInt(request.body.messages.at(-1).content) || 0
+        const fault = windowOf(6000)(request)
+        return fault === Fault.ok && paid < 90
+          ? Fault.reply({ toolCalls: [{ name: "pay", input: { invoice: paid + 1 } }] })
+          : fault
+      }
+      const { requests, value } = yield* scenario(
+        [openai()],
+        script,
+        Agent.run({ prompt: "The task", tools, maxSteps: 99 }),
+        options
+      )
+      expect([value.steps, value.trimmed, requests.length <= 2 * 91]).toEqual([91, true, true])
+      expect(JSON.stringify(requests.at(-1).body).length).toBeGreaterThan(2500)
+    })
+  )
+
+  it.effect("holds one conversation's overflow against no other, and against no other provider", () =>
+    Effect.gen(function*() {
+      const rules = { role: "system", content: "The rules" }
+      const [short, long] = [[rules, ...chat(4)], [rules, ...chat(40)]]
+      const keptOn = (provider, messages) =>
+        Effect.map(
+          Llm.fitContext(failure("ContextOverflow", { provider }), { messages, tools: [] }),
+          (fitted) => Option.getOrThrow(fitted).messages.length
+        )
+      yield* keptOn("small", short)
+      const grown = [...short, ...chat(36)]
+      expect(yield* keptOn("small", long)).toBeGreaterThan(70)
+      expect(yield* keptOn("large", grown)).toBeGreaterThan(70)
+      expect(yield* keptOn("small", grown)).toBeLessThan(10)
+    }))
+
   it.effect("keeps every generated conversation well formed", () =>
     Effect.gen(function*() {
       for (let round = 0; round < 200; round++) {

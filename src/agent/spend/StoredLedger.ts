@@ -19,7 +19,8 @@ import {
   type Settlement,
   writeOff
 } from "../../llm/spend/book.js"
-import { type Ledger, type Update, Waiters } from "../../llm/spend/Ledger.js"
+import type { Ledger, Update } from "../../llm/spend/Ledger.js"
+import { Waiters } from "../../llm/spend/Waiters.js"
 import { salvage } from "../../recovery/salvage.js"
 import { makeLock } from "../../runtime/lock.js"
 import { withTimers } from "../../runtime/Timers.js"
@@ -53,12 +54,13 @@ const unchecked = ({ message, reason, retryable }: StoreError): Failure.Failure 
 
 export class StoredLedger implements Ledger {
   readonly owner: string
+  readonly rank: string
   private readonly pending: Array<Pending> = []
   /** Settlements that have yet to be written. */
   private readonly owed = new Map<string, Settlement>()
   private last: Book | undefined
   private readonly lock = makeLock()
-  private readonly waiters = new Waiters()
+  private readonly waiters = new Waiters(this.update((book, now) => [[book, now] as const, book]))
   private readonly store: Service
   private readonly terms: Terms
 
@@ -66,6 +68,7 @@ export class StoredLedger implements Ledger {
     this.store = store
     this.terms = terms
     this.owner = terms.soleOwner ?? store.presence.self
+    this.rank = `${terms.address.space} ${terms.address.key}`
   }
 
   update<A>(update: Update<A>): Effect.Effect<A, Failure.Failure> {
@@ -92,7 +95,7 @@ export class StoredLedger implements Ledger {
 
   awaitRoom(amount: Amount, demand: Demand): Effect.Effect<unknown> {
     return withTimers((timers) =>
-      this.waiters.wait(timers, amount, demand, () => this.last && this.waiters.wake(this.last, timers.wallNow()))
+      this.waiters.wait(amount, demand, () => this.last && this.waiters.wake(this.last, timers.wallNow()))
     )
   }
 

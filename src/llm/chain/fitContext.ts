@@ -14,14 +14,17 @@ const margin = 0.8
 /** A tool's result is never cut shorter than this. */
 const leastResultChars = 200
 
-/** The share of a request to keep: a half, or less if the error's own counts of tokens call for it. */
-const shareToKeep = ({ message }: Failure): number => {
+/** The share that each try keeps. An error need not say how far over it is, and a call has few attempts. */
+const shares = [1 / 2, 1 / 4, 1 / 16]
+
+/** The share of a request that fits, by the error's own counts of tokens. */
+const statedShare = ({ message }: Failure): number => {
   const counts = Array.from(
     message.matchAll(/(\d[\d,]{2,})\)? ?(?:tokens|maximum)/g),
     ([, digits]) => Number(digits!.replaceAll(",", ""))
   )
   const [used, allowed] = [...new Set(counts)].sort((a, b) => b - a)
-  return used === undefined || allowed === undefined ? 0.5 : Math.min(0.5, margin * allowed / used)
+  return used === undefined || allowed === undefined ? 1 : margin * allowed / used
 }
 
 const tokensOf = (messages: ReadonlyArray<Message>): number => estimateInput({ messages, tools: [] })
@@ -74,7 +77,25 @@ const clipResults = (messages: ReadonlyArray<Message>, aim: number): ReadonlyArr
   })
 }
 
-const fitted = globalValue("effect-resilience/fittedHistories", () => new WeakSet<object>())
+/** By provider, the fewest tokens at which a conversation has overflowed. */
+type Overflows = Map<string | undefined, number>
+
+/** Kept under the message that then ended the conversation, so that its later turns find them, and no other does. */
+const overflows = globalValue("effect-resilience/overflows", () => new WeakMap<Message, Overflows>())
+
+interface Fitting {
+  readonly tries: number
+  readonly overflows: Overflows
+}
+
+const fitted = globalValue("effect-resilience/fittedHistories", () => new WeakMap<object, Fitting>())
+
+const beginFitting = (messages: ReadonlyArray<Message>): Fitting => {
+  const earlier = messages.findLast((message) => overflows.has(message))
+  const known: Overflows = new Map(earlier && overflows.get(earlier))
+  overflows.set(messages.at(-1)!, known)
+  return { tries: 0, overflows: known }
+}
 
 /** Whether `fitContext` made this request. If that overflows too, it can be shortened further. */
 export const isFitted = ({ messages }: Request): boolean => fitted.has(messages)
@@ -93,19 +114,23 @@ export const fitContext = (failure: Failure, request: Request): Effect.Effect<Op
   Effect.sync(() => {
     if (failure.reason !== "ContextOverflow") return Option.none()
     const before = request.messages
-    const aim = tokensOf(before) * shareToKeep(failure)
+    const size = tokensOf(before)
+    const { overflows, tries } = fitted.get(before) ?? beginFitting(before)
+    const tooLong = Math.min(size, overflows.get(failure.provider) ?? size)
+    overflows.set(failure.provider, tooLong)
+    const aim = Math.min(size * statedShare(failure), tooLong * (shares[tries] ?? shares.at(-1)!))
     const fewer = dropOldest(before, aim)
     // Dropping turns may be enough, so a result is cut only once that has been tried.
-    const messages = fewer.length < before.length && tokensOf(fewer) < margin * tokensOf(before)
+    const messages = fewer.length < before.length && tokensOf(fewer) < margin * tooLong
       ? fewer
       : clipResults(fewer, aim)
-    if (tokensOf(messages) >= tokensOf(before)) return Option.none()
+    if (tokensOf(messages) >= size) return Option.none()
     // Thinking is signed over the turns before it, and is refused once they have changed.
     const unbound = messages.map((message): Message =>
       message.role === "assistant" && typeof message.content !== "string"
         ? { ...message, content: message.content.map(withoutBoundThinking) }
         : message
     )
-    fitted.add(unbound)
+    fitted.set(unbound, { tries: tries + 1, overflows })
     return Option.some({ ...request, messages: unbound })
   })

@@ -18,7 +18,7 @@ import type { Request } from "../providers/request.js"
 import type { Meter } from "../spend/Meter.js"
 import { Access } from "./Access.js"
 import type { Chosen } from "./callOptions.js"
-import { estimateInput } from "./estimate.js"
+import { estimateInput, unseenInput } from "./estimate.js"
 import { isFitted } from "./fitContext.js"
 import type { Job } from "./job.js"
 import type { Member } from "./members.js"
@@ -77,7 +77,8 @@ export const makeTarget = <R>(
   /** How much of a repair the provider takes. It accepted the request without one, so a rejection is the repair's. */
   let repairs: "Whole" | "NoteOnly" | "None" = "Whole"
   let estimate: number | undefined
-  const inputTokens = (): number => estimate ??= estimateInput(base)
+  const tokensOf = (request: Request): number => estimateInput(request) + (backend.addedTokens?.(overrides) ?? 0)
+  const inputTokens = (): number => estimate ??= tokensOf(base)
 
   const prepare = (request: Request, corrections: ReadonlyArray<Correction>): Prepared<unknown> =>
     backend.prepare?.({ request, overrides, corrections, streaming: outlet !== undefined }) ??
@@ -91,10 +92,18 @@ export const makeTarget = <R>(
       ? base
       : repair(base, { ...complaint, cools: complaint.cools && repairs === "Whole" })
 
-  const reserve = meter.add({ provider: name, model, system: backend.system, host: backend.url?.hostname }, () => {
-    const request = nextRequest()
-    return { inputTokens: estimateInput(request), maxTokens: prepare(request, []).maxTokens }
-  })
+  const cache = base.cache && (base.cache.retention ?? "short")
+  const reserve = meter.add(
+    { provider: name, model, system: backend.system, host: backend.url?.hostname, cache },
+    () => {
+      const request = nextRequest()
+      return {
+        inputTokens: tokensOf(request),
+        unseenTokens: unseenInput(request),
+        maxTokens: prepare(request, []).maxTokens
+      }
+    }
+  )
 
   const run = (attempt: AttemptContext): Effect.Effect<Judged, Failure, R> => {
     const { reservation } = attempt
@@ -164,7 +173,7 @@ export const makeTarget = <R>(
       const changed = yield* options.correct(failure, base)
       if (Option.isSome(changed)) {
         ;[base, estimate] = [{ ...changed.value }, undefined]
-        trimmed ||= failure.reason === "ContextOverflow" && inputTokens() < estimateInput(job.request)
+        trimmed ||= failure.reason === "ContextOverflow" && inputTokens() < tokensOf(job.request)
         return "Corrected"
       }
     }

@@ -11,7 +11,7 @@ export const dataOf = (url: string): { readonly mediaType: string; readonly base
   return head === undefined ? undefined : { mediaType: mediaType!, base64: url.slice(head.length) }
 }
 
-const isText = ({ mediaType, url }: Message.File): boolean =>
+export const isText = ({ mediaType, url }: Message.File): boolean =>
   /^text\/|[/+](?:json|xml|yaml)$/.test(mediaType) && dataOf(url) !== undefined
 
 /** Every model can read a text file, once it is text. */

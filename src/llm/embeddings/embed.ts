@@ -21,6 +21,7 @@ import type { Chain, Member } from "../chain/members.js"
 import { withoutPrompt } from "../chain/privacy.js"
 import type { Embedding } from "../providers/backend.js"
 import { tokensIn } from "../providers/sample.js"
+import { Meter } from "../spend/Meter.js"
 
 /**
  * The vectors of some texts, and what it took to get them.
@@ -36,6 +37,8 @@ export interface Result {
   readonly model: string
   /** Added up over every attempt of every batch. */
   readonly usage: Usage
+  /** What `usage` comes to in dollars. Absent if a price is not known. */
+  readonly cost?: number | undefined
   readonly attempts: ReadonlyArray<Attempt>
   /** Whether any batch went to a fallback. */
   readonly degraded: boolean
@@ -44,6 +47,13 @@ export interface Result {
 interface Batch {
   readonly vectors: Result["vectors"]
   readonly member: Member
+}
+
+/** What all the batches of one call share. */
+interface CallContext {
+  readonly overrides: Chosen
+  readonly tenant: string | undefined
+  readonly meter: Meter
 }
 
 const embeddingOf = ({ provider }: Member): Embedding => provider.backend.embedding!
@@ -98,11 +108,10 @@ export const embedderOf = (
 
   const targetOf = (
     member: Member,
-    overrides: Chosen,
-    tenant: string | undefined,
+    { meter, overrides, tenant }: CallContext,
     texts: ReadonlyArray<string>
   ): Target<Batch, Failure, never> => {
-    const { settings } = member
+    const { provider: { backend }, settings } = member
     const { name } = settings
     const access = new Access(member, tenant, overrides)
     const checked = ({ vectors }: Pick<Batch, "vectors">): Effect.Effect<Batch, Failure> => {
@@ -114,12 +123,15 @@ export const embedderOf = (
     }
     const hide = (failure: Failure): Failure =>
       options.exposeContent ? failure : withoutPrompt(failure, texts.map((content) => ({ role: "user", content })))
+    const tokens = (): number => texts.reduce((sum, text) => sum + tokensIn(text.length), 0)
+    const payee = { provider: name, model: access.model, system: backend.system, host: backend.url?.hostname }
     return {
       settings,
       partition: access.partition,
       findPartition: access.findPartition,
       phased: true,
-      tokens: () => texts.reduce((sum, text) => sum + tokensIn(text.length), 0),
+      tokens,
+      reserve: meter.add(payee, () => ({ inputTokens: tokens(), unseenTokens: 0, maxTokens: 0 })),
       run: (attempt) => {
         const embedded = access.withKey(
           attempt,
@@ -154,12 +166,13 @@ export const embedderOf = (
         catch: invalidRequest
       })
       if (Either.isLeft(chosen)) return Effect.fail(chosen.left)
+      const context = { overrides: chosen.right, tenant, meter: new Meter(fiber) }
       const attempts: Array<Attempt> = []
       const send = (batch: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<Batch>, Failure> =>
         Effect.flatMap(
           Effect.suspend(() =>
             fallbackLoop(
-              tiers.map((tier) => tier.map((member) => targetOf(member, chosen.right, tenant, batch))),
+              tiers.map((tier) => tier.map((member) => targetOf(member, context, batch))),
               route
             )
           ),
@@ -182,7 +195,15 @@ export const embedderOf = (
         const { model, settings, tier } =
           members.findLast((member) => batches.some((batch) => batch.member === member)) ?? members[0]!
         const vectors = batches.flatMap((batch) => batch.vectors)
-        return { vectors, provider: settings.name, model, usage: totalUsage(attempts), attempts, degraded: tier > 0 }
+        return {
+          vectors,
+          provider: settings.name,
+          model,
+          usage: totalUsage(attempts),
+          ...context.meter.costOf(attempts),
+          attempts,
+          degraded: tier > 0
+        }
       })
       // One deadline covers all the batches.
       return takingOverDeadline(

@@ -92,6 +92,8 @@ export interface Backend {
   readonly send: (sending: Sending) => Effect.Effect<Sample, Failure>
   /** Puts a request into the provider's own form. Without it, nothing that the provider rejects is corrected. */
   readonly prepare?: ((preparing: Preparing) => Prepared<unknown>) | undefined
+  /** The tokens that the user's own fields, such as a system prompt or tools, add to every request. */
+  readonly addedTokens?: ((overrides: Overrides) => number) | undefined
   readonly reads: (file: Message.File) => boolean
   readonly embedding?: Embedding | undefined
   readonly variable?: ((phase: Phase) => string | undefined) | undefined

@@ -12,6 +12,7 @@ import type { Backend, Overrides } from "./backend.js"
 import { type Address, connect } from "./connection.js"
 import { type Encoder, prepare } from "./payload.js"
 import { receive } from "./receive.js"
+import { tokensIn } from "./sample.js"
 import type { Service } from "./service.js"
 
 /**
@@ -109,6 +110,7 @@ export const makeEndpoint = (
       variable,
       credential: vendor.credential,
       reads: (file) => dialect.reads(file) && (files === undefined || readsTypes(files)(file)),
+      addedTokens: (overrides) => tokensIn(JSON.stringify(encoderFor(overrides).body).length - "{}".length),
       prepare: ({ corrections, overrides, request, streaming }) =>
         prepare(encoderFor(overrides), request, corrections, streaming),
       send: (sending) =>

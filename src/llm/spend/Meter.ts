@@ -9,7 +9,7 @@ import { currentPrices, type Payee, pricerOf, type Prices } from "./prices.js"
 import { reserve, type Size } from "./reserve.js"
 
 export class Meter {
-  private readonly payees: Array<Payee> = []
+  private readonly payees = new Map<string, Payee>()
   private readonly ceilings: ReadonlyArray<Ceiling>
   private readonly prices: ReadonlyArray<Prices>
 
@@ -20,7 +20,7 @@ export class Meter {
 
   /** Notes one of the call's targets, and gives its `reserve`. `size` measures its next request. */
   add(payee: Payee, size: () => Size): Reserve | undefined {
-    this.payees.push(payee)
+    this.payees.set(payee.provider, payee)
     return this.ceilings.length === 0
       ? undefined
       : Effect.suspend(() => reserve(this.ceilings, { ...size(), payee, price: pricerOf(this.prices, payee) }))
@@ -31,7 +31,7 @@ export class Meter {
     let cost = 0
     for (const { outcome, provider, startedAt, usage } of attempts) {
       if (usage === undefined && outcome !== "Success") continue
-      const payee = this.payees.find((each) => each.provider === provider)
+      const payee = this.payees.get(provider)
       const price = payee && pricerOf(this.prices, payee)
       if (price === undefined || usage === undefined) return {}
       cost += price(usage, startedAt)

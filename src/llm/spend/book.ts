@@ -50,6 +50,8 @@ export const emptyBook: Book = {
 /** What one request asks of a ceiling. */
 export interface Demand {
   readonly inputTokens: number
+  /** The most that its documents may add to the input. Their size says little about it. */
+  readonly unseenTokens: number
   /** Undefined for a request with no output limit. */
   readonly maxTokens: number | undefined
   readonly perInputToken: Amount
@@ -97,8 +99,8 @@ const corrected = (tokens: number, { estimatedInput, input, requests }: History)
     ? tokens + Math.ceil((input - estimatedInput) * Math.min(1 / requests, tokens / Math.max(1, estimatedInput)))
     : tokens
 
-/** How many tokens of output fit in `room`. Negative if it is overdrawn. */
-const outputFitting = (room: Amount, perToken: Amount): number =>
+/** How many tokens fit in `room`. Negative if it is overdrawn. */
+const tokensFitting = (room: Amount, perToken: Amount): number =>
   Math.floor(Math.min(
     room.tokens / perToken.tokens,
     perToken.usd > 0 ? (room.usd + tolerance) / perToken.usd : room.usd + tolerance < 0 ? -1 : Infinity
@@ -110,21 +112,24 @@ export type Verdict =
   | { readonly _tag: "Crowded" }
   | { readonly _tag: "Exceeds"; readonly spent: Amount; readonly needed: Amount }
 
-/** Whether a request fits under a ceiling. One with no output limit is given the output that there is room for. */
+/** Whether a request fits under a ceiling. What is not known of its input and output is reserved as far as there is room. */
 export const weigh = (book: Book, ceiling: Amount, demand: Demand, now: number): Verdict => {
   const { history } = book
-  const { maxTokens, perOutputToken } = demand
+  const { maxTokens, perInputToken, perOutputToken, unseenTokens } = demand
   const { held, spent } = balanceOf(book, now)
-  const input = plus(nothing, demand.perInputToken, corrected(demand.inputTokens, history))
+  const input = plus(nothing, perInputToken, corrected(demand.inputTokens, history))
   const mean = history.output > 0 ? Math.ceil(history.output / history.requests) : undefined
   const room = plus(plus(ceiling, spent, -1), input, -1)
   const least = maxTokens ?? Math.max(leastOutputTokens, mean ?? 0)
-  const fitting = outputFitting(room, perOutputToken)
+  const fitting = tokensFitting(room, perOutputToken)
   if (fitting < least) return { _tag: "Exceeds", spent, needed: plus(input, perOutputToken, least) }
   const outputTokens = maxTokens ?? Math.min(fitting, Math.max(usualOutputTokens, least))
-  if (outputFitting(plus(room, held, -1), perOutputToken) < outputTokens) return { _tag: "Crowded" }
+  const spare = plus(room, perOutputToken, -outputTokens)
+  const unseen = Math.max(0, Math.min(unseenTokens, tokensFitting(spare, perInputToken)))
+  if (held.tokens > 0 && tokensFitting(plus(spare, held, -1), perInputToken) < unseen) return { _tag: "Crowded" }
+  const reserved = plus(plus(input, perInputToken, unseen), perOutputToken, outputTokens)
   const likely = plus(input, perOutputToken, maxTokens ?? Math.min(outputTokens, mean ?? firstGuessTokens))
-  return { _tag: "Fits", outputTokens, reserved: plus(input, perOutputToken, outputTokens), likely }
+  return { _tag: "Fits", outputTokens, reserved, likely }
 }
 
 export const withHold = (book: Book, hold: Hold): Book => ({ ...book, holds: [...book.holds, hold] })

@@ -10,6 +10,8 @@ export interface Listing {
   /** OpenTelemetry's name for the vendor. */
   readonly system: string
   readonly host: string | undefined
+  /** How long the request asks for its prompt to be cached, which sets the price of the write. */
+  readonly cache?: "short" | "long" | undefined
 }
 
 /** Dollars for some usage at some time. */
@@ -30,7 +32,7 @@ const library = (): typeof Library | undefined =>
     }
   }).loaded
 
-const find = ({ host, model, system }: Listing): Pricer | undefined => {
+const find = ({ cache, host, model, system }: Listing): Pricer | undefined => {
   const calcPrice = library()?.calcPrice
   if (calcPrice === undefined) return undefined
   const probe = { input_tokens: 1, output_tokens: 1 }
@@ -45,6 +47,7 @@ const find = ({ host, model, system }: Listing): Pricer | undefined => {
       input_tokens: Math.max(inputTokens, cachedInputTokens + cacheWriteTokens),
       cache_read_tokens: cachedInputTokens,
       cache_write_tokens: cacheWriteTokens,
+      cache_write_1h_tokens: cache === "long" ? cacheWriteTokens : 0,
       output_tokens: outputTokens
     }
     return calcPrice(usage, model, { provider, timestamp: new Date(now) })!.total_price
@@ -56,7 +59,7 @@ const listings = new Map<string, Pricer | undefined>()
 
 /** Undefined for a model that is not listed. */
 export const listPrice = (listing: Listing): Pricer | undefined => {
-  const key = `${listing.system} ${listing.host} ${listing.model}`
+  const key = `${listing.system} ${listing.host} ${listing.cache} ${listing.model}`
   if (!listings.has(key)) keepRecent(listings, key, find(listing), maxListings)
   return listings.get(key)
 }

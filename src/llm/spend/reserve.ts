@@ -9,11 +9,11 @@ import type { Outcome, Rejected } from "../../policy/engine/guard.js"
 import type { Reservation, Reserve } from "../../policy/engine/reservation.js"
 import { type Demand, nothing, settle, type Settlement, usualOutputTokens, weigh, withHold } from "./book.js"
 import type { Pricer } from "./catalog.js"
-import { type Ceiling, isInMemory } from "./Ledger.js"
+import type { Ceiling } from "./Ledger.js"
 import type { Payee } from "./prices.js"
 import { overspend, unpriced } from "./refusals.js"
 
-export type Size = Pick<Demand, "inputTokens" | "maxTokens">
+export type Size = Pick<Demand, "inputTokens" | "unseenTokens" | "maxTokens">
 
 export interface Purchase extends Size {
   readonly payee: Payee
@@ -22,13 +22,14 @@ export interface Purchase extends Size {
 
 const final = (failure: Failure): Rejected => ({ _tag: "Rejected", kind: "Final", failure: () => failure })
 
-/** A vendor's rates can depend on the length of the prompt, so they are taken at this one. */
-const demandOf = ({ inputTokens, maxTokens, price = () => 0 }: Purchase, now: number): Demand => {
-  const usage = { ...noUsage, inputTokens: Math.max(1, inputTokens) }
+/** A vendor's rates can depend on the length of the prompt, so they are taken at this one. A cache may be empty. */
+const demandOf = ({ inputTokens, maxTokens, payee, price = () => 0, unseenTokens }: Purchase, now: number): Demand => {
+  const usage = { ...noUsage, inputTokens: Math.max(1, inputTokens), cacheWriteTokens: payee.cache ? inputTokens : 0 }
   const inputUsd = price(usage, now)
   const outputUsd = price({ ...usage, outputTokens: usualOutputTokens }, now) - inputUsd
   return {
     inputTokens,
+    unseenTokens,
     maxTokens,
     perInputToken: { tokens: 1, usd: inputUsd / usage.inputTokens },
     perOutputToken: { tokens: 1, usd: outputUsd / usualOutputTokens }
@@ -53,6 +54,8 @@ const holdUnder = ({ amount, ledger }: Ceiling, id: string, demand: Demand) =>
     return [verdict as ReturnType<typeof weigh>, withHold(book, { id, owner: ledger.owner, at: now, reserved, likely })]
   })
 
+const byRank = ({ ledger: a }: Ceiling, { ledger: b }: Ceiling): number => Number(a.rank > b.rank) - Number(a.rank < b.rank)
+
 let reservations = 0
 
 export const reserve = (ceilings: ReadonlyArray<Ceiling>, purchase: Purchase): Reserve =>
@@ -73,7 +76,7 @@ export const reserve = (ceilings: ReadonlyArray<Ceiling>, purchase: Purchase): R
 
     let outputTokens = Infinity
     // A ceiling in memory costs nothing to ask, so those go first.
-    for (const ceiling of ceilings.toSorted((a, b) => Number(isInMemory(b.ledger)) - Number(isInMemory(a.ledger)))) {
+    for (const ceiling of ceilings.toSorted(byRank)) {
       const verdict = Either.getOrElse(yield* Effect.either(holdUnder(ceiling, id, demand)), final)
       if (verdict._tag === "Fits") {
         holding.push(ceiling)
