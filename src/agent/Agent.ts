@@ -5,16 +5,13 @@
  * @since 0.2.0
  */
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Stream from "effect/Stream"
+import type * as Stream from "effect/Stream"
 import type { Failure } from "../failure/Failure.js"
 import type { Llm, StreamOptions } from "../llm/Llm.js"
 import type { AnySchema, TypeOf } from "../llm/output/shape.js"
-import { makeLock } from "../runtime/lock.js"
-import { Pipe } from "../runtime/Pipe.js"
-import { streamFromPull } from "../runtime/pull.js"
 import { loop } from "./loop/loop.js"
 import type { AnyOptions } from "./loop/plan.js"
+import { streamOf } from "./loop/streaming.js"
 import type { Options, ServicesOf, WithTools } from "./options.js"
 import type { AgentError, Part, Result } from "./results.js"
 import type { Tool } from "./Tool.js"
@@ -59,9 +56,6 @@ export const run = <P extends Record<string, AnySchema> = {}, T = {}, S extends 
     any
   >
 
-/** The agent pauses while this many parts wait for the reader. */
-const capacity = 16
-
 /**
  * As `run`, and tells of the text, the calls and their results as they come. It ends with `Finish`. A reader who leaves
  * stops the agent.
@@ -72,20 +66,9 @@ const capacity = 16
 export const stream = <P extends Record<string, AnySchema> = {}, T = {}, S extends AnySchema = never, R = never>(
   options: Options<S, R> & WithTools<P, T> & StreamOptions
 ): Stream.Stream<Part<ValueOf<S>>, Failure | AgentError, Llm | R | ServicesOf<T>> =>
-  Stream.unwrapScoped(Effect.suspend(() => {
-    const parts = new Pipe<Part<any>, Failure | AgentError>(capacity)
-    // Calls run side by side, and a pipe takes one writer.
-    const lock = makeLock()
-    const emit = (part: Part<unknown>): Effect.Effect<void> => lock(Effect.suspend(() => parts.write([part])))
-    return loop(options as AnyOptions, emit).pipe(
+  streamOf((emit) =>
+    loop(options as AnyOptions, emit).pipe(
       Effect.flatMap((result) => emit({ _tag: "Finish", ...result })),
-      Effect.withSpan("Agent.stream", { captureStackTrace: false }),
-      Effect.exit,
-      Effect.interruptible,
-      Effect.forkScoped,
-      Effect.map((writer) => {
-        writer.addObserver((exit) => parts.end(Exit.flatten(exit)))
-        return streamFromPull(parts.take)
-      })
+      Effect.withSpan("Agent.stream", { captureStackTrace: false })
     )
-  }))
+  )

@@ -8,15 +8,16 @@ import { type Current, CurrentStep } from "../recovery/runs/context.js"
 /** How often each name has been taken, in one execution of a run or in one attempt of a step. */
 const taken = globalValue("effect-resilience/takenNames", () => new WeakMap<object, Map<string, number>>())
 
-/** The second "agent" is "agent 2". Inside a step, a name begins with that step's. */
+/** The second "agent" in a place is "agent 2". Inside a step, a name begins with that step's. */
+export const nameIn = (place: object, step: string | undefined, base: string): string => {
+  const counts = taken.get(place) ?? new Map<string, number>()
+  const number = (counts.get(base) ?? 0) + 1
+  taken.set(place, counts.set(base, number))
+  return `${step === undefined ? "" : `${step}: `}${base}${number === 1 ? "" : ` ${number}`}`
+}
+
 export const nameInRun = ({ session }: Current, base: string): Effect.Effect<string> =>
-  Effect.map(CurrentStep, (step) => {
-    const place = step?.trace ?? session.trace
-    const counts = taken.get(place) ?? new Map<string, number>()
-    const number = (counts.get(base) ?? 0) + 1
-    taken.set(place, counts.set(base, number))
-    return `${step === undefined ? "" : `${step.name}: `}${base}${number === 1 ? "" : ` ${number}`}`
-  })
+  Effect.map(CurrentStep, (step) => nameIn(step?.trace ?? session.trace, step?.name, base))
 
 /** An id that no other process will make. */
 export const uniqueId: Effect.Effect<string> = Effect.zipWith(

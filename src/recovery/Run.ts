@@ -152,7 +152,8 @@ export const version: Effect.Effect<number, never, Current> = Effect.map(
 
 /**
  * Sends a value, in its encoded form, to a run's `waitFor`. It is kept if the run has not come that far yet. The first
- * value that fits the wait's schema is the one that counts, and a run that has ended ignores it.
+ * value that fits the wait's schema is the one that counts. It yields false, and changes nothing, if the wait has
+ * timed out or the run has ended.
  *
  * @since 0.2.0
  * @category operating
@@ -161,7 +162,7 @@ export const signal = (
   runId: string,
   name: string,
   value?: unknown
-): Effect.Effect<void, RunError | StoreError, Store> =>
+): Effect.Effect<boolean, RunError | StoreError, Store> =>
   Effect.flatMap(
     patientStore,
     (store) => Review.signal(store, check.text("runId", runId), check.text("name", name), value)

@@ -110,10 +110,14 @@ describe("Agent.run", () => {
   it.effect(
     "writes any result as text, within a bound",
     virtually(function*() {
+      const circular = {}
+      circular.self = circular
       for (
         const [result, content] of [
           [undefined, "Done."],
           [{ id: 5n, tags: new Set(["a"]) }, "{\"id\":\"5\",\"tags\":[\"a\"]}"],
+          [circular, expect.stringMatching(/^The call was made, but its result cannot be written as JSON/)],
+          [{ toJSON: () => JSON.parse("{") }, expect.stringMatching(/^The call was made/)],
           ["x".repeat(400_007), expect.stringMatching(/x\n\[The last 7 characters were left out.]$/)]
         ]
       ) {
@@ -138,6 +142,14 @@ describe("Agent.run", () => {
       const doubt = yield* told({ policy, repeatable: false, execute: flaky(unsafe, scripted(down, Effect.void)) })
       expect([safe.length, new Set(safe).size, unsafe.length]).toEqual([3, 1, 1])
       expect(doubt.content).toContain("may have taken effect")
+    })
+  )
+
+  it.effect(
+    "offers no tool that is undefined",
+    virtually(function*() {
+      const { requests } = yield* scenario([openai()], once, agent({}, { tools: { pay: pay(), refund: undefined } }))
+      expect(requests[0].body.tools.map((tool) => tool.function.name)).toEqual(["pay"])
     })
   )
 
@@ -359,6 +371,17 @@ describe("Agent.stream", () => {
       const slowly = Stream.runCollect(Stream.tap(stream({}, { concurrency: 60 }), () => Effect.sleep(10)))
       const { value } = yield* scenario([openai()], [Fault.reply({ toolCalls }), Fault.ok], slowly)
       expect([...value].filter(({ _tag }) => _tag === "ToolResult").length).toBe(60)
+    })
+  )
+
+  it.effect(
+    "makes no call for a reader who leaves when it is announced",
+    virtually(function*() {
+      const { effect, times } = scripted(Effect.void)
+      const slowly = Stream.tap(stream({ execute: () => effect }), () => Effect.sleep(10))
+      const left = Stream.runDrain(Stream.takeUntil(slowly, ({ _tag }) => _tag === "ToolCall"))
+      const { requests } = yield* scenario([openai()], once, Effect.zipRight(left, Effect.sleep("1 hour")))
+      expect([times, requests.length]).toEqual([[], 1])
     })
   )
 

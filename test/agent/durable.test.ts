@@ -1,15 +1,18 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Option, Schema, Stream } from "effect"
-import { Agent, Llm, Run, Spend, Store } from "effect-resilience"
+import { Agent, Llm, Policy, Run, Spend, Store } from "effect-resilience"
 import { Check, Fault, Simulation } from "effect-resilience/testing"
 import { life, stored, working } from "../recovery/support.js"
 import { anthropic, groq, openai } from "../support/chain.js"
-import { down, hang } from "../support/time.js"
+import { down, hang, scripted } from "../support/time.js"
 import { calling, Invoice, paying, resultsIn, turnsIn, world } from "./support.js"
 
 const billed = { inputTokens: 990, outputTokens: 10 }
 const agent = (tool, options) =>
   Agent.run({ prompt: "Pay", tools: { pay: { parameters: Invoice, execute: () => Effect.void, ...tool } }, ...options })
+
+const waiting = Effect.map(Run.get("r"), ({ value }) => value?.waiting ?? [])
+const approveAll = Effect.flatMap(waiting, Effect.forEach(({ name }) => Run.signal("r", name, true)))
 
 describe("an agent in a run", () => {
   it.effect(
@@ -154,6 +157,57 @@ describe("an agent in a run", () => {
   )
 })
 
+describe.each([
+  ["in a run", (program) => Run.execute("r", program)],
+  ["outside a run", (program) => program]
+])("an agent inside a tool that is retried, %s,", (where, within) => {
+  /** Both agents call their one tool once. `after` follows the inner agent in each attempt. */
+  const nested = (inner, { after = Effect.void, script = [] } = {}) =>
+    Effect.gen(function*() {
+      const { provide, requests } = yield* world(script, { reply: paying(1) })
+      const policy = yield* Policy.make({ retry: { maxAttempts: 3 }, timeout: "5 seconds" })
+      const execute = () => Effect.zipLeft(Effect.map(agent(inner), ({ messages }) => messages[2].content), after)
+      const outcome = yield* Effect.either(provide(within(agent({ policy, execute }))))
+      return { error: outcome.left, told: outcome.right?.messages[2].content, sent: (yield* requests).length }
+    })
+  const noting = (keys, work) => (_, { idempotencyKey }) => (keys.push(idempotencyKey), work)
+
+  for (const [trouble, options, sent] of [
+    ["its model was silent", () => ({ script: [Fault.ok, Fault.ok, Fault.silence, Fault.ok] }), 5],
+    ["the tool went on to fail", () => ({ after: scripted(down, hang, Effect.void).effect }), 4]
+  ]) {
+    it.effect(
+      `goes on where it was after ${trouble}`,
+      stored(function*() {
+        const keys = []
+        const outcome = yield* nested({ repeatable: false, execute: noting(keys, Effect.succeed("Paid")) }, options())
+        expect([outcome, keys.length]).toEqual([{ told: "Paid", sent }, 1])
+      })
+    )
+  }
+
+  it.effect(
+    "repeats a call that was cut short under its key",
+    stored(function*() {
+      const keys = []
+      const { told } = yield* nested({ execute: noting(keys, scripted(hang, Effect.succeed("Paid")).effect) })
+      expect([told, keys]).toEqual(["Paid", [keys[0], keys[0]]])
+    })
+  )
+
+  it.effect(
+    "does not repeat an unsafe call that was cut short",
+    stored(function*() {
+      const keys = []
+      const { error, told } = yield* nested({ repeatable: false, execute: noting(keys, hang) })
+      expect([error?.reason ?? told, keys.length]).toEqual([
+        where === "in a run" ? "NeedsReview" : expect.stringContaining("may have taken effect"),
+        1
+      ])
+    })
+  )
+})
+
 describe("approval", () => {
   const setUp = (invoices, tool) =>
     Effect.gen(function*() {
@@ -168,7 +222,6 @@ describe("approval", () => {
       const results = Effect.map(requests, (all) => all.slice(1).flatMap(resultsIn))
       return { paid, task, results }
     })
-  const waiting = Effect.map(Run.get("r"), ({ value }) => value.waiting)
 
   it.effect(
     "holds only the calls that need it, with no process alive, until each is approved or denied",
@@ -177,7 +230,7 @@ describe("approval", () => {
       expect((yield* life(() => task.start("r"))).value).toEqual(Option.none())
       yield* Effect.sleep("3 days")
       const [first, second] = (yield* waiting).toSorted((a, b) => a.name.localeCompare(b.name))
-      expect([paid, first.name, first.details]).toEqual([[5], "agent approve pay 1.2", {
+      expect([paid, first.name, first.details]).toEqual([[5], expect.stringMatching(/^agent approve pay 1\.2 \w{8}$/), {
         _tag: "Approval",
         tool: "pay",
         input: { invoice: 500 }
@@ -203,6 +256,52 @@ describe("approval", () => {
   )
 
   it.effect(
+    "is asked for every call at once, and keeps no other call from its turn",
+    stored(function*() {
+      const { paid, task } = yield* setUp([...Array.from({ length: 20 }, (_, n) => 200 + n), 5])
+      yield* task.start("r")
+      expect([(yield* waiting).length, paid]).toEqual([20, [5]])
+    })
+  )
+
+  it.effect(
+    "counts only for the input that was shown",
+    stored(function*() {
+      const [shown, other] = [yield* setUp([500]), yield* setUp([9200])]
+      yield* shown.task.start("r")
+      const [{ name }] = yield* waiting
+      yield* other.task.submit("other")
+      for (const early of [name, "agent approve pay 1.1"]) yield* Run.signal("other", early, true)
+      expect([yield* other.task.start("other"), other.paid]).toEqual([Option.none(), []])
+    })
+  )
+
+  it.effect(
+    "that comes too late is told so, whether or not the run has gone on",
+    stored(function*() {
+      const { paid, task } = yield* setUp([500, 600], { approvalTimeout: "1 hour" })
+      yield* task.start("r")
+      const [timely, late] = (yield* waiting).map(({ name }) => name).sort()
+      yield* Run.signal("r", timely, true)
+      yield* Effect.sleep("2 hours")
+      expect([yield* Run.signal("r", timely, true), yield* Run.signal("r", late, true)]).toEqual([true, false])
+      yield* task.start("r")
+      expect(yield* Run.signal("r", late, true)).toBe(false)
+      expect(paid).toEqual([500])
+    })
+  )
+
+  it.effect(
+    "inside a tool that is unsafe to repeat is refused before the inner agent begins",
+    stored(function*() {
+      const { provide, requests } = yield* world([], { reply: paying(1) })
+      const outer = agent({ repeatable: false, execute: () => agent({ needsApproval: true }) })
+      const { defect } = yield* Effect.flip(Effect.sandbox(provide(Run.execute("r", outer))))
+      expect([defect.message, (yield* requests).length]).toEqual([expect.stringContaining("unsafe to repeat"), 1])
+    })
+  )
+
+  it.effect(
     "is still needed after the rule that asked for it has changed",
     stored(function*() {
       let isStrict = true
@@ -218,7 +317,7 @@ describe("approval", () => {
     stored(function*() {
       const { task } = yield* setUp([500])
       const fiber = yield* Effect.fork(Spend.limit(Effect.zip(task.execute("r"), Spend.remaining), { tokens: 9000 }))
-      yield* Effect.delay(Run.signal("r", "agent approve pay 1.1", true), "1 hour")
+      yield* Effect.delay(approveAll, "1 hour")
       const [{ usage }, { tokens }] = yield* Fiber.join(fiber)
       expect(tokens).toBe(9000 - usage.totalTokens)
     })
@@ -266,7 +365,7 @@ describe("under the simulator", () => {
         )
         const scenario = Effect.gen(function*() {
           yield* task.start("r")
-          yield* Run.signal("r", "agent approve pay 3.1", true)
+          yield* approveAll
           const { messages, text } = yield* task.execute("r")
           expect([text, messages.length]).toEqual(["All paid.", 10])
         }).pipe(Effect.ignore, Effect.provide(chain()))

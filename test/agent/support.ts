@@ -12,10 +12,13 @@ export const turnsIn = ({ body }) => body.messages.filter(({ role }) => role ===
 /** What the tools have answered in a Chat Completions request. */
 export const resultsIn = ({ body }) => body.messages.filter(({ role }) => role === "tool").map(({ content }) => content)
 
+/** How many calls have been answered, in any dialect. A repair adds turns to a conversation, but no results. */
+const paidIn = ({ body }) => JSON.stringify(body.messages).match(/"tool_(?:call|use)_id"/g)?.length ?? 0
+
 /** A model that pays `count` invoices, one in each turn. It goes by the conversation, so a restart does not confuse it. */
 export const paying = (count, usage) => (request) =>
-  turnsIn(request) < count
-    ? { toolCalls: [{ name: "pay", input: { invoice: turnsIn(request) } }], usage }
+  paidIn(request) < count
+    ? { toolCalls: [{ name: "pay", input: { invoice: paidIn(request) } }], usage }
     : { text: "All paid.", usage }
 
 export const Invoice = Schema.Struct({ invoice: Schema.Number })

@@ -9,6 +9,8 @@ export type Emit = (part: Part<unknown>) => Effect.Effect<void>
 export interface Context {
   readonly plan: Plan
   readonly steps: Steps
+  /** Bounds the calls that run at once. One that waits for approval takes none. */
+  readonly slots: Effect.Semaphore
   /** Set for a stream. It waits for the reader. */
   readonly emit: Emit | undefined
 }

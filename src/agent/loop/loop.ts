@@ -7,12 +7,12 @@ import type { Message, ToolCall } from "../../llm/Message.js"
 import { count } from "../../util/words.js"
 import { AgentError, type Result } from "../results.js"
 import { answerToolName, fromCall, fromText } from "./answer.js"
-import { checkApprover } from "./approval.js"
+import { checkApprover, questionFor } from "./approval.js"
 import type { Context, Emit } from "./context.js"
 import { type AnyOptions, makePlan, type Plan } from "./plan.js"
 import { Repeats } from "./Repeats.js"
 import { makeSteps } from "./Steps.js"
-import { callTool } from "./toolCall.js"
+import { callTool, type Placed } from "./toolCall.js"
 import { callsOf, takeTurn, textOf, type Turn } from "./turn.js"
 
 const totalsOf = (turns: ReadonlyArray<Turn>): Pick<Result, "steps" | "usage" | "cost"> => ({
@@ -52,8 +52,13 @@ export const loop = Effect.fnUntraced(function*(
   emit?: Emit
 ): Effect.fn.Return<Result<unknown>, Failure | AgentError, any> {
   const plan = makePlan(options)
-  const context: Context = { plan, steps: yield* makeSteps(plan.name), emit }
-  checkApprover(context)
+  const context: Context = {
+    plan,
+    steps: yield* makeSteps(plan.name),
+    slots: yield* Effect.makeSemaphore(plan.concurrency),
+    emit
+  }
+  yield* checkApprover(context)
   // A blank prompt may come from a user, so it fails as it would in any call, and is no defect.
   if (options.prompt?.trim?.() === "") return yield* invalidRequest("prompt must be text that is not blank")
   const messages = [...plan.opening]
@@ -86,17 +91,18 @@ export const loop = Effect.fnUntraced(function*(
     // No turn is left to read these calls' results, so they are not made.
     if (step === plan.maxSteps && !isAnswer(plan, calls)) break
 
+    const placed = calls.map((call, index): Placed => {
+      const position = `${step}.${index + 1}`
+      const question = turn.asking.includes(call.id) ? questionFor(context, call, position) : undefined
+      return { call, position, question, isAlone: calls.length === 1 }
+    })
     if (emit !== undefined && !turn.isSaved) {
-      for (const { id, input, name } of calls) yield* emit({ _tag: "ToolCall", id, name, input })
+      for (const { call: { id, input, name }, question } of placed) {
+        yield* emit({ _tag: "ToolCall", id, name, input })
+        if (question !== undefined) yield* emit({ ...question.approval, id, signal: question.signal })
+      }
     }
-    const results = yield* Effect.forEach(calls, (call, index) =>
-      callTool(context, {
-        call,
-        position: `${step}.${index + 1}`,
-        needsApproval: turn.asking.includes(call.id),
-        isSaved: turn.isSaved,
-        isAlone: calls.length === 1
-      }), { concurrency: plan.concurrency })
+    const results = yield* Effect.forEach(placed, (each) => callTool(context, each), { concurrency: "unbounded" })
     messages.push(turn.message, ...results)
     if (isAnswer(plan, calls) && !results[0]!.isError) {
       return resultOf(turns, messages, yield* decodeSaved(fromCall(plan, calls[0]!.input)))

@@ -13,7 +13,7 @@ import type { Tool } from "../Tool.js"
 import { answerTool, answerToolName, checkText } from "./answer.js"
 
 export type AnyOptions = Options<any, any> & StreamOptions & {
-  readonly tools?: Readonly<Record<string, Tool<AnySchema, any>>> | undefined
+  readonly tools?: Readonly<Record<string, Tool<AnySchema, any> | undefined>> | undefined
 }
 
 export interface ReadyTool extends Tool<AnySchema, any> {
@@ -93,7 +93,7 @@ export const makePlan = (options: AnyOptions): Plan => {
     prompt,
     schema,
     toolChoice,
-    tools = {}
+    tools: given = {}
   } = check.known("Agent", options, [
     "prompt",
     "messages",
@@ -109,7 +109,8 @@ export const makePlan = (options: AnyOptions): Plan => {
     "name",
     ...passedOn
   ])
-  if (!Predicate.isRecord(tools)) check.reject("tools", "an object of tools by name", tools)
+  if (!Predicate.isRecord(given)) check.reject("tools", "an object of tools by name", given)
+  const tools = Record.filter(given, Predicate.isNotUndefined)
   if (!Array.isArray(messages)) check.reject("messages", "an array", typeof messages)
   if (schema !== undefined && Object.hasOwn(tools, answerToolName)) {
     throw new RangeError(`No tool may be named ${answerToolName} when there is a \`schema\``)

@@ -12,9 +12,10 @@ import { hadNoEffect } from "../../recovery/runs/step.js"
 import { seconds } from "../../util/words.js"
 import type { ToolContext } from "../Tool.js"
 import { answerToolName, fromCall, passCheck } from "./answer.js"
-import { ask } from "./approval.js"
+import { ask, type Question } from "./approval.js"
 import type { Context } from "./context.js"
 import type { ReadyTool } from "./plan.js"
+import type { Steps } from "./Steps.js"
 import { explain, render } from "./wording.js"
 
 /** What the model is told. A person who reviews the step gives one of these. */
@@ -23,7 +24,12 @@ type Outcome = typeof Outcome.Type
 
 export type ToolResult = Extract<Message, { readonly role: "tool" }>
 
-const execute = (tool: ReadyTool, input: unknown, context: ToolContext): Effect.Effect<string, unknown, any> => {
+const execute = (
+  steps: Steps,
+  tool: ReadyTool,
+  input: unknown,
+  context: ToolContext
+): Effect.Effect<string, unknown, any> => {
   const { guards, repeatable = true, timeoutMillis } = tool
   const run = (): Effect.Effect<unknown, unknown, any> =>
     Effect.suspend(() => {
@@ -34,16 +40,25 @@ const execute = (tool: ReadyTool, input: unknown, context: ToolContext): Effect.
     })
   const guarded = guards === undefined
     ? run()
-    : protect({ settings: guards, run, repeatable: (failure) => repeatable || hadNoEffect(failure) })
+    : protect({
+      settings: guards,
+      run: () => steps.retriable(run()),
+      repeatable: (failure) => repeatable || hadNoEffect(failure)
+    })
   const onTimeout = (): Failure.Failure =>
     Failure.make("Timeout", { message: `The tool gave no result in ${seconds(timeoutMillis)}.` })
-  return Effect.map(Effect.timeoutFail(guarded, { duration: timeoutMillis, onTimeout }), render)
+  return Effect.flatMap(Effect.timeoutFail(guarded, { duration: timeoutMillis, onTimeout }), render)
 }
 
 /** Fails only where the tool is unsafe to repeat and its error leaves open whether it took effect. */
-const attempt = (tool: ReadyTool, input: unknown, context: ToolContext): Effect.Effect<Outcome, unknown, any> =>
+const attempt = (
+  steps: Steps,
+  tool: ReadyTool,
+  input: unknown,
+  context: ToolContext
+): Effect.Effect<Outcome, unknown, any> =>
   Effect.catchAll(
-    execute(tool, input, context),
+    execute(steps, tool, input, context),
     (error) =>
       Effect.flatMap(
         Clock.currentTimeMillis,
@@ -58,26 +73,19 @@ export interface Placed {
   readonly call: ToolCall
   /** The turn and the call's number in it, such as "2.1". */
   readonly position: string
-  readonly needsApproval: boolean
-  /** Whether a run replayed its turn. */
-  readonly isSaved: boolean
+  /** Set if it needs approval. */
+  readonly question: Question | undefined
   /** Whether it is the only call of its turn. */
   readonly isAlone: boolean
 }
 
 export const callTool = Effect.fnUntraced(function*(
   context: Context,
-  { call: { id, input, name }, isAlone, isSaved, needsApproval, position }: Placed
+  { call: { id, input, name }, isAlone, position, question }: Placed
 ): Effect.fn.Return<ToolResult, never, any> {
-  const { emit, plan, steps } = context
+  const { emit, plan, slots, steps } = context
   const tool = plan.tools.get(name)
-  let denial: string | undefined
-  if (needsApproval && tool !== undefined) {
-    const signal = `${steps.prefix} approve ${name} ${position}`
-    const approval = { _tag: "Approval", tool: name, input } as const
-    if (emit !== undefined && !isSaved) yield* emit({ ...approval, id, signal })
-    denial = yield* ask(context, signal, approval, tool.approvalMillis)
-  }
+  const denial = question && tool && (yield* ask(context, question, tool.approvalMillis))
 
   const work = Effect.fnUntraced(function*(keys: ToolContext): Effect.fn.Return<Outcome, unknown, any> {
     if (denial !== undefined) return { error: denial }
@@ -91,16 +99,21 @@ export const callTool = Effect.fnUntraced(function*(
     const decoded = yield* Effect.either(shapeOf(tool.parameters, tool.jsonSchema).decode(structuredClone(input)))
     return Either.isLeft(decoded)
       ? { error: "The arguments no longer fit the tool's schema." }
-      : yield* attempt(tool, decoded.right, keys)
+      : yield* attempt(steps, tool, decoded.right, keys)
   })
 
+  const stepName = `${steps.prefix} call ${name} ${position}`
+  const repeatable = denial !== undefined || tool?.repeatable !== false
   let hasRun = false
-  const outcome = yield* steps.step(
-    `${steps.prefix} call ${name} ${position}`,
-    Outcome,
-    (keys) => (hasRun = true, work(keys)),
-    { repeatable: denial !== undefined || tool?.repeatable !== false }
-  ).pipe(
+  const outcome = yield* slots.withPermits(1)(Effect.suspend(() => {
+    const isCut = !repeatable && steps.isInDoubt(stepName)
+    return steps.step(
+      stepName,
+      Outcome,
+      (keys) => (hasRun = true, isCut ? Effect.fail("It was cut short.") : work(keys)),
+      { repeatable }
+    )
+  })).pipe(
     // A run stops for review at its next step, so only an agent outside a run tells the model this.
     Effect.catchAll((error) =>
       Effect.succeed({ error: `${explain(error)} The call may have taken effect all the same.` })

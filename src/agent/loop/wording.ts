@@ -1,5 +1,7 @@
 /** A tool's result or error, as the text that the model reads. */
 import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import { scrub } from "../../failure/redact.js"
 import { store } from "../../recovery/runs/storedError.js"
 import { at, text } from "../../util/read.js"
@@ -16,13 +18,19 @@ const toJson = (value: unknown): string | undefined =>
       ? [...member as Iterable<unknown>]
       : member)
 
-/** Some vendors refuse an empty result. Throws for a value that is circular. */
-export const render = (result: unknown): string => {
-  const whole = (typeof result === "string" ? result : toJson(result)) || "Done."
-  return whole.length <= maxResultChars
+const unwritable = "The call was made, but its result cannot be written as JSON."
+
+const bounded = (whole: string): string =>
+  whole.length <= maxResultChars
     ? whole
     : `${whole.slice(0, maxResultChars)}\n[The last ${whole.length - maxResultChars} characters were left out.]`
-}
+
+/** Some vendors refuse an empty result. It cannot fail, since the tool has had its effect and must not run again. */
+export const render = (result: unknown): Effect.Effect<string> =>
+  Either.match(Either.try(() => typeof result === "string" ? result : toJson(result)), {
+    onRight: (whole) => Effect.succeed(bounded(whole || "Done.")),
+    onLeft: () => Effect.as(Effect.logWarning("A tool's result is circular, or cannot be written as JSON."), unwritable)
+  })
 
 /** An error's message, or else its plain fields, with no key, header or stack. */
 export const explain = (error: unknown): string => {

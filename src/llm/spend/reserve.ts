@@ -54,7 +54,8 @@ const holdUnder = ({ amount, ledger }: Ceiling, id: string, demand: Demand) =>
     return [verdict as ReturnType<typeof weigh>, withHold(book, { id, owner: ledger.owner, at: now, reserved, likely })]
   })
 
-const byRank = ({ ledger: a }: Ceiling, { ledger: b }: Ceiling): number => Number(a.rank > b.rank) - Number(a.rank < b.rank)
+const byRank = ({ ledger: a }: Ceiling, { ledger: b }: Ceiling): number =>
+  Number(a.rank > b.rank) - Number(a.rank < b.rank)
 
 let reservations = 0
 

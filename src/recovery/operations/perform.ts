@@ -107,8 +107,8 @@ const workOf = (
               const head = Records.intact(yield* Heads.read(store, id))
               if (head === undefined) return yield* notInStore(id)
               if (Heads.hasEnded(head)) return "It has ended."
-              yield* Review.signal(store, id, check.text("The signal's name", action.name), action.value)
-              return true
+              const name = check.text("The signal's name", action.name)
+              return (yield* Review.signal(store, id, name, action.value)) || "Its wait has timed out."
             })
         }
       case "Review":

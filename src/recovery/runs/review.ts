@@ -12,7 +12,7 @@ import { Journal, noProgress } from "./Journal.js"
 import { restore } from "./open.js"
 import { find, requireFree, take, untilTaken } from "./Ownership.js"
 import * as Signals from "./signals.js"
-import type { Done } from "./steps.js"
+import { type Done, StepRecord } from "./steps.js"
 import * as Unfinished from "./unfinished.js"
 
 export type Finding = { readonly happened: true; readonly result: unknown } | { readonly happened: false }
@@ -97,12 +97,26 @@ const wake = (store: Service, runId: string, now: number): Effect.Effect<void, S
     if (head?.parent !== undefined) yield* wake(store, head.parent, now)
   })
 
+/** Whether a signal comes after its wait's timeout, and is no repeat of one that came in time. */
+const isLate = (
+  store: Service,
+  runId: string,
+  name: string,
+  { at, value }: Signals.Signal
+): Effect.Effect<boolean, StoreError> =>
+  Effect.gen(function*() {
+    const address = { space: Heads.stepSpace(runId), key: Records.keyOf(name) }
+    const { until = Infinity } = Records.intact(yield* Records.read(store, StepRecord, address)) ?? {}
+    return at > until &&
+      !(yield* Signals.read(store, runId, name)).some((sent) => Json.hash(sent.value) === Json.hash(value))
+  })
+
 export const signal = (
   store: Service,
   runId: string,
   name: string,
   value: unknown
-): Effect.Effect<void, RunError | StoreError> =>
+): Effect.Effect<boolean, RunError | StoreError> =>
   Effect.gen(function*() {
     const refusal = (problem: string) =>
       runError("BadInput", runId, undefined, `cannot take the signal ${JSON.stringify(name.slice(0, 80))}: ${problem}.`)
@@ -110,10 +124,17 @@ export const signal = (
     if (flaw !== undefined) return yield* refusal(flaw)
     const head = Records.intact(yield* find(store, runId))
     if (head === undefined) return yield* notInStore(runId)
-    if (Heads.hasEnded(head)) return
     const at = yield* Clock.currentTimeMillis
+    if (yield* isLate(store, runId, name, { at, value })) {
+      yield* Effect.logWarning(
+        `Run ${JSON.stringify(runId)} ignores a signal ${JSON.stringify(name)} that came after its timeout.`
+      )
+      return false
+    }
+    if (Heads.hasEnded(head)) return false
     if (!(yield* Signals.add(store, runId, name, { at, value }))) {
       return yield* refusal(`it has had ${Signals.maxSignals} different values under that name`)
     }
     yield* wake(store, runId, at)
+    return true
   })

@@ -21,6 +21,7 @@ import * as LateResults from "./lateResults.js"
 import type { StepOptions, Work } from "./options.js"
 import { undoName } from "./steps.js"
 import { Trace } from "./Trace.js"
+import { asTry } from "./tries.js"
 
 const refusals: ReadonlyArray<Failure["reason"]> = ["RateLimited", "CircuitOpen", "Shed"]
 
@@ -120,16 +121,11 @@ export const step = <A, I, E, R, RS, RU>(
           hasRun = true
           const trace = new Trace()
           const inStep: InStep = { ...place, repeatable: repeatable && outer?.repeatable !== false, task, trace }
-          return Effect.suspend(() => Effect.isEffect(work) ? work : work({ idempotencyKey })).pipe(
-            Effect.provideService(CurrentStep, inStep),
-            Effect.onExit((exit) =>
-              Effect.sync(() => {
-                if (Exit.isSuccess(exit)) return trace.names.forEach((inner) => call.trace.names.push(inner))
-                for (const { errors } of trace.visits) errors.forEach((error) => innerErrors.add(error))
-                if (!session.activity.halted.isRaised) session.rewind(trace, exit.cause)
-              })
-            )
-          )
+          const tried = Effect.suspend(() => Effect.isEffect(work) ? work : work({ idempotencyKey }))
+          return Effect.onError(asTry(tried, session, inStep, call.trace), () =>
+            Effect.sync(() => {
+              for (const { errors } of trace.visits) errors.forEach((error) => innerErrors.add(error))
+            }))
         })
       // The router reads the current step when it hears of a failed attempt, which is outside the attempt itself.
       const guarded: Effect.Effect<A, E | Transient, R> = policy === undefined ? attempt() : Effect.provideService(
