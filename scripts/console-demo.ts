@@ -2,8 +2,9 @@
 import { FileSystem } from "@effect/platform"
 import { NodeContext, NodeRuntime } from "@effect/platform-node"
 import { Console, Effect, Layer, Logger, LogLevel, Random, Schedule, Schema } from "effect"
-import { DeadLetters, ErrorBudget, Failure, Fleet, Operations, Policy, Run } from "effect-resilience"
+import { Agent, DeadLetters, ErrorBudget, Failure, Fleet, Llm, Operations, Policy, Run } from "effect-resilience"
 import { FileStore } from "effect-resilience/node"
+import { ScriptedProvider } from "effect-resilience/testing"
 import { serve } from "../src/console/server.js"
 import { buildPage } from "./console-page.js"
 
@@ -48,6 +49,20 @@ const refund = Run.define({ name: "refund", input: Order }, (order) =>
     yield* step(isApproved ? "pay refund" : "tell customer", 500)
   }))
 
+const support = Run.define({ name: "support agent", input: Schema.String }, (prompt) =>
+  Agent.run({
+    prompt,
+    tools: { credit: { parameters: Order, needsApproval: true, execute: () => Effect.as(work(400), "Credited.") } }
+  }))
+
+/** A model that asks for one credit, and then answers. */
+const model = ScriptedProvider.layer([], {
+  reply: ({ body }) =>
+    JSON.stringify(body).includes("tool_call_id")
+      ? { text: "I have looked into it." }
+      : { toolCalls: [{ name: "credit", input: { customer: "Barbara", cents: 25_000 } }] }
+})
+
 const nightlyExport = Run.define(
   { name: "nightly export", input: Schema.String, stuckAfter: "5 seconds" },
   () => Effect.all([step("snapshot tables", 800), Run.step("upload to warehouse", Schema.Void, Effect.never)])
@@ -85,6 +100,7 @@ const customers = ["Ada", "Grace", "Edsger", "Barbara", "Alan", "Frances", "Dona
 
 const traffic = Effect.gen(function*() {
   yield* nightlyExport.submit("export-tonight", "orders")
+  yield* support.submit("ticket-88", "My order never came.")
   for (const [index, customer] of customers.entries()) {
     yield* notify.submit(`notify-${index + 1}`, customer)
     if (index < 2) yield* refund.submit(`refund-${index + 301}`, { customer, cents: 4900 + 8000 * index })
@@ -112,11 +128,11 @@ const demo = Effect.gen(function*() {
     Operations.layer,
     Fleet.layer(),
     ErrorBudget.layer({ objectives }),
-    DeadLetters.layerWorker([checkout, refund, nightlyExport, reminder, notify, webhook], {
+    DeadLetters.layerWorker([checkout, refund, support, nightlyExport, reminder, notify, webhook], {
       sweepEvery: "10 seconds",
       pollEvery: "1 second",
       maxDeliveries: 50
-    })
+    }).pipe(Layer.provide(Llm.fallback([model])))
   )
   yield* Effect.gen(function*() {
     const url = yield* serve({ store, operator: "demo", readOnly: false, port: Number(process.argv[2] ?? 4020) })

@@ -24,6 +24,7 @@ export const needing = (what, isThere) => (title, body) => {
 
 export const withPostgres = needing("PostgreSQL's initdb on the PATH", find("initdb"))
 export const withRedis = needing("redis-server on the PATH", find("redis-server"))
+export const withChromium = needing("chromium on the PATH", find("chromium"))
 
 /** `stop` ends the server with no chance to save anything. */
 const restartable = (url, launch, ready, signal) =>

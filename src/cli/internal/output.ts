@@ -7,6 +7,9 @@ import { printable } from "../../util/printable.js"
 
 export const print = (text: string): Effect.Effect<void> => Console.log(printable(text))
 
+/** Goes to the standard error, so that `--json` stays whole. */
+export const warn = (text: string): Effect.Effect<void> => Console.error(printable(text))
+
 export const printJson = (value: unknown): Effect.Effect<void> => Console.log(json(value))
 
 export const time = (millis: number): string => new Date(millis).toISOString().replace(/\.\d+/, "")
@@ -38,6 +41,6 @@ export const explained = <R>(
 ): Effect.Effect<void, never, R> =>
   command.pipe(
     Effect.catchSomeDefect((defect) => defect instanceof RangeError ? Option.some(Effect.fail(defect)) : Option.none()),
-    Effect.catchAll(({ message }) => Effect.map(Console.error(printable(message)), () => process.exitCode = 2)),
+    Effect.catchAll(({ message }) => Effect.map(warn(message), () => process.exitCode = 2)),
     Effect.asVoid
   )

@@ -7,6 +7,7 @@ import { userInfo } from "node:os"
 import { type Action, Operations, type Outcome } from "../../recovery/Operations.js"
 import { parseJson } from "../../util/json.js"
 import { count } from "../../util/words.js"
+import { own } from "../internal/argv.js"
 import { print, printJson } from "../internal/output.js"
 import { common } from "./location.js"
 
@@ -36,8 +37,18 @@ export interface Flags {
 
 type Failure = { readonly message: string }
 
-export const perform = ({ dryRun, operator }: Flags, action: Action): Effect.Effect<Outcome, Failure, Operations> =>
-  Effect.flatMap(Operations, (operations) => operations.perform(action, { by: operator, dryRun }))
+/** The parser takes a flag that it does not know for one more id, so a misspelt `--dry-run` would go unnoticed. */
+const strayFlag = (action: Action): string | undefined =>
+  own.includes("--")
+    ? undefined
+    : ("ids" in action ? action.ids : "providers" in action ? action.providers : [])?.find((id) => /^--./.test(id))
+
+export const perform = ({ dryRun, operator }: Flags, action: Action): Effect.Effect<Outcome, Failure, Operations> => {
+  const stray = strayFlag(action)
+  return stray === undefined
+    ? Effect.flatMap(Operations, (operations) => operations.perform(action, { by: operator, dryRun }))
+    : Effect.fail({ message: `There is no flag ${stray}, so nothing was changed. If it is an id, put -- before it.` })
+}
 
 const maxShown = 20
 

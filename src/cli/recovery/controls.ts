@@ -2,11 +2,9 @@
 import * as Args from "@effect/cli/Args"
 import * as Command from "@effect/cli/Command"
 import * as Options from "@effect/cli/Options"
-import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import { Operations } from "../../recovery/Operations.js"
-import { printable } from "../../util/printable.js"
-import { print, printJson, table, time } from "../internal/output.js"
+import { print, printJson, table, time, warn } from "../internal/output.js"
 import { changing, changingMany, perform, report } from "./act.js"
 import { common, withStore } from "./location.js"
 
@@ -75,9 +73,7 @@ const pause = Command.make("pause", task, (flags) =>
     Effect.gen(function*() {
       const { tasks } = yield* (yield* Operations).status
       if (!tasks.some(({ name }) => name === flags.task)) {
-        yield* Console.error(
-          printable(`No run, letter or worker has the task ${JSON.stringify(flags.task)} yet. Check the name.`)
-        )
+        yield* warn(`No run, letter or worker has the task ${JSON.stringify(flags.task)} yet. Check the name.`)
       }
       yield* report(flags, "task", "paused")(yield* perform(flags, { _tag: "PauseTask", task: flags.task }))
     })

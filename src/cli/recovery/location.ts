@@ -1,7 +1,6 @@
 /** Opens the store that a command is pointed at, loading only the driver that it needs. */
 import * as Options from "@effect/cli/Options"
 import * as Config from "effect/Config"
-import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
@@ -10,8 +9,7 @@ import { resolve } from "node:path"
 import * as Operations from "../../recovery/Operations.js"
 import * as FileStore from "../../store/FileStore.js"
 import { Store, StoreError } from "../../store/Store.js"
-import { printable } from "../../util/printable.js"
-import { explained } from "../internal/output.js"
+import { explained, warn } from "../internal/output.js"
 
 export const common = {
   store: Options.text("store").pipe(
@@ -117,7 +115,7 @@ const requireStore = (location: Location, use: Use): Effect.Effect<void, StoreEr
     if ((yield* hasRecords) || isPostgres(store) || files.includes(".tmp") && !files.some(isForeign)) return
     const message = `There is no store at ${describeStore(location)}: it holds no records of effect-resilience.`
     if (use === "Gate" || files.some(isForeign)) return yield* unavailable(`${message} Check --store and --namespace.`)
-    yield* Console.error(printable(`Nothing is stored at ${describeStore(location)} yet.`))
+    yield* warn(`Nothing is stored at ${describeStore(location)} yet.`)
   })
 
 export const withStore = (

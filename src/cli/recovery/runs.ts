@@ -7,7 +7,7 @@ import { Operations, type RunDetails, type State, states } from "../../recovery/
 import * as check from "../../util/check.js"
 import { count, roughly } from "../../util/words.js"
 import { optionalText } from "../internal/flags.js"
-import { print, printJson, table, time } from "../internal/output.js"
+import { print, printJson, table, time, warn } from "../internal/output.js"
 import { changing, changingMany, failIfSkipped, type Flags, jsonArgument, perform, report } from "./act.js"
 import { approvalLines } from "./inbox.js"
 import { common, type Location, withStore } from "./location.js"
@@ -124,10 +124,17 @@ const signal = Command.make(
   (flags) =>
     withStore(
       flags,
-      jsonArgument("The value", flags.value).pipe(
-        Effect.flatMap((value) => perform(flags, { _tag: "Signal", runId: flags.runId, name: flags.name, value })),
-        Effect.flatMap(report(flags, "run", "signalled"))
-      )
+      Effect.gen(function*() {
+        const { name, runId } = flags
+        const value = yield* jsonArgument("The value", flags.value)
+        const open = Option.getOrUndefined(yield* (yield* Operations).run(runId))?.approvals ?? []
+        yield* report(flags, "run", "signalled")(yield* perform(flags, { _tag: "Signal", runId, name, value }))
+        // A signal may come before its wait, so a name that nothing waits for is kept all the same.
+        if (open.length > 0 && !open.some((each) => each.runId === runId && each.name === name)) {
+          const waits = open.map((each) => `${JSON.stringify(each.name)} in run ${JSON.stringify(each.runId)}`)
+          yield* warn(`The signal is kept, but nothing waits for it yet. What waits is ${waits.join(", ")}.`)
+        }
+      })
     )
 ).pipe(Command.withDescription("Send a JSON value to a run's waitFor. true approves, and false denies."))
 

@@ -3,11 +3,11 @@ const units = [["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000]
 /** A length of time in its largest unit, with the next unit too while that still matters. */
 export const duration = (millis: number): string => {
   const index = units.findIndex(([, size]) => millis >= size)
-  if (index < 0) return `${Math.max(0, Math.round(millis))} ms`
+  if (index < 0) return `${Math.max(0, Math.round(millis))}\u00a0ms`
   const [[unit, size], next] = [units[index]!, units[index + 1]]
   const whole = Math.floor(millis / size)
   const rest = next && whole < 10 ? Math.floor(millis % size / next[1]) : 0
-  return `${whole} ${unit}${rest > 0 ? ` ${rest} ${next![0]}` : ""}`
+  return `${whole}\u00a0${unit}${rest > 0 ? ` ${rest}\u00a0${next![0]}` : ""}`
 }
 
 export const number = (value: number): string => value.toLocaleString("en")

@@ -62,14 +62,10 @@ export const Providers = ({ status: { budgets, holds } }: PageProps): JSX.Elemen
             cell: ({ target, windowMillis }) => `${Number((target * 100).toFixed(4))}% over ${duration(windowMillis)}`
           },
           { title: "Calls", kind: "number", cell: ({ calls }) => number(calls) },
-          {
-            title: "Failed",
-            kind: "number",
-            cell: ({ consumed, total }) => `${number(consumed)} of ${number(Math.floor(total))}`
-          },
+          { title: "Failed", kind: "number", cell: ({ consumed }) => number(consumed) },
+          { title: "Allowed", kind: "number", cell: ({ total }) => number(Math.floor(total)) },
           {
             title: "Budget left",
-            kind: "wide",
             cell: ({ remainingPercent: left }) => (
               <span class="gauge">
                 <span class="track" aria-hidden="true">

@@ -83,11 +83,13 @@ const Timeline = ({ steps }: { readonly steps: ReadonlyArray<Step> }): JSX.Eleme
   )
 }
 
-const Actions = ({ run: { cancelled, final, runId, state, task } }: { readonly run: RunDetails }): JSX.Element => {
+const Actions = (
+  { run: { cancelled, final, review, runId, state, task } }: { readonly run: RunDetails }
+): JSX.Element => {
   const ids = [runId] as const
   return (
     <>
-      {final !== "Ended" && task !== undefined && canRetry(state) && (
+      {final !== "Ended" && task !== undefined && review === undefined && canRetry(state) && (
         <Button primary action={{ _tag: "RetryRuns", ids }}>Retry</Button>
       )}
       {final !== "Ended" && !cancelled && canCancel(state) && (

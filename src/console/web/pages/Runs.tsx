@@ -56,7 +56,7 @@ export const Runs = ({ params, status }: PageProps): JSX.Element => {
                 name="id"
                 required
                 aria-label="Open a run by its id"
-                placeholder="Open a run by its id"
+                placeholder="Open a run by id"
                 autocomplete="off"
               />
             </form>
