@@ -13,6 +13,8 @@ const all = [
   "memory",
   "stream",
   "recovery",
+  "durable",
+  "console",
   "simulation",
   "audit"
 ]
