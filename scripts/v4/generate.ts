@@ -64,6 +64,14 @@ const renamePackage: ts.TransformerFactory<ts.SourceFile> = (context) => (file) 
 
 const packageOf = (path: string): string => path.split("/", path.startsWith("@") ? 2 : 1).join("/")
 
+/** The file of this repository that `file` imports by a path. Undefined for another package's. */
+const sourceOf = (file: string, path: string): string | undefined =>
+  path.startsWith(".")
+    ? posix.join(posix.dirname(file), path).replace(/\.js$/, ".ts")
+    : packageOf(path) === packageName
+    ? `src/${path.slice(packageName.length + 1) || "index"}.ts`
+    : undefined
+
 /** Effect 4's module at a path. Node would otherwise go on to Effect 3's packages, one folder up. */
 const load = async (path: string): Promise<object> => {
   try {
@@ -107,12 +115,13 @@ const translate = (file: string, standIns: ReadonlyMap<string, string>): Transla
   return { text, uses, imports: ts.preProcessFile(text).importedFiles.map(({ fileName }) => fileName) }
 }
 
-/** Returns a sentence for each use of a value that Effect 4 does not have. */
+/** Returns a sentence for each use of a value or a module that Effect 4 does not have. */
 export const generate = async (): Promise<ReadonlyArray<string>> => {
   const forSource = new Map(standInsIn("src/runtime/standIns"))
   const forTests = new Map([...forSource, ...standInsIn("test/support/standIns")])
   const rules = hashOf([ts.version, [...forTests], filesIn("scripts/v4").map((file) => readFileSync(file, "utf8"))])
   const values: Array<Use> = []
+  const problems: Array<string> = []
   const packages = new Set<string>()
 
   const files = [...filesIn("src"), ...filesIn("test"), "bench/overhead.ts"]
@@ -134,11 +143,12 @@ export const generate = async (): Promise<ReadonlyArray<string>> => {
     values.push(...uses)
     writeFileSync(target, text)
     for (const fileName of imports) {
-      if (fileName.startsWith(".")) {
-        // A test or the benchmark may use a script, which is then generated too.
-        const used = posix.join(posix.dirname(file), fileName).replace(/\.js$/, ".ts")
-        if (!/^(?:src|test)\//.test(used) && !files.includes(used)) files.push(used)
-      } else if (file.startsWith("src/") && !isBuiltin(fileName)) packages.add(packageOf(fileName))
+      const used = sourceOf(file, fileName)
+      if (used === undefined) {
+        if (file.startsWith("src/") && !isBuiltin(fileName)) packages.add(packageOf(fileName))
+      } else if (effect3Only.test(used)) problems.push(`${file}: ${used} serves Effect 3 alone`)
+      // A test or the benchmark may use a script, which is then generated too.
+      else if (!/^(?:src|test)\//.test(used) && !files.includes(used)) files.push(used)
     }
   }
   const manifest = manifestOf(packages, (file) => existsSync(`${generated}/${file}`))
@@ -147,5 +157,5 @@ export const generate = async (): Promise<ReadonlyArray<string>> => {
   const modules = new Map<string, object>()
   for (const { path } of values) if (!modules.has(path)) modules.set(path, await load(path))
   const missing = values.filter(({ member, path }) => !(member in modules.get(path)!))
-  return [...new Set(missing.map(({ at, member, path }) => `${at}: Effect 4 has no ${member} in ${path}`))]
+  return [...problems, ...new Set(missing.map(({ at, member, path }) => `${at}: Effect 4 has no ${member} in ${path}`))]
 }
