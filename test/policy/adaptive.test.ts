@@ -112,11 +112,8 @@ describe("a quota in the headers", () => {
   it.effect(
     "paces the callers that a stated wait held, so they do not return together",
     virtually(function*() {
-      const { requests, value } = yield* scenario(
-        [openai()],
-        Capacity.quota({ limit: 10, per: 10_000, latency: 1 }),
-        crowd(40, ask)
-      )
+      const quota = Capacity.quota({ limit: 10, per: 10_000 })
+      const { requests, value } = yield* scenario([openai()], (sent) => Fault.delay(1, quota(sent)), crowd(40, ask))
       const later = requests.slice(40)
       expect([answers(value), later.length, new Set(later.map(({ at }) => at)).size]).toEqual([40, 30, 30])
     })

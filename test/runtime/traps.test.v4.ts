@@ -209,6 +209,7 @@ describe("time and chance", () => {
         hypothesis: Effect.succeed(true)
       })
       const responses = yield* Effect.replicateEffect(HttpClient.get("https://api.test/"), 40).pipe(
+        Effect.delay(1),
         Effect.provide(Layer.provide(experiment, client))
       )
       expect(new Set(responses.map(({ status }) => status))).toEqual(new Set([500, 503]))
