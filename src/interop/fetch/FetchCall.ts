@@ -224,6 +224,8 @@ export class FetchCall implements Call<Answer, Response> {
     const { hook, request, shared: { mark, options }, traits } = this
     const { body, init: given, method, source, upload, url } = request
     const headers = hook === undefined ? request.headers : await this.headersFor(attempt, hook)
+    // Given a form and a signal that has aborted, Node 24's `fetch` leaves a rejection unhandled.
+    signal.throwIfAborted()
     const follows = (given.redirect ?? "follow") === "follow" && (hook !== undefined || !isLeftToFetch(request))
     const init: RequestInit = {
       ...given,

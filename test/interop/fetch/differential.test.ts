@@ -147,6 +147,8 @@ it(`${seeds} generated exchanges go as they do over plain fetch`, async () => {
   for (let seed = 0; seed < seeds; seed++) {
     const example = caseOf(seed)
     if (Object.values(exceptions).some((applies) => applies(example))) continue
+    // Node 24's own fetch leaves a rejection unhandled here.
+    if (example.body === "form" && example.abort === "before") continue
     const expected = await observe(fetch, example)
     for (const allow of Object.values(differences)) allow(expected, example)
     const shown = JSON.stringify({ seed, ...example, content: String(example.content).slice(0, 80) })
