@@ -76,3 +76,23 @@ export const scrub = (text: string, secrets: ReadonlyArray<string> = []): string
   const shapeless = removeEchoes(removeShapes(long.reduce((rest, secret) => rest.replaceAll(secret, mask), text)))
   return short.reduce(removeAlone, long.length === 0 ? shapeless : removeFragments(shapeless, long))
 }
+
+const maxLabelLength = 200
+
+/** Every fragment of a secret covers one whole block of half its length, so most text is cleared in a few searches. */
+const mayHold = (text: string, secret: string): boolean => {
+  if (secret.length < fragment) return secret !== "" && text.includes(secret)
+  const block = fragment / 2
+  for (let at = 0; at + block <= text.length; at += block) if (secret.includes(text.slice(at, at + block))) return true
+  return false
+}
+
+/**
+ * Makes a name or an id from a good reply fit for telemetry: short, and with none of the secrets.
+ *
+ * @internal
+ */
+export const scrubLabel = (label: string | undefined, secrets: ReadonlyArray<string> = []): string | undefined => {
+  const short = label?.slice(0, maxLabelLength)
+  return short !== undefined && secrets.some((secret) => mayHold(short, secret)) ? scrub(short, secrets) : short
+}

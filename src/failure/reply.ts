@@ -44,12 +44,12 @@ export const faultInReply = (reply: Reply): Finding | undefined => {
 
 export const cutStream: Finding = { reason: "Network", detail: "The stream ended before its final event" }
 
-export const tooLarge = (options: Options, status: number, limit: number): Failure =>
+export const tooLarge = (options: Options, status: number, limit: number, detail?: string): Failure =>
   describe({
     reason: "Unknown",
     status,
     headline: "response too large",
-    detail: `The body is longer than ${limit} bytes`,
+    detail: detail ?? `The body is longer than ${limit} bytes`,
     advice: "Check the URL, or raise the `maxBodyBytes` option."
   }, options)
 
@@ -59,7 +59,7 @@ export const streamFailure = (fault: StreamFault, head: Head, options: Options):
     case "Error":
       return judge(fault.body, head, options)
     case "TooLarge":
-      return tooLarge(options, head.status, fault.limit)
+      return tooLarge(options, head.status, fault.limit, `The stream takes over ${fault.limit} bytes of memory to hold`)
     case "Cut":
       return conclude(cutStream, head, options)
     case "NoEvents":

@@ -8,6 +8,7 @@ import { dual } from "effect/Function"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import type { NoInfer } from "effect/Types"
 import type { Failure } from "../failure/Failure.js"
 import { explain as explainChain } from "../policy/explain.js"
 import { asPolicy } from "../policy/handle.js"
@@ -22,7 +23,7 @@ import type { Options } from "./chain/options.js"
 import type { ObjectRequest, StreamOptions, TextRequest, Tools } from "./chain/requests.js"
 import type { ObjectResult, Part, TextResult } from "./chain/results.js"
 import { stream } from "./chain/stream.js"
-import type { AnySchema, TypeOf } from "./output/shape.js"
+import type { AnySchema, ServicesOf, TypeOf } from "./output/shape.js"
 import type { Provider } from "./providers/service.js"
 
 export type { CallOptions, ProviderOptions } from "./chain/callOptions.js"
@@ -40,7 +41,15 @@ export type {
   Tools
 } from "./chain/requests.js"
 export type { ObjectResult, Part, Result, TextResult } from "./chain/results.js"
-export type { AnySchema, TypeOf } from "./output/shape.js"
+export type { AnySchema, ServicesOf, TypeOf } from "./output/shape.js"
+
+/**
+ * The services of a request's `check` and of its schemas. A request with no `check` says nothing of `R`, which would
+ * then be inferred from where the call stands: as `any`, in `Effect.all`.
+ */
+type Needs<R, S> = NoInfer<R> | ServicesOf<S>
+
+type SchemasOf<T extends Tools> = T[keyof T]["parameters"]
 
 /**
  * A chain. It keeps nothing of any one call, so share it freely.
@@ -51,13 +60,13 @@ export type { AnySchema, TypeOf } from "./output/shape.js"
 export interface Service {
   readonly generateText: <T extends Tools = {}, R = never>(
     request: TextRequest<T, R>
-  ) => Effect.Effect<TextResult<T>, Failure, R>
+  ) => Effect.Effect<TextResult<T>, Failure, Needs<R, SchemasOf<T>>>
   readonly generateObject: <S extends AnySchema, R = never>(
     request: ObjectRequest<S, R>
-  ) => Effect.Effect<ObjectResult<TypeOf<S>>, Failure, R>
+  ) => Effect.Effect<ObjectResult<TypeOf<S>>, Failure, Needs<R, S>>
   readonly streamText: <T extends Tools = {}, R = never>(
     request: TextRequest<T, R> & StreamOptions
-  ) => Stream.Stream<Part<T>, Failure, R>
+  ) => Stream.Stream<Part<T>, Failure, Needs<R, SchemasOf<T>>>
   /** Each provider's policy, in order. Its breaker can be read, watched, tripped and reset. */
   readonly policies: ReadonlyArray<Policy.Policy>
   /** See `Llm.health`. A service of your own may leave it out. */
@@ -128,7 +137,8 @@ export const fallback = <P extends AnyProvider>(
  */
 export const generateText = <T extends Tools = {}, R = never>(
   request: TextRequest<T, R>
-): Effect.Effect<TextResult<T>, Failure, Llm | R> => Effect.flatMap(Llm, (llm) => llm.generateText(request))
+): Effect.Effect<TextResult<T>, Failure, Llm | Needs<R, SchemasOf<T>>> =>
+  Effect.flatMap(Llm, (llm) => llm.generateText(request))
 
 /**
  * Asks for a value that fits a schema.
@@ -138,7 +148,8 @@ export const generateText = <T extends Tools = {}, R = never>(
  */
 export const generateObject = <S extends AnySchema, R = never>(
   request: ObjectRequest<S, R>
-): Effect.Effect<ObjectResult<TypeOf<S>>, Failure, Llm | R> => Effect.flatMap(Llm, (llm) => llm.generateObject(request))
+): Effect.Effect<ObjectResult<TypeOf<S>>, Failure, Llm | Needs<R, S>> =>
+  Effect.flatMap(Llm, (llm) => llm.generateObject(request))
 
 /**
  * Streams an answer. A fault before the first content is retried unseen. One after it fails the stream with the
@@ -149,7 +160,8 @@ export const generateObject = <S extends AnySchema, R = never>(
  */
 export const streamText = <T extends Tools = {}, R = never>(
   request: TextRequest<T, R> & StreamOptions
-): Stream.Stream<Part<T>, Failure, Llm | R> => Stream.unwrap(Effect.map(Llm, (llm) => llm.streamText(request)))
+): Stream.Stream<Part<T>, Failure, Llm | Needs<R, SchemasOf<T>>> =>
+  Stream.unwrap(Effect.map(Llm, (llm) => llm.streamText(request)))
 
 /**
  * Works out a chain's worst case from options alone: each provider's name and overrides, and the chain's options.

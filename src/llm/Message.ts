@@ -114,7 +114,7 @@ export const image = (source: string | URL | { readonly bytes: Uint8Array; reado
 
 /**
  * A file, from a URL or from its bytes. A provider that cannot read its type is passed over. Every provider reads a
- * text file that is given as bytes.
+ * text file that is given as bytes. It must be UTF-8, unless it has a byte order mark or `mediaType` has a `charset`.
  *
  * @example
  * Message.user("Sum this up", Message.file({ bytes, mediaType: "application/pdf", name: "report.pdf" }))
@@ -129,7 +129,11 @@ export const file = (
   }
 ): File | Image => {
   const mediaType = source.mediaType.split(";")[0]!.trim().toLowerCase()
-  const picture = image("bytes" in source ? { bytes: source.bytes, mediaType } : source.url)
+  const charset = /; *charset="?([\w.:-]+)/i.exec(source.mediaType)?.[1]
+  const encoded = charset === undefined || /^(?:image|audio)\/|\/pdf$/.test(mediaType)
+    ? mediaType
+    : `${mediaType};charset=${charset}`
+  const picture = image("bytes" in source ? { bytes: source.bytes, mediaType: encoded } : source.url)
   return mediaType.startsWith("image/")
     ? picture
     : { _tag: "File", url: picture.url, mediaType, ...source.name !== undefined && { name: source.name } }

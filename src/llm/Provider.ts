@@ -6,6 +6,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
+import type { NoInfer } from "effect/Types"
 import * as Classify from "../failure/Classify.js"
 import { describe } from "../failure/describe.js"
 import { cutStream } from "../failure/reply.js"
@@ -65,7 +66,7 @@ const toSample = (text: string, { finishReason, toolCalls = [], usage }: Reply):
  * @since 0.1.0
  * @category layers
  */
-export const layer = <R = never>(options: Options<R>): Layer.Layer<Provider, never, R> =>
+export const layer = <R = never>(options: Options<R>): Layer.Layer<Provider, never, NoInfer<R>> =>
   Layer.effect(
     Provider,
     Effect.map(Effect.context<R>(), (context) => {

@@ -52,8 +52,13 @@ export class Held {
 
   /** Adds a piece of the model's output. */
   append(buffer: TextBuffer, piece: string): void {
-    if (piece === "") return
-    this.copy(buffer, piece)
+    if (piece !== "") buffer.push(piece)
+    this.count(piece)
+  }
+
+  /** Counts a piece of the model's output that is held elsewhere. */
+  count(piece: string): void {
+    this.bytes += piece.length
     this.written += piece.length
     this.blankRun = piece.trim() === "" ? this.blankRun + piece.length : 0
   }

@@ -7,6 +7,7 @@ import { type Delta, Held, type Overflow } from "./Held.js"
 import { parseBounded } from "./json.js"
 import type { Collector, Dialect, Reply, Tokens } from "./reply.js"
 import { EventParser } from "./sse.js"
+import { isClean } from "./stops.js"
 
 /** What can be wrong with a stream, apart from what the model wrote. */
 export type StreamFault =
@@ -96,7 +97,8 @@ export class StreamReader {
       this.collector.push(event, this.fresh ?? [])
       this.fault = this.held.faultPast(this.options.limit)
     }
-    this.stop = progress?.stop ?? this.stop
+    // Gateways close a stream with a "stop" of their own, whatever the model's reason was.
+    if (progress?.stop !== undefined && isClean(this.stop)) this.stop = progress.stop
     this.finished ||= progress?.stop !== undefined
     if (progress?.last) this.readClosing()
   }

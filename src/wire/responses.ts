@@ -56,8 +56,13 @@ const partOf = (item: Json): Part => {
   }
 }
 
-const stopOf = (response: unknown, status: string): string =>
-  status === "incomplete" ? text(at(response, "incomplete_details", "reason")) ?? status : status
+/** A response can be `completed` around a message that is not, or around a request that waits for approval. */
+const stopOf = (response: unknown, status: string): string => {
+  const items = list(at(response, "output"))
+  const isCut = status === "incomplete" || (status === "completed" && at(items.at(-1), "status") === "incomplete")
+  if (isCut) return text(at(response, "incomplete_details", "reason")) ?? "incomplete"
+  return items.some((item) => at(item, "type") === "mcp_approval_request") ? "mcp_approval_request" : status
+}
 
 const toReply = (items: ReadonlyArray<Json>, stop: string | undefined, response: unknown): Reply => ({
   parts: items.map(partOf),
@@ -157,7 +162,8 @@ export const responses: Dialect = {
     const type = string(event.type)
     if (!type.startsWith("response.")) return undefined
     if (type === "response.completed" || type === "response.incomplete") {
-      const status = text(at(event.response, "status")) === "incomplete" ? "incomplete" : type.slice("response.".length)
+      const stated = text(at(event.response, "status"))
+      const status = stated === "incomplete" || stated === "cancelled" ? stated : type.slice("response.".length)
       return { content: false, stop: stopOf(event.response, status), last: true }
     }
     // A model may go on thinking in silence after a reasoning item.

@@ -47,3 +47,9 @@ export const endingOf = (stop: string | undefined): Ending => {
   const word = stop?.toLowerCase().replaceAll("-", "_") ?? "stop"
   return clean.get(word) ?? faults.find(([, names]) => names.some((name) => word.includes(name)))?.[0] ?? "Unfinished"
 }
+
+/** Whether the model wrote all that it meant to. */
+export const isClean = (stop: string | undefined): boolean => {
+  const ending = endingOf(stop)
+  return ending === "Stop" || ending === "ToolCalls"
+}

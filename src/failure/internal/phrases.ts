@@ -42,7 +42,11 @@ export const tooLong = lines(`
   tokens max_new_tokens must be | inputs must have less than * tokens | exceeds the maximum number of tokens
   context * overflows | larger context length | greater than * context | longer than * maximum * length
   max seq len | maximum sequence length | max model len | too large for model with * context | conversation * too long
-  prompt * exceeds * limit | prompt exceeds max length | total * tokens * exceed | 上下文 * 超 | 输入 * 过长`)
+  prompt * exceeds * limit | prompt exceeds max length | total * tokens * exceed
+  input token count * only supports | 上下文 * 超 | 输入 * 过长`)
+
+/** An output limit that is too high for the model, whatever the prompt. */
+export const limitTooHigh = lines("max tokens must be less than | maximum output for this model")
 
 export const blocked = lines(`
   content filter | content management policy | content policy | usage polic * flagged | flagged * usage polic
@@ -66,7 +70,7 @@ export const noModel = lines(`
   model identifier is invalid | not a valid model | invalid model | unknown model | no such model | model not exist
   model not found | model * does not exist | model * decommissioned | model * has been retired | no models loaded
   model * end of its life | model * no longer available | requested model is not supported | 模型不存在
-  try pulling it first`)
+  try pulling it first | deployment * does not exist`)
 
 /** A model that nothing serves. Under a 5xx the same words tell of an outage. */
 export const notServed = lines(`

@@ -162,6 +162,7 @@ const wording: ReadonlyArray<Rule> = [
   { reason: "MalformedOutput", text: Phrases.badOutput },
   // Bedrock says "too many tokens" of its throttle.
   { reason: "RateLimited", code: ["ThrottlingException", "Throttling", "TooManyRequestsException"] },
+  { reason: "InvalidRequest", status: [400, 422], text: Phrases.limitTooHigh },
   { reason: "ContextOverflow", text: Phrases.tooLong, when: not(429) },
   { reason: "ContentPolicy", text: Phrases.blocked, when: not(429, 502, 503, 504) },
   { reason: "Auth", text: Phrases.badKey, when: not(429) },

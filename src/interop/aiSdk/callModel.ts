@@ -9,14 +9,19 @@ import type {
 import * as Effect from "effect/Effect"
 import * as Classify from "../../failure/Classify.js"
 import { describe } from "../../failure/describe.js"
-import type { Failure, Usage } from "../../failure/Failure.js"
-import { cutStream, faultInStop } from "../../failure/reply.js"
+import type { Failure } from "../../failure/Failure.js"
+import { cutStream, streamFailure } from "../../failure/reply.js"
+import { defaultMaxBodyBytes } from "../../http/exchange.js"
+import type { Changed } from "../../llm/providers/backend.js"
+import { estimateUsage } from "../../llm/providers/sample.js"
 import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
 import * as check from "../../util/check.js"
-import { at } from "../../util/read.js"
-import { amount, tokens } from "../../wire/reply.js"
-import { endingOf } from "../../wire/stops.js"
+import { at, isObject } from "../../util/read.js"
+import { readReply } from "../../wire/dialects.js"
+import { Held } from "../../wire/Held.js"
+import { StreamReader } from "../../wire/StreamReader.js"
 import { awaiting, outsideFiber } from "./bridge.js"
+import { changedIn, commentaryFilter, type Finish, finishWith, stopOf, upgraded, withoutCommentary } from "./reading.js"
 import { Session, type SessionOptions } from "./Session.js"
 
 /**
@@ -27,8 +32,6 @@ import { Session, type SessionOptions } from "./Session.js"
  */
 export type Model = LanguageModelV3 | LanguageModelV2
 
-export type Finish = Extract<StreamPart, { type: "finish" }>
-
 export const checkModel = (option: string, model: Model): Model =>
   ["v2", "v3"].includes(at(model, "specificationVersion") as string) && typeof model.doGenerate === "function"
     ? model
@@ -37,37 +40,6 @@ export const checkModel = (option: string, model: Model): Model =>
       "a language model of AI SDK 5 or 6, such as openai(\"gpt-5\")",
       at(model, "specificationVersion") ?? typeof model
     )
-
-/** AI SDK 5 has a bare finish reason and flat counts. */
-const upgraded = <A extends Pick<Result, "finishReason" | "usage">>(ending: A): A => {
-  const reason: unknown = ending.finishReason
-  if (typeof reason !== "string") return ending
-  const count = (name: string) => at(ending.usage, name) as number | undefined
-  return {
-    ...ending,
-    finishReason: reason === "unknown" ? { unified: "other", raw: undefined } : { unified: reason, raw: reason },
-    usage: {
-      inputTokens: { total: count("inputTokens"), cacheRead: count("cachedInputTokens") },
-      outputTokens: { total: count("outputTokens"), reasoning: count("reasoningTokens") }
-    }
-  }
-}
-
-export const usageOf = ({ usage: { inputTokens, outputTokens } }: Pick<Result, "usage">): Usage | undefined =>
-  tokens({
-    input: amount(inputTokens.total),
-    output: amount(outputTokens.total),
-    cacheRead: amount(inputTokens.cacheRead),
-    cacheWrite: amount(inputTokens.cacheWrite),
-    reasoning: amount(outputTokens.reasoning)
-  })
-
-/** The vendor's own word says more where we know it. The SDK takes a paused turn, for one, for a clean stop. */
-export const stopOf = ({ finishReason: { raw, unified } }: Pick<Result, "finishReason">): string | undefined =>
-  unified === "other" || raw === "pause_turn" ||
-    (unified !== "tool-calls" && endingOf(raw) !== "Stop" && faultInStop(raw))
-    ? raw
-    : unified
 
 export const isContent = (part: StreamPart): boolean =>
   "delta" in part
@@ -79,6 +51,8 @@ export interface Calling {
   readonly options: CallOptions
   readonly attempt: AttemptContext
   readonly classifying: Classify.Options
+  /** An estimate, for a stream that ends before its counts come. */
+  readonly inputTokens: () => number
   /** Set for a model that was given our `fetch`. */
   readonly http?: Pick<SessionOptions, "client" | "maxBodyBytes"> | undefined
 }
@@ -100,18 +74,38 @@ const within = <A>(
     return session === undefined ? called : Effect.raceFirst(called, Effect.interruptible(session.serve))
   })
 
-export const generate = (
-  calling: Calling
-): Effect.Effect<Result & { readonly requestId?: string | undefined }, Failure> =>
+/** How a request ended. */
+export interface Ended<A> {
+  /** A whole result, or a stream's finish part. */
+  readonly result: A
+  /** The vendor's word for why the model stopped, or else the SDK's. */
+  readonly stop: string | undefined
+  readonly changed: Changed | undefined
+  readonly requestId: string | undefined
+  /** With the secrets that the request carried, where those are known. */
+  readonly classifying: Classify.Options
+}
+
+export const generate = (calling: Calling): Effect.Effect<Ended<Result>, Failure> =>
   within(calling, (model, options, session) =>
-    Effect.map(awaiting(() => model.doGenerate(options)), (result) => {
+    Effect.map(awaiting(() => model.doGenerate(options)), (given) => {
       calling.attempt.pauseTimeouts()
-      return { ...upgraded(result), ...session && { requestId: session.requestId } }
+      const result = { ...upgraded(given), content: given.content.map(withoutCommentary) }
+      const body = result.response?.body
+      return {
+        result,
+        stop: stopOf(result.finishReason, isObject(body) ? readReply(body)?.stop : undefined),
+        changed: changedIn(result.warnings),
+        requestId: session?.requestId,
+        classifying: session?.classifying ?? calling.classifying
+      }
     }))
 
-export interface Streamed {
-  readonly finish: Finish
-  readonly requestId: string | undefined
+/** The model or its reader may keep any part. A piece's metadata only replaces that of the piece before it. */
+const hold = (held: Held, part: StreamPart): void => {
+  if (!("delta" in part)) return part.type === "raw" ? undefined : void held.open(held.keep(part))
+  held.count(part.delta)
+  if (part.delta === "") held.keep(part.providerMetadata)
 }
 
 /** Hands `onPart` every part but errors and the finish. `onOpen` gets what the model says of its response. */
@@ -119,22 +113,38 @@ export const stream = (
   calling: Calling,
   onPart: (part: StreamPart) => Effect.Effect<unknown, Failure>,
   onOpen?: (result: Omit<Awaited<ReturnType<LanguageModelV3["doStream"]>>, "stream">) => void
-): Effect.Effect<Streamed, Failure> =>
+): Effect.Effect<Ended<Finish>, Failure> =>
   within(calling, (model, options, session) =>
     Effect.gen(function*() {
-      const { attempt, classifying } = calling
-      const { stream: parts, ...rest } = yield* awaiting(() => model.doStream(options))
+      const { attempt, classifying, http, inputTokens } = calling
+      const { stream: parts, ...rest } = yield* awaiting(() => model.doStream({ ...options, includeRawChunks: true }))
       const reader = yield* awaiting(async () => parts.getReader())
       attempt.onEnd(() => outsideFiber(() => void reader.cancel().catch(() => {})))
       onOpen?.(rest)
       if (!session?.isStreaming) attempt.expectContent()
+      const limit = http?.maxBodyBytes ?? defaultMaxBodyBytes
+      const [events, held, retyped] = [new StreamReader({ limit }), new Held(), commentaryFilter()]
       let finish: Finish | undefined
-      while (finish === undefined) {
-        const { done, value: part } = yield* awaiting(() => reader.read())
+      let changed: Changed | undefined
+      while (true) {
+        const { done, value } = yield* awaiting(() => reader.read())
         if (done) break
+        const part = retyped(value)
         if (part.type === "error") return yield* Effect.fail(part.error)
-        if (part.type === "finish") finish = upgraded(part)
-        else if (session?.isStreaming || !isContent(part)) yield* onPart(part)
+        if (part.type === "finish") {
+          finish = upgraded(part)
+          break
+        }
+        if (part.type === "stream-start") changed = changedIn(part.warnings)
+        if (part.type === "raw") {
+          events.pushEvent(part.rawValue)
+          if (!options.includeRawChunks) continue
+        }
+        hold(held, part)
+        const fault = held.faultPast(limit)
+        if (fault !== undefined) return yield* Effect.fail(streamFailure(fault, { status: 200 }, classifying))
+        if (held.written > 0) attempt.usage = estimateUsage(undefined, inputTokens, held.written)
+        if (session?.isStreaming || !isContent(part)) yield* onPart(part)
         else {
           attempt.pauseTimeouts()
           yield* onPart(part)
@@ -142,8 +152,18 @@ export const stream = (
         }
       }
       attempt.pauseTimeouts()
-      // A model makes up a finish part for a stream that just stopped, with no reason of the vendor's.
-      const isCut = finish === undefined || (finish.finishReason.unified === "other" && !finish.finishReason.raw)
-      if (isCut || session?.failure !== undefined) return yield* Effect.fail(describe(cutStream, classifying))
-      return { finish: finish!, requestId: session?.requestId }
+      events.end()
+      // A model makes up a finish part for a stream that just stopped, or sends none unless the closing event comes.
+      if (finish?.finishReason.unified === "other" && !finish.finishReason.raw) finish = undefined
+      if (events.done && events.stop !== undefined) finish ??= finishWith(events.stop)
+      if (finish === undefined || session?.failure !== undefined) {
+        return yield* Effect.fail(describe(cutStream, classifying))
+      }
+      return {
+        result: finish,
+        stop: stopOf(finish.finishReason, events.stop),
+        changed,
+        requestId: session?.requestId,
+        classifying: session?.classifying ?? classifying
+      }
     }))

@@ -24,8 +24,10 @@ import { type CallSucceeded, fallbackLoop } from "../../policy/engine/fallbackLo
 import * as Events from "../../policy/Events.js"
 import { Pipe } from "../../runtime/Pipe.js"
 import * as check from "../../util/check.js"
-import { checkModel, type Finish, type Model } from "./callModel.js"
-import { type Answer, type Member, type Outlet, sampleOf, streamOf, type Take, targetOf } from "./target.js"
+import { checkModel, type Model } from "./callModel.js"
+import type { Finish } from "./reading.js"
+import { type Outlet, sampleOf, streamOf, type Take } from "./take.js"
+import { type Answer, type Member, targetOf } from "./target.js"
 
 /**
  * The options of `Llm.fallback`, with its defaults. A duration may be milliseconds.
@@ -98,7 +100,10 @@ export const makeModel = Effect.fnUntraced(function*(
       fallbackLoop(tiers.map((members) => members.map((member) => targetOf(member, context))), route),
       (result): Effect.Effect<A, Failure> =>
         result._tag === "Failed"
-          ? giveUp(result, Cause.fail(amend(summarize(result), { partial: partial?.() })))
+          ? giveUp(
+            result,
+            Cause.fail(amend(summarize(result), { partial: partial?.() ?? result.chosen.failure.partial }))
+          )
           : Effect.succeed(annotated(result))
     ).pipe(Logger.withMinimumLogLevel(LogLevel.Error))
     return onEvent ? Events.subscribe(answered, (event) => Effect.sync(() => onEvent(event))) : answered

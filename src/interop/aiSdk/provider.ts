@@ -4,26 +4,26 @@ import * as HttpClient from "@effect/platform/HttpClient"
 import * as Effect from "effect/Effect"
 import type * as Classify from "../../failure/Classify.js"
 import type { Failure } from "../../failure/Failure.js"
-import { streamFailure } from "../../failure/reply.js"
 import { defaultMaxBodyBytes } from "../../http/exchange.js"
 import type * as ApiKey from "../../llm/ApiKey.js"
 import { invalidRequest } from "../../llm/chain/job.js"
 import { has } from "../../llm/corrections/correction.js"
 import { readsTypes } from "../../llm/dialects/files.js"
 import { credentialOf } from "../../llm/providers/apiKey.js"
-import type { Backend, Overrides, Sample, Sending } from "../../llm/providers/backend.js"
+import type { Backend, Deliver, Overrides, Sample, Sending } from "../../llm/providers/backend.js"
 import { estimateUsage, stopFailure, toSample, writtenIn } from "../../llm/providers/sample.js"
 import type { Service } from "../../llm/providers/service.js"
 import { guardOptions } from "../../policy/options.js"
 import type * as Policy from "../../policy/Policy.js"
 import * as check from "../../util/check.js"
 import { keepRecent } from "../../util/recent.js"
-import { Held } from "../../wire/Held.js"
 import type { Reply } from "../../wire/reply.js"
-import { type Calling, checkModel, generate, type Model, stopOf, stream, usageOf } from "./callModel.js"
+import { type Calling, checkModel, type Ended, generate, type Model, stream } from "./callModel.js"
 import { prepareCall } from "./prepare.js"
+import { usageOf } from "./reading.js"
 import { routedFetch } from "./Session.js"
 import { Blocks, fromContent, toCallOptions } from "./translate.js"
+import { vendorOf } from "./vendor.js"
 
 /**
  * An AI SDK model in a chain. Its guards override the chain's.
@@ -69,21 +69,16 @@ const ownOptions = [
 /** A model is kept for each key and name, since it may cache a token. */
 const maxModels = 256
 
-type Answered = Reply & { readonly requestId?: string | undefined }
+const whole = (calling: Calling): Effect.Effect<Ended<Reply>, Failure> =>
+  Effect.map(generate(calling), (ended) => {
+    const { result, stop } = ended
+    const { content, response } = result
+    const parts = content.flatMap(fromContent)
+    return { ...ended, result: { parts, stop, usage: usageOf(result), model: response?.modelId, id: response?.id } }
+  })
 
-const whole = (calling: Calling): Effect.Effect<Answered, Failure> =>
-  Effect.map(generate(calling), (result) => ({
-    parts: result.content.flatMap(fromContent),
-    stop: stopOf(result),
-    usage: usageOf(result),
-    model: result.response?.modelId,
-    id: result.response?.id,
-    requestId: result.requestId
-  }))
-
-const streamed = (calling: Calling, { attempt, deliver, inputTokens }: Sending): Effect.Effect<Answered, Failure> => {
-  const held = new Held()
-  const blocks = new Blocks(held)
+const streamed = (calling: Calling, deliver: Deliver): Effect.Effect<Ended<Reply>, Failure> => {
+  const blocks = new Blocks()
   let model: string | undefined
   let id: string | undefined
   return Effect.map(
@@ -93,18 +88,11 @@ const streamed = (calling: Calling, { attempt, deliver, inputTokens }: Sending):
         id ??= part.id
       }
       const deltas = blocks.push(part)
-      const fault = held.faultPast(calling.http!.maxBodyBytes)
-      if (fault !== undefined) return Effect.fail(streamFailure(fault, { status: 200 }, calling.classifying))
-      if (held.written > 0) attempt.usage = estimateUsage(undefined, inputTokens, held.written)
-      return deltas.length === 0 ? Effect.void : deliver!(deltas)
+      return deltas.length === 0 ? Effect.void : deliver(deltas)
     }),
-    ({ finish, requestId }) => ({
-      parts: blocks.parts(),
-      stop: stopOf(finish),
-      usage: usageOf(finish),
-      model,
-      id,
-      requestId
+    (ended) => ({
+      ...ended,
+      result: { parts: blocks.parts(), stop: ended.stop, usage: usageOf(ended.result), model, id }
     })
   )
 }
@@ -151,14 +139,15 @@ export const makeProvider = (options: Options): Effect.Effect<Service, never, Ht
           ...sending.payload as LanguageModelV3CallOptions,
           ...overrides.headers && { headers: overrides.headers }
         }
-        const calling = { model, options: call, attempt, classifying, http }
-        return Effect.flatMap(deliver === undefined ? whole(calling) : streamed(calling, sending), (reply) => {
-          const { requestId } = reply
+        const calling = { model, options: call, attempt, classifying, inputTokens, http }
+        return Effect.flatMap(deliver === undefined ? whole(calling) : streamed(calling, deliver), (ended) => {
+          const { changed, requestId, result: reply } = ended
           const usage = attempt.usage = reply.usage ?? estimateUsage(undefined, inputTokens, writtenIn(reply))
-          const failure = stopFailure(reply, { requestId }, classifying)
+          const known = { origin: originOf(overrides), usage, requestId }
+          const failure = stopFailure(reply, { requestId }, ended.classifying)
           return failure
             ? Effect.fail(failure)
-            : Effect.succeed(toSample(reply, { origin: originOf(overrides), usage, requestId }))
+            : Effect.succeed({ ...toSample(reply, known, ended.classifying), changed })
         })
       })
 
@@ -174,7 +163,8 @@ export const makeProvider = (options: Options): Effect.Effect<Service, never, Ht
           cache: has(corrections, "NoCache") ? undefined : request.cache
         }
         const own = { ...providerOptions, ...overrides.body as SharedV3ProviderOptions }
-        return prepareCall(toCallOptions(limited, originOf(overrides), own), corrections)
+        const vendor = vendorOf({ provider: system, modelId: overrides.model ?? modelId })
+        return prepareCall(toCallOptions(limited, originOf(overrides), own), corrections, vendor)
       },
       send
     }

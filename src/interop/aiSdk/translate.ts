@@ -7,14 +7,13 @@ import type {
   LanguageModelV3StreamPart as StreamPart,
   SharedV3ProviderOptions as ProviderOptions
 } from "@ai-sdk/provider"
-import { stopsFor, wellFormed } from "../../llm/dialects/dialect.js"
 import { dataOf } from "../../llm/dialects/files.js"
 import { adapt } from "../../llm/dialects/history.js"
 import { forOpenAi } from "../../llm/dialects/schemas.js"
 import type * as Message from "../../llm/Message.js"
 import type { Request } from "../../llm/providers/request.js"
 import { TextBuffer } from "../../util/TextBuffer.js"
-import type { Delta, Held } from "../../wire/Held.js"
+import type { Delta } from "../../wire/Held.js"
 import type { Part } from "../../wire/reply.js"
 
 const toFile = (part: Message.Image | Message.File): FilePart => {
@@ -77,7 +76,7 @@ const withCacheMarks = (prompt: Array<SdkMessage>, { cache }: Request): Array<Sd
 
 export const toCallOptions = (request: Request, origin: string, given: ProviderOptions): CallOptions => {
   const { cache, maxTokens, schema, seed, temperature, toolChoice, tools, topK, topP } = request
-  const messages: ReadonlyArray<Message.Message> = wellFormed(adapt(request.messages, origin))
+  const messages = adapt(request.messages, origin)
   const fitted = schema && forOpenAi(schema)
   // OpenAI's models are strict by default, and refuse a schema that cannot be.
   const openai = { ...fitted && { strictJsonSchema: fitted.strict }, ...cache?.key && { promptCacheKey: cache.key } }
@@ -88,7 +87,7 @@ export const toCallOptions = (request: Request, origin: string, given: ProviderO
     topP,
     topK,
     seed,
-    stopSequences: stopsFor({ ...request, stop: request.stop?.filter((stop) => stop.trim() !== "") }, 4),
+    stopSequences: request.stop,
     responseFormat: fitted && { type: "json", name: "response", schema: fitted.schema },
     ...tools.length > 0 && {
       tools: tools.map(({ description, name, parameters }) => ({
@@ -131,35 +130,22 @@ interface Block {
 export class Blocks {
   private readonly inOrder: Array<Block | Part> = []
   private readonly open = new Map<string, Block>()
-  private readonly inputs = new TextBuffer()
-  private readonly held: Held
-
-  constructor(held: Held) {
-    this.held = held
-  }
 
   push(part: StreamPart): Array<Delta> {
-    const deltas: Array<Delta> = []
-    if (part.type === "tool-call") this.inOrder.push(...this.held.keep(fromContent(part)))
-    // The model holds a call's input until it is whole, so it counts too.
-    if (part.type === "tool-input-delta") this.held.append(this.inputs, part.delta)
+    if (part.type === "tool-call") this.inOrder.push(...fromContent(part))
     const [, kind, step] = /^(text|reasoning)-(start|delta|end)$/.exec(part.type) ?? []
-    if (kind === undefined || !("id" in part)) return deltas
+    if (kind === undefined || !("id" in part)) return []
     const key = `${kind} ${part.id}`
     let block = step === "start" ? undefined : this.open.get(key)
     if (block === undefined) {
-      block = this.held.open({
-        _tag: kind === "text" ? "Text" : "Reasoning",
-        text: new TextBuffer(),
-        signed: undefined
-      })
+      block = { _tag: kind === "text" ? "Text" : "Reasoning", text: new TextBuffer(), signed: undefined }
       this.open.set(key, block)
       this.inOrder.push(block)
     }
     if ("providerMetadata" in part) block.signed = part.providerMetadata ?? block.signed
-    if (step === "end") this.held.keep(block.signed)
-    if ("delta" in part) this.held.show(block._tag, block.text, part.delta, deltas)
-    return deltas
+    if (!("delta" in part) || part.delta === "") return []
+    block.text.push(part.delta)
+    return [{ _tag: block._tag, text: part.delta, source: block.text }]
   }
 
   parts(): Array<Part> {

@@ -8,6 +8,7 @@ import { Permanent } from "../../failure/Failure.js"
 import * as check from "../../util/check.js"
 import { fromEither } from "../../util/either.js"
 import { at, text } from "../../util/read.js"
+import { checkTextFiles } from "../dialects/files.js"
 import { Message } from "../Message.js"
 import { mapSchemas } from "../output/jsonSchema.js"
 import { type Shape, shapeOf } from "../output/shape.js"
@@ -30,6 +31,7 @@ const conversation = ({ messages = [], prompt, system }: Prompt): ReadonlyArray<
   if (!Array.isArray(messages)) check.reject("messages", "an array", typeof messages)
   const index = messages.findIndex((message) => Either.isLeft(validateMessage(message)))
   if (index !== -1) throw new RangeError(`messages[${index}] is not a Message. Check its role and content`)
+  checkTextFiles(messages)
   if (prompt !== undefined && (typeof prompt !== "string" || prompt.trim() === "")) {
     throw new RangeError("prompt must be text that is not blank")
   }

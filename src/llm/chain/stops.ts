@@ -1,7 +1,7 @@
 /** Ends a text at its first stop sequence. Vendors take only so many, or none, so the chain enforces them all. */
 import { TextBuffer } from "../../util/TextBuffer.js"
 import type { Delta } from "../../wire/Held.js"
-import type { Sample, SamplePart } from "../providers/backend.js"
+import type { Sample } from "../providers/backend.js"
 
 /** -1 if the text has none. */
 const firstStop = (text: string, stops: ReadonlyArray<string>): number => {
@@ -9,20 +9,30 @@ const firstStop = (text: string, stops: ReadonlyArray<string>): number => {
   return places.length === 0 ? -1 : Math.min(...places)
 }
 
-/** Whatever follows the stop would never have been written, tool calls included. */
-export const cutAtStop = (sample: Sample, stops: ReadonlyArray<string>): Sample => {
-  let left = firstStop(sample.parts.map((part) => part._tag === "Text" ? part.text : "").join(""), stops)
-  if (left === -1) return sample
-  const parts: Array<SamplePart> = []
-  for (const part of sample.parts) {
-    if (part._tag === "Text" && part.text.length > left) {
-      parts.push({ ...part, text: part.text.slice(0, left) })
-      break
-    }
+/**
+ * The parts before the first stop, or undefined if there is none. Whatever follows it would never have been written,
+ * tool calls included. `textOf` gives undefined for a part that is not text.
+ */
+export const partsBeforeStop = <Part extends object>(
+  all: ReadonlyArray<Part>,
+  textOf: (part: Part) => string | undefined,
+  stops: ReadonlyArray<string>
+): Array<Part> | undefined => {
+  let left = firstStop(all.map(textOf).join(""), stops)
+  if (left === -1) return undefined
+  const parts: Array<Part> = []
+  for (const part of all) {
+    const text = textOf(part) ?? ""
+    if (text.length > left) return [...parts, { ...part, text: text.slice(0, left) }]
     parts.push(part)
-    left -= part._tag === "Text" ? part.text.length : 0
+    left -= text.length
   }
-  return { ...sample, parts, finishReason: "stop" }
+  return parts
+}
+
+export const cutAtStop = (sample: Sample, stops: ReadonlyArray<string>): Sample => {
+  const parts = partsBeforeStop(sample.parts, (part) => part._tag === "Text" ? part.text : undefined, stops)
+  return parts === undefined ? sample : { ...sample, parts, finishReason: "stop" }
 }
 
 /** Passes a stream's text on, holding back any end of it that may be the start of a stop sequence. */

@@ -1,7 +1,7 @@
 /** One provider's part in one model call: its requests, and the checks, repairs and corrections between them. */
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { describe } from "../../failure/describe.js"
+import { describe, type Finding } from "../../failure/describe.js"
 import type { Failure } from "../../failure/Failure.js"
 import type { AttemptContext } from "../../policy/engine/AttemptContext.js"
 import type { Correction as Outcome, Target } from "../../policy/engine/target.js"
@@ -53,6 +53,8 @@ export interface CallContext<R> {
   readonly outlet: Outlet | undefined
   readonly meter: Meter
 }
+
+const lostPiece: Finding = { reason: "BadGateway", detail: "A piece of the text is missing from the stream" }
 
 const hasThought = ({ parts, usage }: Sample): boolean =>
   Boolean(usage?.reasoningTokens) || parts.some(({ _tag }) => _tag === "Reasoning")
@@ -126,16 +128,28 @@ export const makeTarget = <R>(
       return fail(describe({ reason, detail, advice, requestId: sample.requestId }, { provider: name }))
     }
 
-    const onAnswer = (sample: Sample, judged: Answer): Effect.Effect<Judged> => {
+    const onAnswer = (sample: Sample, judged: Answer): Effect.Effect<Judged, Failure> => {
       // The caller goes on from its own messages, and not from those that the thinking was signed over.
       const answer = isReworded || request.messages !== job.request.messages
         ? { ...judged, content: judged.content.map(withoutBoundThinking) }
         : judged
-      const passed: Judged = { model, answer, sample, repaired, changes, trimmed, tier }
-      // A reply that was not streamed goes out whole, once it has passed.
-      return deliver !== undefined && attempt.committedAt === undefined
-        ? Effect.as(deliver([{ _tag: "Text", text: answer.text, source: answer.text }]), passed)
-        : Effect.succeed(passed)
+      const all = sample.changed === undefined ? changes : [...changes, ...sample.changed.changes]
+      const passed: Judged = {
+        model,
+        answer,
+        sample,
+        repaired: repaired || all !== changes,
+        changes: all,
+        trimmed,
+        tier
+      }
+      if (deliver === undefined) return Effect.succeed(passed)
+      // A reply that was not streamed goes out whole once it has passed, and so does an end that came in no piece.
+      const shown = attempt.committedAt === undefined ? "" : outlet!.partial() ?? ""
+      if (attempt.committedAt !== undefined && shown.length >= answer.text.length) return Effect.succeed(passed)
+      if (!answer.text.startsWith(shown)) return Effect.fail(describe(lostPiece, { provider: name }))
+      const rest = answer.text.slice(shown.length)
+      return Effect.as(deliver([{ _tag: "Text", text: rest, source: rest }]), passed)
     }
 
     const sampled = access.withKey(attempt, (key) => {
@@ -149,10 +163,12 @@ export const makeTarget = <R>(
         attempt.usage = sample.usage ?? attempt.usage
         reservation?.settle(attempt.usage)
         // A limit that the caller did not choose must not make a cut answer pass.
-        return Effect.matchEffect(judge(job, sample, request === asked ? maxTokens : undefined), {
+        const chosenLimit = request === asked && !sample.changed?.isLimitLowered ? maxTokens : undefined
+        const verdict = Effect.matchEffect(judge(job, sample, chosenLimit), {
           onFailure: (flaw) => onFlaw(sample, flaw),
           onSuccess: (answer) => onAnswer(sample, answer)
         })
+        return reportChanges(verdict, sample.changed?.changes ?? [], { settings, tenant, attempt })
       }
     })
     return trace(judged, { model, request, attempt })

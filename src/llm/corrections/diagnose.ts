@@ -19,7 +19,7 @@ const unsupported =
   /support|unknown|unrecogni[sz]ed|unexpected|not permitted|not allowed|deprecated|unavailable|not available|cannot find field|extra/i
 
 const names: Readonly<Record<Setting, RegExp>> = {
-  maxTokens: /max_?(?:completion_|output_?|new_)?tokens|maximum tokens|output tokens/i,
+  maxTokens: /max_?(?:completion_|output_?|new_)?tokens|max tokens must|maximum tokens|output tokens/i,
   temperature: /temperature/i,
   topP: /\btop_?p\b/i,
   topK: /\btop_?k\b/i,
@@ -37,7 +37,7 @@ const numbersIn = (text: string): Array<number> =>
     .map(([, digits, exclusive]) => Number(digits!.replaceAll(",", "")) - (exclusive ? 1 : 0))
     .toSorted((a, b) => b - a)
 
-/** A smaller number in a message is not a model's output limit. */
+/** A smaller number in a message is not a model's output limit, unless the message calls it so. */
 const leastOutputLimit = 256
 
 const forGood = (correction: Correction): Proposal => ({ correction, lasts: true })
@@ -52,7 +52,9 @@ const forLimit = (text: string): Array<Proposal> => {
   }
   // Such a limit depends on the prompt's length, and the message does not say what is left.
   if (/context length|input tokens|in the messages|`inputs`/i.test(text)) return []
-  const caps = numbersIn(text).filter((most) => most >= leastOutputLimit).map((most) => forGood(cap(most)))
+  const stated = Number(/(?:at most|or equal to|<=|limit of) [`'"]?([1-9]\d+)(?![\w,.]\d|\w)/i.exec(text)?.[1])
+  const caps = numbersIn(text).filter((most) => most >= leastOutputLimit || most === stated)
+    .map((most) => forGood(cap(most)))
   return caps.length === 0 && unsupported.test(text) ? [forGood({ _tag: "OtherLimitName" })] : caps
 }
 
@@ -127,6 +129,10 @@ const translated = new RegExp(
     String.raw`\btools?[.[]|schema|function.?(?:declaration|name)|tool.?(?:call|use).?id|budget_tokens|thinking`,
     String.raw`prefill|content blocks|surrogate|(?:support|enable).{0,30}(?:tool|function|stream)`,
     String.raw`(?:tools?|function calling|stream\w*).{0,30}not (?:supported|enabled)|requires --jinja`,
+    // A model that reads only text often refuses the list that a picture comes in, and not the picture.
+    String
+      .raw`multi.?modal|modalit|text.only|only.{0,20}\btext\b|unknown variant|\bcontent\b.{0,60}\b(?:str(?:ing)?|array|list|type)\b`,
+    String.raw`expected (?:a )?string|not .{0,3}list.{0,3}\) to str|not a vlm`,
     String
       .raw`\b(?:image|vision|audio|file|document|pdf|media.?type|mime)|image_url|input_(?:file|audio)|content\[\d+\]\.type`
   ].join("|"),

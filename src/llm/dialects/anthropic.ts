@@ -1,6 +1,6 @@
 /** Writes Anthropic's Messages. */
 import * as Predicate from "effect/Predicate"
-import { at } from "../../util/read.js"
+import { at, list } from "../../util/read.js"
 import { messages as reader } from "../../wire/messages.js"
 import { amount } from "../../wire/reply.js"
 import type { Correction } from "../corrections/correction.js"
@@ -50,8 +50,31 @@ const blocksOf = (message: Message.Message): ReadonlyArray<Json> =>
 
 const isPlainText = (block: Json | undefined): boolean => block?.type === "text" && block.cache_control === undefined
 
+const maxMarks = 4
+
+/** The cache mark for each place that gets one. */
+type Marks = Partial<Record<"lastTurn" | "system" | "lastTool" | "lastDocument", Json>>
+
+/** The marks in the user's own fields count toward the limit, and no mark may outlive one that comes before it. */
+const marksFor = (request: Request, hasSystem: boolean, { body, changes }: Encoding): Marks => {
+  const wanted = cacheMark(request)
+  if (wanted === undefined) return {}
+  const given = [...list(body.tools), ...list(body.system), body].flatMap((block) => at(block, "cache_control") ?? [])
+  const isLong = (mark: unknown): boolean => at(mark, "ttl") === "1h"
+  const staysLong = given.every(isLong) && (isLong(wanted) || isLong(body.cache_control))
+  if (isLong(wanted) && !staysLong) changes.push("cache.retention was lowered to that of the marks in body")
+  const mark = { type: "ephemeral", ...staysLong && { ttl: "1h" } }
+  // A last document is marked too, so that other questions about it find it in the cache.
+  const places = [
+    ...body.cache_control ? [] : ["lastTurn"],
+    ...hasSystem ? ["system"] : given.length === 0 ? ["lastTool"] : [],
+    "lastDocument"
+  ]
+  return Object.fromEntries(places.slice(0, Math.max(0, maxMarks - given.length)).map((place) => [place, mark]))
+}
+
 /** The results of one turn's tool calls must share the next turn. */
-const encodeTurns = (messages: ReadonlyArray<Message.Message>, mark: Json | undefined): ReadonlyArray<Json> => {
+const encodeTurns = (messages: ReadonlyArray<Message.Message>, marks: Marks): ReadonlyArray<Json> => {
   const turns: Array<{ role: string; content: Array<Json> }> = []
   for (const message of messages) {
     if (message.role === "system") continue
@@ -61,15 +84,15 @@ const encodeTurns = (messages: ReadonlyArray<Message.Message>, mark: Json | unde
   }
   const blocks = turns.flatMap(({ content }) => content)
   const last = blocks.at(-1)
-  // A last document is marked too, so that other questions about it find it in the cache.
-  const marked = mark === undefined ? [] : [last, blocks.findLast(({ type }) => type === "document")]
+  const lastDocument = marks.lastDocument && blocks.findLast(({ type }) => type === "document")
   return turns.map(({ content, role }) => {
     const sent = content.map((block): Json => {
       // The model goes on from an assistant's last turn, which may not end in white space.
       const trimmed = block === last && role === "assistant" && block.type === "text"
         ? { ...block, text: String(block.text).trimEnd() }
         : block
-      return marked.includes(block) ? { ...trimmed, cache_control: mark } : trimmed
+      const mark = block === last ? marks.lastTurn : block === lastDocument ? marks.lastDocument : undefined
+      return mark === undefined ? trimmed : { ...trimmed, cache_control: mark }
     })
     return { role, content: sent.length === 1 && isPlainText(sent[0]) ? sent[0]!.text : sent }
   })
@@ -128,16 +151,17 @@ const fields = {
 
 /** `sampling` is whether the API version takes sampling parameters. */
 export const anthropic = ({ sampling }: { readonly sampling: boolean }): Dialect => ({
-  encode: (request, { body, streaming, target: { model } }) => {
+  encode: (request, encoding) => {
+    const { body, streaming, target: { model } } = encoding
     const { messages, schema, toolChoice, tools } = request
-    const mark = cacheMark(request)
     const system = messages.flatMap((message) => message.role === "system" ? [message.content] : []).join("\n\n")
+    const marks = marksFor(request, system !== "", encoding)
     const budget = amount(at(body.thinking, "budget_tokens"))
     return {
       model,
       max_tokens: request.maxTokens ?? defaultMaxTokens + (budget < defaultMaxTokens ? 0 : budget),
-      system: system === "" ? undefined : mark ? [{ type: "text", text: system, cache_control: mark }] : system,
-      messages: encodeTurns(messages, mark),
+      system: marks.system ? [{ type: "text", text: system, cache_control: marks.system }] : system || undefined,
+      messages: encodeTurns(messages, marks),
       ...sampling && { temperature: request.temperature, top_p: request.topP, top_k: request.topK },
       stop_sequences: stopsFor({ ...request, stop: request.stop?.filter((stop) => stop.trim() !== "") }, Infinity),
       ...tools.length > 0 && {
@@ -145,7 +169,7 @@ export const anthropic = ({ sampling }: { readonly sampling: boolean }): Dialect
           name,
           description,
           input_schema: parameters,
-          cache_control: system === "" && index === tools.length - 1 ? mark : undefined
+          cache_control: index === tools.length - 1 ? marks.lastTool : undefined
         })),
         tool_choice: toolChoice && encodeChoice(toolChoice)
       },

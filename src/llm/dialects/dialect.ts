@@ -19,6 +19,8 @@ export interface Encoding {
   /** The user's own fields. They are merged with what `encode` gives. */
   readonly body: Json
   readonly corrections: ReadonlyArray<Correction>
+  /** Takes each way in which what is written differs from what the caller asked for. */
+  readonly changes: Array<string>
 }
 
 export interface Dialect {
@@ -43,12 +45,20 @@ export const toJsonText = (value: unknown): string => {
   return text.includes("\\ud") ? text.replace(/\\(?:\\|(ud[89a-f]..))/g, (all, half) => half ? "\uFFFD" : all) : text
 }
 
-/** For a conversation that another library will serialize. */
-export const wellFormed = (messages: ReadonlyArray<Message.Message>): ReadonlyArray<Message.Message> =>
-  JSON.parse(toJsonText(messages))
+const mended = (value: unknown): unknown =>
+  typeof value === "string"
+    ? value.replace(/\p{Cs}/gu, "\uFFFD")
+    : Array.isArray(value)
+    ? value.map(mended)
+    : Object.prototype.toString.call(value) === "[object Object]" && !("toJSON" in (value as object))
+    ? Object.fromEntries(Object.entries(value as object).map(([key, member]) => [mended(key), mended(member)]))
+    : value
+
+/** The same for a request that another library will serialize. Its bytes and URLs are left as they are. */
+export const wellFormed = <A>(value: A): A => mended(value) as A
 
 /** The stop sequences that a vendor will take. The chain ends the text at any of the others itself. */
-export const stopsFor = ({ stop }: Request, most: number): ReadonlyArray<string> | undefined => {
+export const stopsFor = ({ stop }: Pick<Request, "stop">, most: number): ReadonlyArray<string> | undefined => {
   const taken = stop?.filter((sequence) => sequence !== "").slice(0, most)
   return taken?.length ? taken : undefined
 }

@@ -9,38 +9,47 @@ export type AssistantPart = Message.Text | Message.Reasoning | Message.ToolCall
 const portableId = (number: number): string => `c${number.toString(36).padStart(8, "0")}`
 
 /** Several vendors refuse a turn with no text. */
-const nothing = "(empty)"
+export const nothing = "(empty)"
 
-const isBlank = (text: string): boolean => text.trim() === ""
+export const isBlank = (text: string): boolean => text.trim() === ""
 
 const hasSubstance = (part: { readonly _tag: string; readonly text?: string }): boolean =>
   part._tag !== "Text" || !isBlank(part.text!)
 
-/**
- * Drops what another endpoint signed and what is blank, and renames foreign and repeated tool-call ids by their
- * position, so that the names stay the same as a conversation grows. A result keeps to the latest call with its id.
- */
-export const adapt = (messages: Messages, origin: string): Messages => {
-  const names = new Map<string, string>()
-  const taken = new Set<string>()
-  const rename = (id: string, own: boolean): string => {
-    let name = own && id !== "" ? id : portableId(taken.size)
+/** Names foreign and repeated tool calls by their position, so that the names stay the same as a conversation grows. */
+export class CallNames {
+  private readonly names = new Map<string, string>()
+  private readonly taken = new Set<string>()
+
+  give(id: string, mayKeep: boolean): string {
+    const { taken } = this
+    let name = mayKeep && id !== "" ? id : portableId(taken.size)
     for (let number = taken.size; taken.has(name); number++) name = portableId(number)
     taken.add(name)
-    names.set(id, name)
+    this.names.set(id, name)
     return name
   }
+
+  /** A result keeps to the latest call with its id. */
+  of(id: string): string {
+    return this.names.get(id) ?? id
+  }
+}
+
+/** Drops what another endpoint signed and what is blank, and gives tool calls ids that the provider takes. */
+export const adapt = (messages: Messages, origin: string): Messages => {
+  const names = new CallNames()
   const adaptPart = (part: AssistantPart): AssistantPart | [] => {
     const own = part.origin === origin
     if (part._tag === "Reasoning") return own ? part : []
     const signature = own ? {} : { origin: undefined, signed: undefined }
-    if (part._tag === "ToolCall") return { ...part, ...signature, id: rename(part.id, own) }
+    if (part._tag === "ToolCall") return { ...part, ...signature, id: names.give(part.id, own) }
     return isBlank(part.text) ? [] : { ...part, ...signature }
   }
   return messages.flatMap((message): Message.Message | [] => {
     const { content, role } = message
     if (role === "tool") {
-      return { ...message, id: names.get(message.id) ?? message.id, content: isBlank(content) ? nothing : content }
+      return { ...message, id: names.of(message.id), content: isBlank(content) ? nothing : content }
     }
     if (typeof content === "string") {
       return !isBlank(content) ? message : role === "user" ? { role, content: nothing } : []

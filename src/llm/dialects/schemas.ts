@@ -7,7 +7,7 @@ import type { JsonSchema } from "../providers/request.js"
 const has = (schema: JsonSchema, keywords: ReadonlyArray<string>): boolean => keywords.some((key) => key in schema)
 
 /** Whether closing every object would forbid a value that the schema is there to allow. */
-const cannotClose = (schema: JsonSchema): boolean => {
+export const cannotClose = (schema: JsonSchema): boolean => {
   const { additionalProperties, properties } = schema
   const isRecord = additionalProperties === undefined
     ? !Predicate.isRecord(properties) || Record.isEmptyRecord(properties)

@@ -79,12 +79,12 @@ const batchesOf = (texts: ReadonlyArray<string>, models: ReadonlyArray<Embedding
   return batches
 }
 
-/** Throws a RangeError unless every provider's vectors can be compared with the first one's. */
-const checkModels = (members: ReadonlyArray<Member>): void => {
-  const [first] = members
-  for (const member of members) {
-    const [own, usual] = [embeddingOf(member), embeddingOf(first!)]
-    if (own.space === usual.space && own.dimensions === usual.dimensions) continue
+/** Throws a RangeError unless all the providers' vectors can be compared. */
+const checkModels = (models: ReadonlyArray<Embedding>): void => {
+  // A gateway puts the vendor's name before the model's, so every name must be an ending of the longest.
+  const usual = models.reduce((longest, model) => model.space.length > longest.space.length ? model : longest)
+  for (const own of models) {
+    if (`/${usual.space}`.endsWith(`/${own.space}`) && own.dimensions === usual.dimensions) continue
     const label = ({ dimensions, space }: Embedding): string =>
       `${space}${dimensions ? ` at ${dimensions} dimensions` : ""}`
     throw new RangeError(
@@ -96,13 +96,21 @@ const checkModels = (members: ReadonlyArray<Member>): void => {
   }
 }
 
+const blamesBatch =
+  /batch|(?:too many|number of|(?:at most|more than|maximum(?: of)?) \d+) (?:inputs|texts|items|instances|elements)|(?:array|list) (?:length|too long)|(?:tokens|inputs) (?:overall|in total|per request)|total (?:number of )?tokens/i
+
+/** A host can call a batch an overflow, as it would one text that is too long. */
+const isTooBig = ({ message, reason }: Failure): boolean =>
+  reason === "RequestTooLarge" ||
+  ((reason === "InvalidRequest" || reason === "ContextOverflow") && blamesBatch.test(message))
+
 export const embedderOf = (
   { options, route, tiers }: Chain,
   concurrency: number
 ): (texts: ReadonlyArray<string>) => Effect.Effect<Result, Failure> => {
   const members = tiers.flat()
-  checkModels(members)
   const models = members.map(embeddingOf)
+  checkModels(models)
   /** Without `dimensions`, the first answer sets the length that all later ones must have. */
   let length = models[0]!.dimensions
 
@@ -145,10 +153,6 @@ export const embedderOf = (
           renewed ? "Corrected" : /encoding_format|dimensions/.test(failure.message) ? "MoveOn" : "Uncorrected")
     }
   }
-
-  const isTooBig = ({ message, reason }: Failure): boolean =>
-    reason === "RequestTooLarge" ||
-    (reason === "InvalidRequest" && /batch|too many (?:inputs|texts)|array (?:length|too long)/i.test(message))
 
   return (texts) =>
     withFiber((fiber) => {

@@ -58,10 +58,11 @@ const vectorOf = (embedding: unknown): ReadonlyArray<number> | undefined => {
 /** The vectors in the order of the texts, or what is wrong with them. */
 const vectorsOf = (
   data: ReadonlyArray<unknown>,
-  count: number
+  texts: ReadonlyArray<string>
 ): Either.Either<Array<ReadonlyArray<number>>, string> => {
+  const count = texts.length
   if (data.length !== count) return Either.left(`It has ${data.length} vectors for ${count} texts`)
-  // Gemini leaves out an index of 0, and some servers give none at all.
+  // Gemini leaves out an index of 0, and some servers give none at all, or 0 for every vector.
   const isNumbered = data.some((item) => at(item, "index"))
   const byIndex = new Map(data.map((item, place) => [isNumbered ? at(item, "index") ?? 0 : place, item]))
   const vectors = data.flatMap((_, index) => {
@@ -69,6 +70,10 @@ const vectorsOf = (
     return vector === undefined ? [] : [vector]
   })
   if (vectors.length < count) return Either.left("A vector is missing, or is not made of numbers")
+  // Some servers answer with zeros when the model fails. Such a vector has no direction to compare.
+  if (vectors.some((vector, index) => !vector.some(Boolean) && texts[index]!.trim() !== "")) {
+    return Either.left("A vector is all zeros")
+  }
   return vectors.every(({ length }) => length === vectors[0]!.length)
     ? Either.right(vectors)
     : Either.left("Its vectors differ in length")
@@ -84,7 +89,7 @@ export const makeEmbedder = (
       baseUrl,
       batch = {},
       body,
-      dimensions,
+      dimensions = body?.dimensions as number | undefined,
       headers,
       maxBodyBytes = defaultMaxBodyBytes,
       model,
@@ -102,8 +107,8 @@ export const makeEmbedder = (
       "maxTokens"
     ])
     const embedding: Embedding = {
-      // A gateway puts the vendor's name before the model's.
-      space: check.text("model", sameAs ?? model).split("/").at(-1)!.toLowerCase(),
+      // Gemini takes a name with this prefix or without it.
+      space: check.text("model", sameAs ?? model).toLowerCase().replace(/^models\//, ""),
       dimensions: dimensions === undefined ? undefined : check.integer("dimensions", dimensions),
       maxInputs: check.integer("batch.maxInputs", maxInputs),
       maxTokens: check.integer("batch.maxTokens", maxTokens),
@@ -127,7 +132,7 @@ export const makeEmbedder = (
                 }) ??
                   estimateUsage(undefined, () => tokensIn(texts.join("").length), 0)
                 const { status } = incoming.sent.response
-                return Either.match(vectorsOf(list(json.data), texts.length), {
+                return Either.match(vectorsOf(list(json.data), texts), {
                   onLeft: (detail) => Effect.fail(describe({ reason: "BadGateway", status, detail }, incoming.options)),
                   onRight: (vectors) => Effect.succeed({ vectors, usage })
                 })

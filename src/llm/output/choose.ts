@@ -3,6 +3,7 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
+import type { JsonSchema } from "../providers/request.js"
 import { extract } from "./extract.js"
 import type { Issue, Shape } from "./shape.js"
 
@@ -17,7 +18,8 @@ const Choice = Data.taggedEnum<Choice>()
 const problems = {
   Cut: "The JSON stops before its end",
   Thinking: "The reply stops inside its thinking",
-  TooMuch: "The reply holds too much JSON"
+  TooMuch: "The reply holds too much JSON",
+  RepeatedKey: "The JSON gives one key twice"
 }
 
 const ambiguous = Choice.None({ why: "The reply holds more than one JSON value that could be the answer" })
@@ -43,17 +45,32 @@ const rivals = (json: unknown, text: string): boolean => {
   const keys = new Set(Object.keys(json).map((key) => key.toLowerCase()))
   const isSchema = /"properties"\s*:/.test(text) && !keys.has("properties")
   return !isSchema &&
-    [...text.slice(0, 65_536).matchAll(/[{,]\s*["']?([^"':{,]{1,80})["']?\s*:/g)].some(([, key]) =>
-      keys.has(key!.trim().toLowerCase())
+    [...text.slice(0, 65_536).matchAll(/([^:：=,{}\n*]{1,80})[:：=]/g)].some(([, key]) =>
+      keys.has(key!.replace(/^[\s/\\"'“”„‘’«`]+|[\s\\"'“”‘’»`]+$/g, "").toLowerCase())
     )
 }
+
+/** A struct whose keys are all optional would decode any object at all, such as an error, by dropping its keys. */
+const isForeign = (json: unknown, { additionalProperties, patternProperties, properties }: JsonSchema): boolean => {
+  if (!Predicate.isRecord(json) || !Predicate.isRecord(properties) || additionalProperties || patternProperties) {
+    return false
+  }
+  const keys = Object.keys(json)
+  return keys.length > 0 && Object.keys(properties).length > 0 && !keys.some((key) => Object.hasOwn(properties, key))
+}
+
+const foreign: ReadonlyArray<Issue> = [{ path: "", message: "It has none of the schema's keys" }]
 
 /** `wrapped` is whether the model was asked to put the value in `{ value }`. */
 export const choose = (text: string, shape: Shape, wrapped: boolean): Effect.Effect<Choice> =>
   Effect.gen(function*() {
     const { broken, doubtful, problem, values } = extract(text)
     if (problem !== undefined) return Choice.None({ why: problems[problem] })
-    const decode = (json: unknown) => Effect.either(Effect.map(shape.decode(json), (value) => ({ value, json })))
+    const decode = (json: unknown) =>
+      Effect.either(Effect.flatMap(
+        shape.decode(json),
+        (value) => isForeign(json, shape.json) ? Effect.fail(foreign) : Effect.succeed({ value, json })
+      ))
     const fits: Array<{ readonly value: unknown; readonly json: unknown }> = []
     const misfits: Array<{ readonly json: unknown; readonly issues: ReadonlyArray<Issue> }> = []
     for (const json of values) {

@@ -1,16 +1,16 @@
 /** Finds the JSON values in what a model wrote. It never completes one by guessing. */
 import * as Either from "effect/Either"
-import { maxParsedBytes, parseBounded, parsedBytes } from "../../wire/json.js"
+import { maxParsedBytes, parseBounded, parsedBytes, repeatsKey } from "../../wire/json.js"
 
 export interface Extraction {
   /** The outermost whole values, in order, without repeats. */
   readonly values: ReadonlyArray<unknown>
-  /** Values such as `[1]` that stand in a sentence, and may be a citation as well as an answer. */
+  /** Values that stand in a sentence, and may be a citation or an example as well as an answer. */
   readonly doubtful: ReadonlyArray<unknown>
   /** The text of what looks like JSON and does not parse. */
   readonly broken: ReadonlyArray<string>
   /** Why no value in the text can be trusted, if none can. */
-  readonly problem?: "Cut" | "Thinking" | "TooMuch"
+  readonly problem?: "Cut" | "Thinking" | "TooMuch" | "RepeatedKey"
 }
 
 const nothing: Extraction = { values: [], doubtful: [], broken: [] }
@@ -33,12 +33,28 @@ const endOf = (text: string, start: number): number => {
   return -1
 }
 
-const thinkTag = "think|thinking|thought|reasoning"
-const opensThought = String.raw`<(?:${thinkTag})>|\[THINK\]`
-const closesThought = String.raw`</(?:${thinkTag})>|\[/THINK\]`
+const thinkTag = String.raw`(?:\w{1,16}:)?(?:think|thinking|thought|reasoning)`
+
+/** The marks around thinking: most models', Mistral's, Kimi's, Cohere's, OpenThinker's, Gemma's and gpt-oss's. */
+const thoughtMarks = [
+  [`<${thinkTag}>`, `</${thinkTag}>`],
+  [String.raw`\[THINK\]`, String.raw`\[/THINK\]`],
+  ["◁think▷", "◁/think▷"],
+  [String.raw`<\|START_THINKING\|>`, String.raw`<\|END_THINKING\|>`],
+  [String.raw`<\|begin_of_thought\|>`, String.raw`<\|end_of_thought\|>`],
+  [String.raw`<\|channel>thought`, String.raw`<channel\|>`],
+  [String.raw`<\|channel\|>analysis`, String.raw`<\|channel\|>final|assistantfinal`]
+]
+const opensThought = thoughtMarks.map(([opens]) => opens).join("|")
+const closesThought = thoughtMarks.map(([, closes]) => closes).join("|")
+const hasClosingMark = new RegExp(closesThought)
 /** As in `[0, 100)`. */
 const interval = String.raw`\[[^[\]{}()"\n]{1,40}[,;][^[\]{}()"\n]{1,40}\)`
-const opensJson = String.raw`\{\s*(?:["'}]|\w+\s*:|$)|\[\s*(?:["'{[\]\d-]|true|false|null|$)`
+/** It takes in what only resembles JSON, such as curly quotes and comments, since that may be the real answer. */
+const opensJson = [
+  String.raw`\{\s*(?:["'“”„‘’«\x60}#]|\\"|/[/*]|[^\s{}[\]:=<>]{1,80}\s*[:：=]|$)`,
+  String.raw`\[\s*(?:["'“„‘«{[\]\d-]|/[/*]|true|false|null|$)`
+].join("|")
 /** A string, number or literal counts only alone in a fence. */
 const fencedScalar = "```[\\w-]*[ \\t]*\\r?\\n\\s*(\"[^\\n]*\"|-?\\d[\\d.eE+-]*|true|false|null)\\s*\\n *```"
 
@@ -51,11 +67,12 @@ const endOfThought = (text: string, start: number): number => {
   return closing.test(text) ? closing.lastIndex : -1
 }
 
-/** What the words around a short list of numbers, or an empty one, make of it. */
+/** What the words around a value make of it. A short list of numbers, or an empty value, needs words that present it. */
 const roleOf = (text: string, start: number, end: number): "Value" | "Doubtful" | "Citation" => {
   const span = text.slice(start, Math.min(end, start + 40))
-  if (!/^\[[\d\s,;.:–-]*\]$/.test(span)) return "Value"
   const [before, after] = [text.slice(Math.max(0, start - 24), start), text.slice(end, end + 24)]
+  if (/\b(?:form|format|example|template|e\.g\.,?|such as|like) `?$/i.test(before)) return "Doubtful"
+  if (!/^(?:\[[\d\s,;.:–-]*\]|\{\s*\})$/.test(span)) return "Value"
   const startsLine = /(?:^|\n)[\s*`-]*$/.test(before)
   if (startsLine) return /^[ \t*`.]*(?:\r?\n|$)/.test(after) ? "Value" : span.includes(",") ? "Doubtful" : "Citation"
   const cites = /(?:\b(?:in|see|per|cf|to|by|from|of|sources?|refs?|references?|table|al)[.:]? ?|[\w\]}.])$/i
@@ -80,7 +97,7 @@ const scan = (text: string): Extraction => {
     } else if (skipped === undefined) {
       const end = endOf(text, start)
       const span = end === -1 ? undefined : text.slice(start, end)
-      const isWhole = span !== undefined && (!/<\/|\[\//.test(span) || Either.isRight(parseBounded(span)))
+      const isWhole = span !== undefined && (!hasClosingMark.test(span) || Either.isRight(parseBounded(span)))
       const thoughtEnd: number = isWhole || !mayThink ? -1 : endOfThought(text, start)
       mayThink &&= isWhole || thoughtEnd !== -1
       // A draft that breaks off is no reason to doubt the answer that follows the thinking.
@@ -100,8 +117,9 @@ const scan = (text: string): Extraction => {
   const found = { values: [] as Array<unknown>, doubtful: [] as Array<unknown>, broken: [] as Array<string> }
   for (const [span, role] of spans) {
     const parsed = parseBounded(span)
-    if (Either.isRight(parsed)) found[role === "Value" ? "values" : "doubtful"].push(parsed.right)
-    else if (role === "Value") found.broken.push(span)
+    if (Either.isLeft(parsed)) found.broken.push(...role === "Value" ? [span] : [])
+    else if (repeatsKey(span, parsed.right)) return { ...nothing, problem: "RepeatedKey" }
+    else found[role === "Value" ? "values" : "doubtful"].push(parsed.right)
   }
   return found
 }
@@ -109,6 +127,10 @@ const scan = (text: string): Extraction => {
 const thoughtAtStart = new RegExp(String.raw`^\s*(?:${opensThought})`)
 
 export const extract = (text: string): Extraction => {
-  const whole = parseBounded(thoughtAtStart.test(text) ? text.slice(Math.max(0, endOfThought(text, 0))) : text)
-  return Either.isRight(whole) ? { ...nothing, values: [whole.right] } : scan(text)
+  const answer = thoughtAtStart.test(text) ? text.slice(Math.max(0, endOfThought(text, 0))) : text
+  const whole = parseBounded(answer)
+  if (Either.isLeft(whole)) return scan(text)
+  return repeatsKey(answer, whole.right)
+    ? { ...nothing, problem: "RepeatedKey" }
+    : { ...nothing, values: [whole.right] }
 }

@@ -82,15 +82,20 @@ const decodeObject = (text: string, shape: Shape, wrapped: boolean): Effect.Effe
       ? invalid("MalformedOutput", "The JSON does not fit the schema", choice.issues)
       : flaw("MalformedOutput", choice.why))
 
-const truncated = (what: string, maxTokens: number | undefined): Effect.Effect<never, Flaw> =>
-  Effect.fail({
+/** `sent` is the limit that the caller chose, if the request went out with it. */
+const truncated = (what: string, { request }: Job<unknown>, sent: number | undefined): Effect.Effect<never, Flaw> => {
+  const [limit, advice] = sent !== undefined
+    ? [`the limit of ${sent} tokens`, "Raise `maxTokens`, or ask for less."]
+    : request.maxTokens !== undefined
+    ? ["a lower limit than `maxTokens`", "Ask for less, or use a model that may write more."]
+    : ["the provider's output limit", "Set `maxTokens`, or ask for less."]
+  return Effect.fail({
     reason: "Truncated",
-    summary: `The ${what} was cut by ${
-      maxTokens === undefined ? "the provider's output limit" : `the limit of ${maxTokens} tokens`
-    }`,
+    summary: `The ${what} was cut by ${limit}`,
     feedback: `The ${what} was cut off by the output limit. Be much shorter`,
-    advice: `${maxTokens === undefined ? "Set" : "Raise"} \`maxTokens\`, or ask for less.`
+    advice
   })
+}
 
 const reasonOf = (error: unknown): string =>
   typeof error === "string"
@@ -108,9 +113,9 @@ export const judge = Effect.fnUntraced(
     const calls = content.filter((part) => part._tag === "ToolCall")
     const blank = text.trim() === ""
     if (sample.finishReason === "length") {
-      if (broken !== undefined || calls.length > 0) return yield* truncated("tool call", maxTokens)
-      if (job.output !== undefined) return yield* truncated("object", maxTokens)
-      if (blank || maxTokens === undefined) return yield* truncated("reply", maxTokens)
+      if (broken !== undefined || calls.length > 0) return yield* truncated("tool call", job, maxTokens)
+      if (job.output !== undefined) return yield* truncated("object", job, maxTokens)
+      if (blank || maxTokens === undefined) return yield* truncated("reply", job, maxTokens)
     }
     if (broken !== undefined) return yield* flaw("BadToolCall", "The arguments of a tool call are not valid JSON")
     if (calls.length === 0) {

@@ -29,6 +29,16 @@ export type TypeOf<S> = S extends { readonly Type: infer A; readonly ast: object
   : S extends StandardSchemaV1<any, infer A> ? A
   : never
 
+/**
+ * The services that a schema needs to decode. The tuple keeps this `never` for a schema that is a type parameter.
+ *
+ * @since 0.2.0
+ * @category models
+ */
+export type ServicesOf<S> = (0 extends 1 & S ? [never]
+  : S extends { readonly Context: infer R } | { readonly DecodingServices: infer R } ? [R]
+  : [never])[0]
+
 export interface Issue {
   readonly path: string
   readonly message: string

@@ -27,6 +27,13 @@ export interface Sample {
   /** The id in the reply itself, where `requestId` is the one in its headers. */
   readonly responseId?: string | undefined
   readonly requestId?: string | undefined
+  /** What was changed of the request after it was prepared, as a model of the AI SDK may do. */
+  readonly changed?: Changed | undefined
+}
+
+export interface Changed {
+  readonly changes: ReadonlyArray<string>
+  readonly isLimitLowered: boolean
 }
 
 /** What one call changes of a provider's options. The headers are checked, and have lower-case names. */
@@ -75,7 +82,7 @@ export interface Embedded {
 
 /** What an embedding model has in place of `send`. */
 export interface Embedding {
-  /** Models with the same one make vectors that can be compared. */
+  /** The model's usual name, perhaps after a gateway's prefix. */
   readonly space: string
   readonly dimensions: number | undefined
   readonly maxInputs: number

@@ -81,7 +81,7 @@ export const prepare = (
   messages = adapt(messages, target.origin)
 
   const limit = asked.maxTokens ?? maxTokens
-  const draft: Encoding = { target, streaming, body, corrections: learned }
+  const draft: Encoding = { target, streaming, body, corrections: learned, changes }
   const corrections = [...dialect.foresee?.({ ...asked, messages, maxTokens: limit }, draft) ?? [], ...learned]
   const renamed: Correction = { _tag: "OtherLimitName" }
   if (limitField === dialect.fields([renamed]).maxTokens) corrections.push(renamed)
@@ -105,10 +105,11 @@ export const prepare = (
     { ...draft, corrections }
   )
   const fields = dialect.fields(corrections)
-  const withoutThinking: Array<Correction> = has(corrections, "NoThinking")
-    ? [{ _tag: "OmitField", field: "thinking" }]
-    : []
-  const corrected = correctFields(merge(body, own), fields, [...corrections, ...withoutThinking], changes)
+  // The call decides how its reply comes, whatever the user's own fields say.
+  const unwanted = ["background", ...streaming ? [] : ["stream", "stream_options"]].filter((field) => body[field])
+  if (has(corrections, "NoThinking")) unwanted.push("thinking")
+  for (const field of unwanted) corrections.push({ _tag: "OmitField", field })
+  const corrected = correctFields(merge(body, own), fields, corrections, changes)
   const payload = dialect.finish?.(corrected, changes) ?? corrected
   const isLimitKept = limit !== undefined && Number(payload[fields.maxTokens!]) >= limit
   return { payload, changes, maxTokens: isLimitKept ? limit : undefined, isReworded, thinks: thinks(payload) }

@@ -49,7 +49,9 @@ const conclude = (reception: Reception, reply: Reply): Effect.Effect<Sample, Fai
     ? counted
     : estimateUsage(counted, sending.inputTokens, writtenIn(reply))
   const failure = stopFailure(reply, { status, requestId }, options)
-  return failure === undefined ? Effect.succeed(toSample(reply, { origin, usage, requestId })) : Effect.fail(failure)
+  return failure === undefined
+    ? Effect.succeed(toSample(reply, { origin, usage, requestId }, options))
+    : Effect.fail(failure)
 }
 
 const whole = (reception: Reception, start: ReadonlyArray<Uint8Array>): Effect.Effect<Sample, Failure> =>

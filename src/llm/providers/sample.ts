@@ -3,16 +3,21 @@ import * as Either from "effect/Either"
 import { amend } from "../../failure/amend.js"
 import { describe, type Options } from "../../failure/describe.js"
 import type { Failure, Usage } from "../../failure/Failure.js"
+import { scrubLabel } from "../../failure/redact.js"
 import { faultInStop } from "../../failure/reply.js"
 import { noUsage } from "../../failure/usage.js"
-import { maxParsedBytes, parseBounded, parsedBytes } from "../../wire/json.js"
+import { maxParsedBytes, parseBounded, parsedBytes, repeatsKey } from "../../wire/json.js"
 import type * as Wire from "../../wire/reply.js"
 import { endingOf } from "../../wire/stops.js"
 import type { Sample, SamplePart } from "./backend.js"
 
 /** A tool with no parameters may be called with no arguments at all. */
 const inputOf = (input: unknown): Either.Either<unknown, string> =>
-  typeof input !== "string" ? Either.right(input ?? {}) : input.trim() === "" ? Either.right({}) : parseBounded(input)
+  typeof input !== "string"
+    ? Either.right(input ?? {})
+    : input.trim() === ""
+    ? Either.right({})
+    : Either.filterOrLeft(parseBounded(input), (parsed) => !repeatsKey(input, parsed), () => "gives a key twice")
 
 const toParts = (parts: ReadonlyArray<Wire.Part>, origin: string): Array<SamplePart> => {
   let room = maxParsedBytes
@@ -65,10 +70,12 @@ export const stopFailure = (
   const ending = endingOf(stop)
   if (ending in finishReasons) return undefined
   const cut = { ...where, reason: "Truncated", code: stop } as const
-  if (ending === "Unfinished") {
-    return describe({ ...cut, detail: "The model stopped before it had finished", advice: "Sample again." }, options)
-  }
   const partial = parts.map((part) => part._tag === "Text" ? part.text : "").join("")
+  if (ending === "Unfinished") {
+    const detail = "The model stopped before it had finished"
+    const failure = describe({ ...cut, detail, advice: "Sample again." }, options)
+    return partial === "" ? failure : amend(failure, { partial })
+  }
   if (ending !== "ContextFull" || partial.trim() === "") return describe({ ...faultInStop(stop)!, ...where }, options)
   const advice = "Shorten the prompt, or use a model with a larger window."
   // Another sample would run into the same window.
@@ -82,12 +89,13 @@ export const stopFailure = (
 /** Give it a reply in which `stopFailure` found nothing. */
 export const toSample = (
   { id, model, parts, stop }: Wire.Reply,
-  known: { readonly origin: string; readonly usage: Usage; readonly requestId: string | undefined }
+  known: { readonly origin: string; readonly usage: Usage; readonly requestId: string | undefined },
+  { secrets }: Options
 ): Sample => ({
   parts: toParts(parts, known.origin),
   finishReason: finishReasons[endingOf(stop) as keyof typeof finishReasons],
   usage: known.usage,
-  model,
-  responseId: id,
-  requestId: known.requestId
+  model: scrubLabel(model, secrets),
+  responseId: scrubLabel(id, secrets),
+  requestId: scrubLabel(known.requestId, secrets)
 })

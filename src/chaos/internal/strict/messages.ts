@@ -118,8 +118,12 @@ export function* messagesRules({ body, headers }: Request): Rules {
     yield say("system: text content blocks must contain non-whitespace text")
   }
   const blocks = [...list(body.tools), ...list(body.system), ...list(body.messages).flatMap(blocksOf)]
-  if (blocks.filter((block) => at(block, "cache_control")).length > 4) {
-    yield say("A maximum of 4 blocks with cache_control may be provided.")
+  const lives = [...blocks, body].flatMap((block) =>
+    at(block, "cache_control") ? [at(block, "cache_control", "ttl") ?? "5m"] : []
+  )
+  if (lives.length > 4) yield say("A maximum of 4 blocks with cache_control may be provided.")
+  if (lives.includes("5m") && lives.lastIndexOf("1h") > lives.indexOf("5m")) {
+    yield say("cache_control.ttl: a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block.")
   }
   const ids = list(body.messages).flatMap((message) => idsOf(message, "tool_use"))
   if (new Set(ids).size < ids.length) yield say("messages: `tool_use` ids must be unique")
