@@ -23,7 +23,12 @@ import type * as Run from "../recovery/Run.js"
 import type { Store } from "../store/Store.js"
 import * as check from "../util/check.js"
 
-/** How a step is guarded. */
+/**
+ * How a step is guarded.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface StepOptions<E> {
   /** Retries within the activity. An `Llm` call has its own. */
   readonly policy?: Policy.Policy<E> | undefined
@@ -33,7 +38,12 @@ export interface StepOptions<E> {
   readonly maxWait?: Duration.DurationInput | undefined
 }
 
-/** An activity whose error is a Failure. It takes the arguments of `Run.step`. */
+/**
+ * An activity whose error is a Failure. It takes the arguments of `Run.step`.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const step = <A, I, RS, E, R>(
   name: string,
   schema: Schema.Schema<A, I, RS>,
@@ -78,6 +88,9 @@ const untilStored = Schedule.union(Schedule.exponential("200 millis"), Schedule.
 /**
  * Implements a workflow, as its own `toLayer` does, and leaves a dead letter when it fails or dies. The engine keeps
  * that failure, so the letter is parked unless `task` names a handler that starts the work under a new key.
+ *
+ * @since 0.1.0
+ * @category layers
  */
 export const layer = <
   Name extends string,
@@ -124,6 +137,9 @@ export const layer = <
 /**
  * Builds a cluster's Layer again if it fails or dies, up to 5 times. Runners that start together on an empty database
  * race to make its tables, and the loser dies.
+ *
+ * @since 0.1.0
+ * @category combinators
  */
 export const retryStartUp = <A, E, R>(self: Layer.Layer<A, E, R>): Layer.Layer<A, E, R> =>
   Layer.catchAllCause(Layer.fresh(self), Layer.fail).pipe(

@@ -38,6 +38,9 @@ describe("a fake refuses", () => {
     ["Invalid `signature`", claude, { messages: claudeLoop({ type: "thinking", signature: "another's" }) }],
     ["without `tool_result`", claude, { messages: [...claudeLoop().slice(0, 2), user("Well?")] }],
     ["draft 2020-12", claude, { tools: [{ name: "f", input_schema: { properties: { a: { items: [{}] } } } }] }],
+    ["must not come after", claude, {
+      system: ["5m", "1h"].map((ttl) => ({ type: "text", text: "A", cache_control: { type: "ephemeral", ttl } }))
+    }],
     ["maximum length 4", chat, { stop: ["a", "b", "c", "d", "e"] }],
     ["additionalProperties", chat, { response_format: { json_schema: { strict: true, schema: { type: "object" } } } }],
     ["must be followed by tool messages", chat, { messages: [user("Go"), call] }],

@@ -26,6 +26,12 @@ describe("a response", () => {
     [500, "error parsing tool call: unexpected end", "BadToolCall"],
     [500, "model requires more system memory than is available", "InvalidRequest"],
     [503, "Loading model", "Overloaded"],
+    [429, "Resource has been exhausted (e.g. check quota).", "RateLimited"],
+    [402, "Too many requests", "RateLimited"],
+    [402, "Daily rate limit exceeded", "QuotaExhausted"],
+    [500, "input (900 tokens) is too large to process", "InvalidRequest"],
+    [400, "the input token count is 9000 but model only supports up to 8000", "ContextOverflow"],
+    [400, "The API deployment for this resource does not exist", "ModelNotFound"],
     [400, JSON.stringify({ error: { code: 429, message: "Slow down" } }), "RateLimited"],
     [418, "Something new", "InvalidRequest"],
     [599, "Something new", "ServerError"]

@@ -1,8 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Cause, Effect, Layer, Redacted } from "effect"
-import { Llm, OpenAi, Pool } from "effect-resilience"
+import { Embedder, Llm, OpenAi, Pool } from "effect-resilience"
 import { Fault, ScriptedClient } from "effect-resilience/testing"
-import * as Embedder from "../../src/llm/Embedder.js"
 import { openai } from "../support/chain.js"
 import { virtually } from "../support/time.js"
 
@@ -37,9 +36,16 @@ describe("an Embedder", () => {
   })
 
   test("halves a batch that a provider finds too large", function*() {
-    const script = ({ body }) => body.input.length > 2 ? Fault.status(413) : Fault.ok
-    expect((yield* run([host("east")], script, Embedder.embed(texts(7)))).value.vectors)
-      .toEqual((yield* run([host("east")], [], Embedder.embed(texts(7)))).value.vectors)
+    const saying = (message) => Fault.status(400, { body: { error: { message } } })
+    const { vectors } = (yield* run([host("east")], [], Embedder.embed(texts(7)))).value
+    for (const refusal of [
+      Fault.status(413),
+      saying("Too many tokens overall, split into more batches."),
+      saying("total number of texts must be at most 2 - received 7")
+    ]) {
+      const script = ({ body }) => body.input.length > 2 ? refusal : Fault.ok
+      expect((yield* run([host("east")], script, Embedder.embed(texts(7)))).value.vectors).toEqual(vectors)
+    }
   })
 
   test("orders a reply by its indexes, and reads base64", function*() {
@@ -57,6 +63,7 @@ describe("an Embedder", () => {
       replying(item(0)),
       replying(item(1), item(1)),
       replying(item(0), item(1, [1])),
+      replying(item(0), item(1, [0, 0])),
       replying(item(0), item(1, [1, null])),
       replying(item(0, [1]), item(1, [1])),
       Fault.html
@@ -75,6 +82,9 @@ describe("an Embedder", () => {
       Effect.map(Effect.flip(Effect.sandbox(run(providers, [], Effect.void))), (cause) => String(Cause.squash(cause)))
     expect(yield* built(host("a"), host("b", { model: "large" }))).toContain("cannot be compared")
     expect(yield* built(host("a"), host("b", { dimensions: 4 }))).toContain("at 4 dimensions")
+    expect(yield* built(host("a"), host("b", { body: { dimensions: 4 } }))).toContain("at 4 dimensions")
+    expect(yield* built(host("a"), host("b", { model: "acme/small" }), host("c", { model: "other/small" })))
+      .toContain("cannot be compared")
     expect(yield* built(openai())).toContain("no embedding model")
     expect(
       (yield* run([host("a"), host("b", { model: "prod", sameAs: "openai/small" })], [], Embedder.embed([]))).value

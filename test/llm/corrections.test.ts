@@ -65,6 +65,8 @@ describe("what a provider rejects", () => {
     ["Error code: 400 - Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", 8192],
     ["`max_completion_tokens` must be less than or equal to `32768`, which is less than the `context_window`", 32_768],
     ["it has a maxOutputTokens value of 50000 but the supported range is from 1 (inclusive) to 8193 (exclusive)", 8192],
+    ["too many tokens: max tokens must be less than or equal to 4096, the maximum output for this model", 4096],
+    ["max_tokens is too large: 50000. This model supports at most 100 completion tokens.", 100],
     ["input length and `max_tokens` exceed context limit: 190000 + 50000 > 200000", 10_000]
   ]) {
     test(`lowers maxTokens to ${most}, and an answer that runs into that is no success`, function*() {
@@ -118,7 +120,9 @@ describe("what a provider rejects", () => {
     for (const message of [
       "Invalid schema for function 'look'",
       "max_completion_tokens is too large",
-      "This model does not support tools"
+      "This model does not support tools",
+      "messages[0].content must be a string",
+      "qwen3 is not a multimodal model"
     ]) {
       expect((yield* run(refusing(message))).value.provider).toBe("groq")
     }

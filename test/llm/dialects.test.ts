@@ -243,10 +243,38 @@ describe("a reply", () => {
 
   test("with no clean stop is no answer", function*() {
     for (const stop of ["pause_turn", "something_new"]) {
-      expect((yield* scenario([anthropic()], [stopped(stop)])).error).toMatchObject({ reason: "Truncated", code: stop })
+      expect((yield* scenario([anthropic()], [stopped(stop)])).error).toMatchObject({
+        reason: "Truncated",
+        code: stop,
+        partial: "Half"
+      })
     }
     expect((yield* scenario([anthropic()], [stopped("model_context_window_exceeded")])).error)
       .toMatchObject({ reason: "Truncated", partial: "Half", attempts: { length: 1 } })
+  })
+
+  test("that waits for approval, or that a gateway's stop follows after its limit, is no answer", function*() {
+    const output = [{ type: "message", content: [{ text: "Let me" }] }, { type: "mcp_approval_request" }]
+    expect((yield* scenario([responses()], [whole({ status: "completed", output })])).error.reason).toBe("Truncated")
+    const stream = sse(chunk({ content: "Half" }, "length"), chunk({}, "stop"))
+    expect((yield* scenario([openai()], [stream], read())).value.failure.reason).toBe("Truncated")
+  })
+
+  test("that is streamed with a piece missing is completed at its end, and fails in its middle", function*() {
+    const output = [{ type: "message", content: [{ text: "one two" }] }]
+    const streaming = (delta) =>
+      scenario(
+        [responses()],
+        [sse({ type: "response.output_text.delta", delta }, { type: "response.completed", response: { output } })],
+        read()
+      )
+    expect((yield* streaming("one")).value).toMatchObject({ text: "one two", finish: { text: "one two" } })
+    expect((yield* streaming("two")).value.failure).toMatchObject({ reason: "BadGateway", partial: "two" })
+  })
+
+  test("whose tool call gives a key twice is a bad sample", function*() {
+    const calling = Fault.reply({ toolCalls: [{ name: "look", input: "{\"q\":\"a\",\"q\":\"b\"}" }] })
+    expect((yield* scenario([openai()], [calling], text({ tools }))).error.reason).toBe("BadToolCall")
   })
 
   test("from Gemini counts the thinking that only its total shows", function*() {
@@ -276,6 +304,27 @@ describe("files", () => {
     expect(plain.messages[0].content).toContain("Grüße")
   })
 
+  test("of text are read in their own encoding, or refused before any request", function*() {
+    const sent = (mediaType, ...bytes) =>
+      Effect.map(
+        scenario(
+          [openai()],
+          [],
+          Llm.generateText({ messages: [Message.user(Message.file({ bytes: new Uint8Array(bytes), mediaType }))] })
+        ),
+        ({ error, requests }) => requests[0]?.body.messages[0].content.split("\n")[1] ?? error.message
+      )
+    expect([
+      yield* sent("text/plain", 0xef, 0xbb, 0xbf, 0xc3, 0xa9),
+      yield* sent("text/plain", 0xff, 0xfe, 0xe9, 0),
+      yield* sent("text/plain; charset=utf-16", 0xfe, 0xff, 0, 0xe9),
+      yield* sent("Text/CSV; Charset=\"ISO-8859-1\"", 0xe9)
+    ]).toEqual(["é", "é", "é", "é"])
+    expect(yield* sent("text/csv", 0xe9)).toContain("Give its encoding")
+    expect(yield* sent("text/csv", 0x61, 0)).toContain("Give its encoding")
+    expect(yield* sent("text/csv; charset=nonsense", 0x61)).toContain("cannot be read as nonsense")
+  })
+
   test("pass over a provider that cannot read them", function*() {
     const { hosts, value } = yield* scenario([groq(), openai({ files: [] }), anthropic()], [], pdf)
     expect([hosts, value.degraded]).toEqual([["anthropic"], true])
@@ -298,6 +347,33 @@ describe("a request", () => {
     }])
     for (const provider of [openai(), responses()]) expect((yield* bodyOf(provider, cached)).prompt_cache_key).toBe("k")
     expect(JSON.stringify(yield* bodyOf(groq(), cached))).not.toContain("cache")
+  })
+
+  test("fits its cache marks to those in the provider's body", function*() {
+    const file = Message.file({ bytes: new Uint8Array([37]), mediaType: "application/pdf" })
+    const [short, long] = [{ type: "ephemeral" }, { type: "ephemeral", ttl: "1h" }]
+    const system = (...marks) => ({
+      system: marks.map((cache_control) => ({ type: "text", text: "A", cache_control }))
+    })
+    const bodies = [system(short), system(long), system(short, short), system(long, long, long, short)]
+    for (const body of [...bodies, { cache_control: short }, { cache_control: long }]) {
+      for (const retention of ["short", "long"]) {
+        const request = { system: "B", messages: [Message.user(file)], tools, cache: { retention } }
+        const { requests, value } = yield* scenario([anthropic({ body })], [], text(request))
+        const isLowered = retention === "long" && JSON.stringify(body).includes(JSON.stringify(short))
+        expect([requests.length, value.repaired]).toEqual([1, isLowered])
+      }
+    }
+  })
+
+  test("is streamed only if the call says so", function*() {
+    const body = { stream: true, stream_options: { include_usage: true } }
+    const { requests, value } = yield* scenario(
+      [openai()],
+      [],
+      Llm.withOptions(text(), { providers: { openai: { body } } })
+    )
+    expect([requests.length, value.corrections]).toEqual([1, ["stream was left out", "stream_options was left out"]])
   })
 
   test("adds its tools and system prompt to the provider's own", function*() {
@@ -351,6 +427,7 @@ describe("a schema", () => {
 
 describe("JSON among words", () => {
   const [Numbers, Count] = [Schema.Array(Schema.Number), Schema.Struct({ n: Schema.Number })]
+  const Optional = Schema.Struct({ n: Schema.optional(Schema.Number) })
   const repair = "a repair"
   for (const [written, schema, expected] of [
     ["As the table in [1] shows, the primes are: [2, 3, 5]", Numbers, [2, 3, 5]],
@@ -364,6 +441,22 @@ describe("JSON among words", () => {
     ["In the form {\"n\": <number>}: {\"n\": 42}, that is {\"n\":42}", Count, { n: 42 }],
     ["Draft {\"n\": 1}, or {\"n\": </think>{\"n\": 42}", Count, { n: 42 }],
     ["<think>Perhaps {\"n\": 1}", Count, repair],
+    ["◁think▷{\"n\": 1}◁/think▷No idea", Count, repair],
+    ["<seed:think>{\"n\": 1}</seed:think>{\"n\": 42}", Count, { n: 42 }],
+    ["<|channel|>analysis<|message|>Try {\"n\": 1}<|end|>", Count, repair],
+    ["<|channel|>analysis<|message|>{\"n\": 1}<|end|><|channel|>final<|message|>{\"n\": 42}", Count, { n: 42 }],
+    ["Draft: {\"n\": 0}. Answer: { // the result\n\"n\": 42}", Count, repair],
+    ["Draft: {\"n\": 0}. Answer: {“n”: 42}", Count, repair],
+    ["Draft: {\"n\": 0}. Answer: {\\\"n\\\": 42}", Count, repair],
+    ["Draft: {\"n\": 0}. Answer: {n = 42}", Count, repair],
+    ["You asked for the form {\"n\": 0}, and n is 42", Count, repair],
+    ["Here it is in JSON format: {\"n\": 42}", Count, { n: 42 }],
+    ["{\"n\": 1, \"n\": 2}", Count, repair],
+    ["Use {} for nothing. n is 42", Optional, repair],
+    ["{\"error\": \"rate limit\"}", Optional, repair],
+    ["{}", Optional, {}],
+    ["The answer is {}", Optional, {}],
+    ["{\"n\": 42, \"note\": \"a: b\"}", Optional, { n: 42 }],
     ["It lies in [0, 100) [1][2], so {\"n\": 42} [3]", Count, { n: 42 }],
     ["Here: {\"s\": \"</think>\"}", Schema.Struct({ s: Schema.String }), { s: "</think>" }],
     ["Names [1]:\n[\"a\"]\n\n[1] A book", Schema.Array(Schema.String), ["a"]]

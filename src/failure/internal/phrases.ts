@@ -13,7 +13,8 @@ export const noCredit = lines(`
   billing to be enabled | billing hard limit | budget has been exceeded | budget exceeded | exceeded * budget
   extra usage is required | out of extra usage | requires more credits | purchase * credits | top up your
   payment method is required | add a payment method to continue | account * overdue | trial * expired | trial * ended
-  subscription * expired | plan * expired | no resource package | 余额不足 | 额度不足 | 欠费 | 请充值 | 套餐已到期`)
+  subscription * expired | plan * expired | hard billing limit
+  no resource package | 余额不足 | 额度不足 | 欠费 | 请充值 | 套餐已到期`)
 
 /** An allowance that comes back some day, or a throttle if a wait is stated. */
 export const noQuota = lines(`
@@ -92,7 +93,7 @@ export const neverWorks = lines(`
   image input is not supported | conversation roles must alternate | unknown model architecture
   unexpected endpoint | does not support thinking | does not support generate | does not support embeddings
   does not support image | does not support vision | missing data required for image | audio input is not supported
-  failed to parse grammar | json schema conversion failed | input is too large to process | provider not provided
+  failed to parse grammar | json schema conversion failed | input * too large to process | provider not provided
   error rendering prompt | only user and assistant roles | system message must be at the beginning
   prefill is incompatible | unsupported params error`)
 

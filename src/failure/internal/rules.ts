@@ -79,6 +79,7 @@ const exactCodes: ReadonlyArray<Rule> = [
       "insufficient_credits",
       "insufficient_user_quota",
       "credit_balance_exhausted",
+      "terminal_quota_exhausted",
       "Arrearage",
       "AccountOverdueError",
       "AllocationQuota.FreeTierOnly",
@@ -150,8 +151,15 @@ const limits: ReadonlyArray<Rule> = [
   { reason: "Overloaded", text: Phrases.overloaded },
   { reason: "RateLimited", status: [429], when: statesWait },
   { reason: "RateLimited", text: ["rate limit"], when: statesWait },
+  {
+    reason: "RateLimited",
+    status: [402],
+    text: Phrases.throttled,
+    when: ({ text }) => !/day|daily|month|credit/i.test(text)
+  },
   { reason: "QuotaExhausted", status: [402] },
-  { reason: "RateLimited", text: ["per min", "per second"] },
+  // Google says "check quota" of any throttle, and names a daily limit in its details.
+  { reason: "RateLimited", text: ["per min", "per second", "resource has been exhausted"] },
   { reason: "QuotaExhausted", text: Phrases.noQuota },
   throttledAs403
 ]

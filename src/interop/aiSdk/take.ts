@@ -53,12 +53,13 @@ const judged = <A extends Pick<Result, "finishReason">>(
 ): Effect.Effect<Taken<A>, Failure> => {
   const { changed, result, stop } = taken
   const ending = endingOf(stop)
-  const fail = (reason: "Truncated" | "BadToolCall" | "EmptyOutput", detail: string) =>
-    Effect.fail(describe({ reason, code: stop, detail }, classifying))
+  const fail = (reason: "Truncated" | "BadToolCall" | "EmptyOutput", detail: string, advice?: string) =>
+    Effect.fail(describe({ reason, code: stop, detail, advice }, classifying))
   const endingWith = (unified = finishReasonOf(stop).unified) =>
     Effect.succeed({ ...taken, result: { ...result, finishReason: { unified, raw: result.finishReason.raw ?? stop } } })
   if (ending === "Length" && (changed?.isLimitLowered || options.maxOutputTokens !== asked.maxOutputTokens)) {
-    return fail("Truncated", "The reply was cut by a lower limit than `maxOutputTokens`")
+    const advice = "Ask for less, or use a model that may write more."
+    return fail("Truncated", "The reply was cut by a lower limit than `maxOutputTokens`", advice)
   }
   if (ending === "Length" || ending === "ContextFull" || ending === "Filtered") return endingWith()
   if (ending === "Unfinished" && pending.size > 0) return endingWith("tool-calls")

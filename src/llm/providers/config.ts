@@ -14,7 +14,12 @@ import type { Backend } from "./backend.js"
 import { urlOf } from "./connection.js"
 import type { EndpointOptions } from "./endpoint.js"
 
-/** The options of `layer`, with Config supplying the key, and the model and base URL if they are left out. */
+/**
+ * The options of `layer`, with Config supplying the key, and the model and base URL if they are left out.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export type FromConfig<Options> = Omit<Options, "model" | "apiKey"> & {
   readonly model?: string | undefined
   /** What the variables' names start with, for a second provider of one kind. Default: the vendor, as in `GROQ`. */

@@ -12,12 +12,11 @@ import { endingOf } from "../../wire/stops.js"
 import type { Sample, SamplePart } from "./backend.js"
 
 /** A tool with no parameters may be called with no arguments at all. */
-const inputOf = (input: unknown): Either.Either<unknown, string> =>
-  typeof input !== "string"
-    ? Either.right(input ?? {})
-    : input.trim() === ""
-    ? Either.right({})
-    : Either.filterOrLeft(parseBounded(input), (parsed) => !repeatsKey(input, parsed), () => "gives a key twice")
+const inputOf = (input: unknown): Either.Either<unknown, string> => {
+  if (typeof input !== "string") return Either.right(input ?? {})
+  const parsed = input.trim() === "" ? Either.right({}) : parseBounded(input)
+  return Either.isRight(parsed) && repeatsKey(input, parsed.right) ? Either.left("gives a key twice") : parsed
+}
 
 const toParts = (parts: ReadonlyArray<Wire.Part>, origin: string): Array<SamplePart> => {
   let room = maxParsedBytes
