@@ -1,10 +1,12 @@
 /** How long the console takes to answer each of its pages, with 100,000 runs on PostgreSQL. */
 import { PgClient } from "@effect/sql-pg"
 import { Effect, Layer, Logger, LogLevel, Redacted, Schema } from "effect"
-import { Failure, Run } from "effect-resilience"
+import { Failure, Run, type Store } from "effect-resilience"
 import { PostgresStore } from "effect-resilience/postgres"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
+import { runLetterId } from "../src/recovery/letters/letters.js"
+import { entryOf, keyOf } from "../src/store/records.js"
 import { median, table, target, timed } from "./support/measure.js"
 import { withPostgres } from "./support/postgres.js"
 
@@ -22,12 +24,33 @@ const tasks = [...Array(10).keys()].map((index) =>
       ))
 )
 
-const fill = Effect.forEach(Array(total).keys(), (n) => {
-  const [task, percentile] = [tasks[Math.floor(n / 100) % tasks.length]!, n % 100]
+const made = 1000
+
+const make = Effect.forEach(Array(made).keys(), (n) => {
+  const [task, percentile] = [tasks[Math.floor(n / 100)]!, n % 100]
   return percentile < 95
     ? Effect.ignore(task.start(`run-${n}`, percentile))
     : Effect.asVoid(task.submit(`run-${n}`, percentile))
-}, { concurrency: 200, discard: true })
+}, { concurrency: 100, discard: true })
+
+/** Copies each run's record, steps and letter under new ids, which is far quicker than running them all. */
+const multiply = Effect.gen(function*() {
+  const sql = yield* PgClient.PgClient
+  const rows = yield* sql<Store.Entry>`SELECT * FROM effect_resilience WHERE space ~ '^(runs|letters|steps-.*)$'`
+  const originals = [...Array(made).keys()].map((n) => `run-${n}`)
+  const placesOf = (runId: string) => [keyOf(runId), runLetterId(runId), `"${runId}"`]
+  const owners = new Map(originals.flatMap((runId) => placesOf(runId).map((place) => [place, runId])))
+  for (let copy = 1; copy < total / made; copy++) {
+    const entries = rows.map(({ key, space, value }) => {
+      const runId = owners.get(key) ?? owners.get(space.slice("steps-".length))!
+      const [from, to] = [placesOf(runId), placesOf(`${runId}.${copy}`)]
+      const move = (text: string) => from.reduce((moved, place, index) => moved.replaceAll(place, to[index]!), text)
+      return { ...entryOf({ space: move(space), key: move(key) }, JSON.parse(move(value)).data) }
+    })
+    yield* sql`INSERT INTO effect_resilience ${sql.insert(entries)}`
+  }
+  yield* sql`ANALYZE effect_resilience`
+})
 
 /** Every page also asks for the status, at the same time. */
 const pages = {
@@ -36,15 +59,15 @@ const pages = {
   "Failed runs of one task": "runs?state=Failed&task=task+3",
   "Stuck runs": "runs?state=Stuck",
   "Damaged runs": "runs?state=Damaged",
-  "One run": "run?id=run-50003",
+  "One run": "run?id=run-503.50",
   "Inbox": "inbox",
   "Groups of letters": "groups",
   "Letters of one task": "letters?task=task+3"
 }
 
 await withPostgres(async (store) => {
-  const layer = Layer.provide(PostgresStore.layer(), PgClient.layer({ url: Redacted.make(store) }))
-  await Effect.runPromise(fill.pipe(Effect.provide(layer), Logger.withMinimumLogLevel(LogLevel.None)))
+  const layer = Layer.provideMerge(PostgresStore.layer(), PgClient.layer({ url: Redacted.make(store) }))
+  await Effect.runPromise(Effect.zipRight(make, multiply).pipe(Effect.provide(layer), Logger.withMinimumLogLevel(LogLevel.None)))
   const server = spawn(process.execPath, ["dist/cli/bin.js", "console", "--store", store, "--port", "0", "--json"])
   try {
     const url = new URL(JSON.parse(String(await once(server.stdout, "data"))).url)

@@ -1,8 +1,8 @@
 /** Work in a fiber of its own, for a caller that must be able to stop waiting even where it cannot be interrupted. */
 import * as Effect from "effect/Effect"
-import type * as Exit from "effect/Exit"
+import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
-import { interruptNow } from "./fiber.js"
+import { interruptNow, type RunningFiber, startNow, withFiber } from "./fiber.js"
 
 /** Starts an interruptible daemon, and calls `onExit` when it ends, even if it is interrupted before it starts. */
 export const startDaemon = <A, E, R>(
@@ -38,3 +38,46 @@ export const abandonable = <A, E, R>(
       })
       return Effect.sync(leave)
     }))
+
+type Start<A, E> = (caller: RunningFiber, onExit: (exit: Exit.Exit<A, E>) => void) => void
+
+const StartKey = Symbol.for("effect-resilience/detached")
+
+/** Uninterruptible work that goes on outside its caller's fiber, such as a request in a batch. */
+export const detached = <A, E>(start: Start<A, E>): Effect.Effect<A, E> =>
+  Object.assign(
+    Effect.uninterruptible(withFiber((fiber) => Effect.async<A, E>((resume) => start(fiber, resume)))),
+    { [StartKey]: start }
+  )
+
+/** As `abandonable` over `catchAll`. Work that is `detached` needs no daemon unless it fails, which spares a fork. */
+export const abandonableOrElse = <A, E>(
+  work: Effect.Effect<A, E>,
+  recover: (error: E) => Effect.Effect<A, E>,
+  watch: (abandon: (error: E) => void) => () => void
+): Effect.Effect<A, E> => {
+  const start = (work as { readonly [StartKey]?: Start<A, E> })[StartKey]
+  return start === undefined ? abandonable(Effect.catchAll(work, recover), watch) : withFiber((caller) =>
+    Effect.async<A, E>((resume) => {
+      let isOver = false
+      let recovery: RunningFiber<A, E> | undefined
+      const leave = (): void => {
+        isOver = true
+        unwatch()
+        if (recovery !== undefined) interruptNow(recovery)
+      }
+      const end = (exit: Exit.Exit<A, E>): void => {
+        if (isOver) return
+        leave()
+        resume(exit)
+      }
+      const unwatch = watch((error) => end(Exit.fail(error)))
+      start(caller, (exit) => {
+        if (isOver || Exit.isSuccess(exit)) return end(exit)
+        recovery = startNow(caller, Effect.catchAll(exit, recover))
+        recovery.addObserver(end)
+      })
+      return Effect.sync(leave)
+    })
+  )
+}

@@ -1,7 +1,7 @@
 /** Rides out a store's outages for one piece of work, and bounds how long that work waits. */
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { abandonable } from "../runtime/daemon.js"
+import { abandonableOrElse } from "../runtime/daemon.js"
 import { type Timers, withTimers } from "../runtime/Timers.js"
 import { seconds } from "../util/words.js"
 import { type Change, type Service, Store, StoreError } from "./Store.js"
@@ -45,17 +45,20 @@ export class Patience {
   }
 
   private persist<A>(operation: (isRetry: boolean) => Effect.Effect<A, StoreError>): Effect.Effect<A, StoreError> {
-    const attempt = (failingSince: number | undefined): Effect.Effect<A, StoreError> =>
-      Effect.catchAll(operation(failingSince !== undefined), (error) => {
-        if (error.reason !== "Unavailable" || error.retryable === false) return Effect.fail(error)
-        this.lastError = error
-        if (failingSince === undefined) return attempt(this.timers.now())
-        const elapsedMillis = this.timers.now() - failingSince
-        return elapsedMillis >= this.limitMillis
-          ? Effect.fail(this.exhausted = error)
-          : Effect.flatMap(this.timers.sleep(delayAfter(elapsedMillis)), () => attempt(failingSince))
-      })
-    return Effect.suspend(() => this.exhausted ?? abandonable(attempt(undefined), (abandon) => this.watch(abandon)))
+    const recover = (error: StoreError, failingSince?: number): Effect.Effect<A, StoreError> => {
+      if (error.reason !== "Unavailable" || error.retryable === false) return Effect.fail(error)
+      this.lastError = error
+      const since = failingSince ?? this.timers.now()
+      const retry = () => Effect.catchAll(operation(true), (next) => recover(next, since))
+      if (failingSince === undefined) return retry()
+      const elapsedMillis = this.timers.now() - since
+      return elapsedMillis >= this.limitMillis
+        ? Effect.fail(this.exhausted = error)
+        : Effect.flatMap(this.timers.sleep(delayAfter(elapsedMillis)), retry)
+    }
+    return Effect.suspend(() =>
+      this.exhausted ?? abandonableOrElse(operation(false), (error) => recover(error), (abandon) => this.watch(abandon))
+    )
   }
 
   private watch(abandon: (error: StoreError) => void): () => void {

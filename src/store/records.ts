@@ -4,6 +4,7 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { at } from "../util/read.js"
+import { keepRecent } from "../util/recent.js"
 import { count } from "../util/words.js"
 import { sha256 } from "./sha256.js"
 import { type Address, type Entry, type Service, StoreError } from "./Store.js"
@@ -14,10 +15,16 @@ export const format = 1
 /** A digest of any names. JSON keeps them apart, and keeps lone surrogates that UTF-8 would merge. */
 export const digest = (...names: ReadonlyArray<string>): string => sha256(JSON.stringify(names))
 
+/** A run's id is hashed for almost every write of the run, so the latest short names keep their digests. */
+const digests = new Map<string, string>()
+
+export const digestOfName = (name: string): string =>
+  name.length > 256 ? digest(name) : digests.get(name) ?? keepRecent(digests, name, digest(name), 2048)
+
 /** A key for any name: a hint for whoever browses the store, then 128 bits of its digest. */
 export const keyOf = (name: string): string => {
   const hint = name.slice(0, 32).replace(/[^A-Za-z0-9]+/g, "-").replace(/^-|-$/g, "").toLowerCase()
-  return `${hint || "_"}-${digest(name).slice(0, 32)}`
+  return `${hint || "_"}-${digestOfName(name).slice(0, 32)}`
 }
 
 /** The address is covered too, so a record that was copied to another key does not pass for that key's. */

@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Option from "effect/Option"
 import { patientStore } from "../../store/Patience.js"
 import * as Records from "../../store/records.js"
 import { type Entry, type Service, Store, type StoreError } from "../../store/Store.js"
@@ -73,6 +74,8 @@ const resume = <R>(store: Service, handler: Handler<R>, entry: Records.Opened<Un
       Effect.provideService(Effect.suspend(() => handler.redrive(letter)), CurrentDelivery, "Resume")
     )
     if (Exit.isFailure(exit) && Cause.isInterruptedOnly(exit.cause)) return "Returned"
+    // Whoever takes a run moves its entry, and then there is nothing left to tidy.
+    if (Exit.isSuccess(exit) && Option.isNone(yield* store.get(entry))) return "Succeeded"
     const after = yield* Unfinished.inspect(store, entry)
     if (Exit.isSuccess(exit) && after?.value !== opened!.value) return "Succeeded"
     const failure = Exit.isSuccess(exit)

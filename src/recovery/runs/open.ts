@@ -187,11 +187,11 @@ export const open = <A, E, R>(
     })
   )
 
-/** Loads the steps, and deals with whatever damage they show. A new run has none to load. */
+/** Loads the steps, and deals with whatever damage they show. A run that nobody has taken before has none to load. */
 export const restore = (ownership: Ownership, journal: Journal): Effect.Effect<void, Stop> =>
   Effect.gen(function*() {
     const { found, head: { runId }, store } = ownership
-    if (found === undefined) return
+    if (found === undefined || Records.intact(found)?.lease.number === 0) return
     const damage = yield* journal.load(store, ownership.head)
     const problems = [
       ...Either.isLeft(found.record) ? [`its own record: ${found.record.left}`] : [],

@@ -24,7 +24,7 @@ const never = 999_999_999_999_999
 
 /** A child is listed with the runs that have no task, since only its parent may resume it. */
 export const prefixOf = (task: string | undefined): string =>
-  task === undefined ? "none-" : `${Records.digest(task).slice(0, 16)}-`
+  task === undefined ? "none-" : `${Records.digestOfName(task).slice(0, 16)}-`
 
 const timeOf = (at: number): string => String(at).padStart(15, "0")
 

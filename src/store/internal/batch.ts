@@ -1,7 +1,8 @@
 /** Sends the requests of many fibers to a server together. A round trip and a commit cost far more than a row does. */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { type RunningFiber, startNow, withFiber } from "../../runtime/fiber.js"
+import { detached } from "../../runtime/daemon.js"
+import { type RunningFiber, startNow } from "../../runtime/fiber.js"
 
 const maxSize = 128
 
@@ -21,7 +22,7 @@ export interface Options<Q, A, E> {
 interface Waiter<Q, A, E> {
   readonly request: Q
   readonly fiber: RunningFiber
-  readonly resume: (answer: Effect.Effect<A, E>) => void
+  readonly resume: (answer: Exit.Exit<A, E>) => void
 }
 
 /** A request that was made is seen through, so that its caller knows what became of it. */
@@ -44,7 +45,7 @@ export const batched = <Q, A, E>({ admission, send }: Options<Q, A, E>): (reques
       batch[0]!.fiber,
       Effect.map(Effect.exit(answers), (exit) => {
         inFlight--
-        batch.forEach(({ resume }, index) => resume(Exit.map(exit, (all) => all[index]!)))
+        batch.forEach(({ resume }, index) => resume(Exit.isSuccess(exit) ? Exit.succeed(exit.value[index]!) : Exit.failCause(exit.cause)))
         schedule()
       })
     )
@@ -64,10 +65,8 @@ export const batched = <Q, A, E>({ admission, send }: Options<Q, A, E>): (reques
   }
 
   return (request) =>
-    Effect.uninterruptible(withFiber((fiber) =>
-      Effect.async<A, E>((resume) => {
-        waiting.push({ request, fiber, resume })
-        schedule()
-      })
-    ))
+    detached((fiber, resume) => {
+      waiting.push({ request, fiber, resume })
+      schedule()
+    })
 }

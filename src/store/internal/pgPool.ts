@@ -41,11 +41,17 @@ export const statementRunner = (
           generations.set(client, generation)
         }
         held = client
-        return Effect.suspend(() => connection.execute(text, values, undefined)).pipe(
-          Effect.retry({ while: isConflict, times: maxConflicts }),
-          Effect.tapError((error) => Effect.sync(() => codeOf(error) === "25006" && condemn(client))),
-          Effect.ensuring(Effect.sync(() => held = undefined))
-        )
+        const execute = (conflicts: number): Effect.Effect<ReadonlyArray<A>, unknown> =>
+          Effect.matchEffect(connection.execute(text, values, undefined), {
+            onSuccess: (rows) => (held = undefined, Effect.succeed(rows)),
+            onFailure: (error) => {
+              if (isConflict(error) && conflicts < maxConflicts) return execute(conflicts + 1)
+              if (codeOf(error) === "25006") condemn(client)
+              held = undefined
+              return Effect.fail(error)
+            }
+          })
+        return execute(0)
       }
       const send: Effect.Effect<ReadonlyArray<A>, unknown> = Effect.flatMap(
         Effect.scoped(Effect.flatMap(sql.reserve, use)),

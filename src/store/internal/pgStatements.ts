@@ -11,7 +11,7 @@ export type Run = <A>(statement: Statement<A>) => Effect.Effect<ReadonlyArray<A>
 
 const nameOf = ({ key, space }: Address): string => `${space} ${key}`
 
-const byName = (a: Address, b: Address): number => nameOf(a) < nameOf(b) ? -1 : 1
+const byName = (a: Address, b: Address): number => (a.space === b.space ? a.key < b.key : a.space < b.space) ? -1 : 1
 
 const maxBatchLength = 1024 * 1024
 
@@ -35,6 +35,10 @@ const independentChanges = (): (change: Change) => boolean => {
 
 export const operations = (sql: SqlClient, name: string, run: Run): Pick<Service, "get" | "swap" | "list"> => {
   const table = sql(name)
+
+  /** An array tells the planner how many rows there are, which JSON would not. */
+  const column = <Row>(all: ReadonlyArray<Row>, field: keyof Row) =>
+    sql`${all.map((row) => row[field] ?? null) as never}::text[]`
 
   const one = ({ expected, guard, key, space, value }: Change) => {
     const here = sql`space = ${space} AND key = ${key}`
@@ -65,9 +69,6 @@ export const operations = (sql: SqlClient, name: string, run: Run): Pick<Service
       guard_key: guard?.key,
       guard_value: guard?.value
     }))
-    // An array tells the planner how many rows there are, which JSON would not.
-    const column = <Row>(all: ReadonlyArray<Row>, field: keyof Row) =>
-      sql`${all.map((row) => row[field] ?? null) as never}::text[]`
     return sql<Address>`
       WITH locked AS MATERIALIZED (
         SELECT found.* FROM unnest(${column(locks.sort(byName), "space")}, ${
@@ -95,32 +96,39 @@ export const operations = (sql: SqlClient, name: string, run: Run): Pick<Service
       SELECT * FROM inserted UNION ALL SELECT * FROM updated UNION ALL SELECT * FROM deleted`
   }
 
-  /** A key is read as the range that holds only it, so that one statement serves both kinds of read. */
-  const read = batched({
-    send: (ranges: ReadonlyArray<{ space: string; from: string; to: string; limit: number }>) =>
+  const get = batched({
+    send: (addresses: ReadonlyArray<Address>) =>
+      Effect.map(
+        run(sql<{ readonly value: string | null }>`
+          SELECT (SELECT value FROM ${table} WHERE space = wanted.space AND key = wanted.key)
+          FROM unnest(${column(addresses, "space")}, ${column(addresses, "key")}) WITH ORDINALITY AS wanted (space, key, n)
+          ORDER BY n`),
+        (rows) => rows.map(({ value }) => Option.fromNullable(value))
+      )
+  })
+
+  const list = batched({
+    send: (pages: ReadonlyArray<Page & { readonly space: string }>) =>
       Effect.map(
         run(sql<Entry & { readonly n: number }>`
           SELECT n::int, found.* FROM unnest(
-            ${ranges.map(({ space }) => space) as never}::text[], ${ranges.map(({ from }) => from) as never}::text[],
-            ${ranges.map(({ to }) => to) as never}::text[], ${ranges.map(({ limit }) => limit) as never}::bigint[]
-          ) WITH ORDINALITY AS wanted (space, low, high, most, n),
+            ${column(pages, "space")}, ${column(pages, "after")}, ${column(pages, "limit")}
+          ) WITH ORDINALITY AS wanted (space, after, most, n),
           LATERAL (
-            SELECT space, key, value FROM ${table} WHERE space = wanted.space AND key >= low AND key <= high
-            ORDER BY key LIMIT most
+            SELECT space, key, value FROM ${table} WHERE space = wanted.space AND key > after
+            ORDER BY key LIMIT most::bigint
           ) AS found`),
         (rows) => {
-          const pages = ranges.map((): Array<Entry> => [])
-          for (const { key, n, space, value } of rows) pages[n - 1]!.push({ space, key, value })
-          return pages
+          const found = pages.map((): Array<Entry> => [])
+          for (const { key, n, space, value } of rows) found[n - 1]!.push({ space, key, value })
+          return found
         }
       )
   })
 
   return {
-    get: ({ key, space }) =>
-      Effect.map(read({ space, from: key, to: key, limit: 1 }), ([row]) => Option.fromNullable(row?.value)),
-    // A key has only characters above the space and below the tilde.
-    list: (space, { after = "", limit }: Page) => read({ space, from: `${after} `, to: "~", limit }),
+    get,
+    list: (space, { after = "", limit }) => list({ space, after, limit }),
     swap: batched({
       admission: independentChanges,
       send: (changes: ReadonlyArray<Change>) =>
