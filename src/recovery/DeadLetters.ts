@@ -1,6 +1,8 @@
 /**
- * Work that failed, kept with what it takes to understand it and to do it again. A letter leaves the queue only when
+ * * Work that failed, kept with what it takes to understand it and to do it again. A letter leaves the queue only when
  * its task succeeds or someone discards it.
+ *
+ * @since 0.1.0
  */
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
@@ -35,7 +37,12 @@ export { type Group, Letter } from "./letters/letters.js"
 export { postMortem } from "./letters/postMortem.js"
 export type { Swept } from "./letters/sweep.js"
 
-/** Makes a handler whose payload is decoded first. One that does not fit is parked. */
+/**
+ * Makes a handler whose payload is decoded first. One that does not fit is parked.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const handler = <A, I, R>(
   name: string,
   payload: Schema.Schema<A, I>,
@@ -45,7 +52,12 @@ export const handler = <A, I, R>(
   redrive: (letter) => Effect.flatMap(Schema.decodeUnknown(payload)(letter.payload), run)
 })
 
-/** A failed task. */
+/**
+ * A failed task.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Draft {
   /** The name of the handler that can do it again. With none, the letter is parked. */
   readonly task?: string | undefined
@@ -57,7 +69,12 @@ export interface Draft {
   readonly key?: string | undefined
 }
 
-/** Files a failed task, and yields its letter. A failure that cannot pass parks it and opens an incident. */
+/**
+ * Files a failed task, and yields its letter. A failure that cannot pass parks it and opens an incident.
+ *
+ * @since 0.1.0
+ * @category filing
+ */
 export const send = ({ error, key, payload, task }: Draft): Effect.Effect<Letter, StoreError, Store> =>
   Effect.gen(function*() {
     const store = yield* patientStore
@@ -91,7 +108,12 @@ const visit = (each: (letter: Letter) => void): Effect.Effect<unknown, StoreErro
       Records.forEach(store, Letter, Letters.space, (opened) => Effect.sync(() => each(Letters.from(opened, now))))
   )
 
-/** Which letters to list. */
+/**
+ * Which letters to list.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Filter {
   readonly state?: Letter["state"] | undefined
   readonly fingerprint?: string | undefined
@@ -100,7 +122,12 @@ export interface Filter {
   readonly limit?: number | undefined
 }
 
-/** Letters, the oldest first. */
+/**
+ * Letters, the oldest first.
+ *
+ * @since 0.1.0
+ * @category operating
+ */
 export const list = (
   { fingerprint, limit = 1000, state, task }: Filter = {}
 ): Effect.Effect<ReadonlyArray<Letter>, StoreError, Store> =>
@@ -120,7 +147,12 @@ export const list = (
     )
   })
 
-/** Letters by task and fingerprint, the largest group first. */
+/**
+ * Letters by task and fingerprint, the largest group first.
+ *
+ * @since 0.1.0
+ * @category operating
+ */
 export const groups: Effect.Effect<ReadonlyArray<Group>, StoreError, Store> = Effect.suspend(() => {
   const found = new Map<string, Group>()
   return Effect.map(
@@ -137,14 +169,24 @@ const change = (id: string, decide: (letter: Letter, now: number) => Letter | nu
     )
     : Effect.succeed<Queue.Changed>({ before: undefined, after: undefined, written: false })
 
-/** One letter. */
+/**
+ * One letter.
+ *
+ * @since 0.1.0
+ * @category operating
+ */
 export const get = (id: string): Effect.Effect<Option.Option<Letter>, StoreError, Store> =>
   Effect.flatMap(
     change(id, () => undefined),
     ({ before }) => before ? Effect.asSome(withInput(before)) : Effect.succeedNone
   )
 
-/** Makes a letter due, with its deliveries counted afresh. False if there is none, it has no task, or a worker has it. */
+/**
+ * Makes a letter due, with its deliveries counted afresh. False if there is none, it has no task, or a worker has it.
+ *
+ * @since 0.1.0
+ * @category operating
+ */
 export const retry = (id: string): Effect.Effect<boolean, StoreError, Store> =>
   Effect.gen(function*() {
     const { written } = yield* change(id, Letters.retried)
@@ -152,7 +194,12 @@ export const retry = (id: string): Effect.Effect<boolean, StoreError, Store> =>
     return written
   })
 
-/** Drops a letter for good. If a run left it, no worker resumes that run, and it can be pruned. False if there is none. */
+/**
+ * Drops a letter for good. If a run left it, no worker resumes that run, and it can be pruned. False if there is none.
+ *
+ * @since 0.1.0
+ * @category operating
+ */
 export const discard = (id: string): Effect.Effect<boolean, StoreError, Store> =>
   Effect.gen(function*() {
     const { before } = yield* change(id, () => undefined)
@@ -160,7 +207,12 @@ export const discard = (id: string): Effect.Effect<boolean, StoreError, Store> =
     return (yield* change(id, () => null)).written
   })
 
-/** How letters are delivered and watched. */
+/**
+ * How letters are delivered and watched.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** Deliveries with no progress after which a letter is parked. Those during an outage do not count. Default: 5. */
   readonly maxDeliveries?: number | undefined
@@ -200,13 +252,23 @@ const settingsOf = (options: Options) => {
   }
 }
 
-/** Makes due what can succeed, parks the rest, files runs whose process died, and raises or clears the alarms. */
+/**
+ * Makes due what can succeed, parks the rest, files runs whose process died, and raises or clears the alarms.
+ *
+ * @since 0.1.0
+ * @category working
+ */
 export const sweep = (options: Options = {}): Effect.Effect<Swept, StoreError, Store> =>
   Effect.flatMap(patientStore, (store) => sweepOnce(store, settingsOf(options), new Set()))
 
 type Needs<H> = H extends Handler<infer R> ? R : never
 
-/** Hands each due letter or run to its handler, until none is left. */
+/**
+ * Hands each due letter or run to its handler, until none is left.
+ *
+ * @since 0.1.0
+ * @category working
+ */
 export const drain = <H extends Handler<any>>(
   handlers: ReadonlyArray<H>,
   options: Options = {}
@@ -225,7 +287,12 @@ export const drain = <H extends Handler<any>>(
     )
   })
 
-/** Sweeps and drains in the background, starting at once. It logs a store that is down, and carries on. */
+/**
+ * Sweeps and drains in the background, starting at once. It logs a store that is down, and carries on.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layerWorker = <H extends Handler<any>>(
   handlers: ReadonlyArray<H>,
   options: Options = {}

@@ -1,6 +1,8 @@
 /**
- * Does less while a dependency is down, and more again when it is back. A dependency is down while its breaker is open
+ * * Does less while a dependency is down, and more again when it is back. A dependency is down while its breaker is open
  * or its quota is exhausted, or when you mark it so.
+ *
+ * @since 0.1.0
  */
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
@@ -15,17 +17,32 @@ import { holdMillis } from "../policy/guards/cooldown.js"
 import { register } from "../runtime/fiberLocal.js"
 import * as check from "../util/check.js"
 
-/** The names of policies or providers that must all be up. An inner list needs only one of its members. */
+/**
+ * The names of policies or providers that must all be up. An inner list needs only one of its members.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Needs = ReadonlyArray<string | ReadonlyArray<string>>
 
-/** What the program can do, and what each part of that needs. */
+/**
+ * What the program can do, and what each part of that needs.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** From the most capable down. The level is the first whose needs are met, or else the last. */
   readonly levels?: ReadonlyArray<{ readonly name: string; readonly needs?: Needs | undefined }> | undefined
   readonly features?: Readonly<Record<string, Needs>> | undefined
 }
 
-/** What the program can do now. */
+/**
+ * What the program can do now.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface State {
   readonly level: string
   /** The dependencies that are down. */
@@ -34,7 +51,12 @@ export interface State {
   readonly disabled: ReadonlyArray<string>
 }
 
-/** The program's capabilities. */
+/**
+ * The program's capabilities.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Service {
   /** A dependency whose break is over counts as up, since only a call can show that it is. */
   readonly state: Effect.Effect<State>
@@ -48,7 +70,12 @@ export interface Service {
   readonly suspendAll: (millis: number | undefined) => Effect.Effect<void>
 }
 
-/** The capabilities as a service. */
+/**
+ * The capabilities as a service.
+ *
+ * @since 0.1.0
+ * @category services
+ */
 export class Degradation extends Context.Tag("effect-resilience/Degradation")<Degradation, Service>() {}
 
 /** How long an event says that its provider is down for: 0 if it is up, and undefined if it says nothing. */
@@ -124,5 +151,10 @@ const make = (options: Options) =>
     } satisfies Service
   })
 
-/** Follows the breakers of the program that it is provided to. */
+/**
+ * Follows the breakers of the program that it is provided to.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (options: Options): Layer.Layer<Degradation> => Layer.scoped(Degradation, make(options))

@@ -1,6 +1,8 @@
 /**
- * An objective says how much of a dependency's traffic may fail. What is left of that is its budget: burning it fast
+ * * An objective says how much of a dependency's traffic may fail. What is left of that is its budget: burning it fast
  * opens an incident, and emptying it freezes deploys.
+ *
+ * @since 0.1.0
  */
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"

@@ -1,7 +1,9 @@
 /**
- * Shares open breakers, stated waits and exhausted quotas between processes, by the name of the provider, and for a
+ * * Shares open breakers, stated waits and exhausted quotas between processes, by the name of the provider, and for a
  * model by its key too. A request only reads memory: the store is written and polled in the background, and if it is
  * down each process goes on alone.
+ *
+ * @since 0.1.0
  */
 import * as Clock from "effect/Clock"
 import type * as Duration from "effect/Duration"

@@ -1,4 +1,8 @@
-/** Runs agents side by side so that one that fails does not take the others with it, up to a point. */
+/**
+ * Runs agents side by side so that one that fails does not take the others with it, up to a point.
+ *
+ * @since 0.1.0
+ */
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"

@@ -1,4 +1,8 @@
-/** Where incidents go. By default they are logged. */
+/**
+ * Where incidents go. By default they are logged.
+ *
+ * @since 0.1.0
+ */
 import * as HttpClient from "@effect/platform/HttpClient"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as Context from "effect/Context"

@@ -1,6 +1,8 @@
 /**
- * The router says what is done about each failure, and reports it. Retries and fallbacks are carried out by the policy
+ * * The router says what is done about each failure, and reports it. Retries and fallbacks are carried out by the policy
  * that met the failure; the router adds extra attempts that it has learned are worth it, and emergency mode.
+ *
+ * @since 0.1.0
  */
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"

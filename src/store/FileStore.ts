@@ -1,6 +1,8 @@
 /**
- * A store in a directory, one file a record. It needs no server and no native code, and any number of processes on
+ * * A store in a directory, one file a record. It needs no server and no native code, and any number of processes on
  * one machine may share it.
+ *
+ * @since 0.1.0
  */
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"

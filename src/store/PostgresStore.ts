@@ -1,4 +1,8 @@
-/** A store in one PostgreSQL table, for processes on any number of machines. */
+/**
+ * A store in one PostgreSQL table, for processes on any number of machines.
+ *
+ * @since 0.1.0
+ */
 import * as SqlClient from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
@@ -10,7 +14,12 @@ import { processPresence } from "./internal/presence.js"
 import { namespaceOf } from "./internal/server.js"
 import * as Store from "./Store.js"
 
-/** Where the records go. */
+/**
+ * Where the records go.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options {
   /** The table, which is made if it is missing. Default: `effect_resilience`. */
   readonly namespace?: string | undefined
@@ -20,7 +29,12 @@ export interface Options {
 
 const atStartUp = Schedule.intersect(Schedule.exponential("20 millis"), Schedule.recurs(8))
 
-/** Keeps records in the database of the `PgClient` that it is given. */
+/**
+ * Keeps records in the database of the `PgClient` that it is given.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = (options: Options = {}): Layer.Layer<Store.Store, Store.StoreError, SqlClient.SqlClient> =>
   Store.layer(
     Effect.gen(function*() {

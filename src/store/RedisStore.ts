@@ -1,4 +1,8 @@
-/** A store in Redis, for processes on any number of machines. It is as durable as the server is set up to be. */
+/**
+ * A store in Redis, for processes on any number of machines. It is as durable as the server is set up to be.
+ *
+ * @since 0.1.0
+ */
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import * as Option from "effect/Option"

@@ -1,6 +1,8 @@
 /**
- * The storage contract under runs, dead letters and error budgets: text under a key in a space, changed only by an
+ * * The storage contract under runs, dead letters and error budgets: text under a key in a space, changed only by an
  * atomic compare-and-swap. A back end knows nothing of what the text means; versions and checksums are added above it.
+ *
+ * @since 0.1.0
  */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"

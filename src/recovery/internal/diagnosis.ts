@@ -10,9 +10,20 @@ import { scrub } from "../../failure/redact.js"
 import type { StoreError } from "../../store/Store.js"
 import { type Cascade, type Corruption, isRecoveryError, type RunError } from "./errors.js"
 
+/**
+ * The five classes of failure that the router tells apart.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export const Category = Schema.Literal("Transient", "Permanent", "Stochastic", "Corruption", "Cascade")
 
-/** The five classes of failure that the router tells apart. */
+/**
+ * The five classes of failure that the router tells apart.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Category = typeof Category.Type
 
 const Place = Schema.Struct({
@@ -27,7 +38,12 @@ const Place = Schema.Struct({
 
 export type Place = typeof Place.Type
 
-/** A failure, enriched with its step, elapsed time, input hash and dependency. */
+/**
+ * A failure, enriched with its step, elapsed time, input hash and dependency.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export const Diagnosis = Schema.Struct({
   category: Category,
   reason: Schema.String,
@@ -48,7 +64,12 @@ export const Diagnosis = Schema.Struct({
   ...Place.fields
 })
 
-/** A failure, enriched with its step, elapsed time, input hash and dependency. */
+/**
+ * A failure, enriched with its step, elapsed time, input hash and dependency.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Diagnosis = typeof Diagnosis.Type
 
 const maxMessageLength = 2000

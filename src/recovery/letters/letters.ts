@@ -28,7 +28,12 @@ export const Progress = Schema.Struct({
 
 export type Progress = typeof Progress.Type
 
-/** A task that failed, with what it takes to understand it and to do it again. */
+/**
+ * A task that failed, with what it takes to understand it and to do it again.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export const Letter = Schema.Struct({
   id: Schema.String,
   /** The handler that can do the task again. A letter with none can only be parked. */
@@ -50,7 +55,12 @@ export const Letter = Schema.Struct({
   lease: Schema.optional(Lease)
 })
 
-/** A task that failed, with what it takes to understand it and to do it again. */
+/**
+ * A task that failed, with what it takes to understand it and to do it again.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Letter = typeof Letter.Type
 
 export type Draft = Pick<Letter, "id" | "task" | "payload" | "failure" | "checkpoint">
@@ -105,7 +115,12 @@ export const swept = (letter: Letter, now: number, maxDeliveries: number): Lette
     ? due(letter, now)
     : undefined
 
-/** The letters of one task that share a fingerprint. */
+/**
+ * The letters of one task that share a fingerprint.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Group {
   readonly task?: string | undefined
   readonly fingerprint: string

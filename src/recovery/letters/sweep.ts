@@ -19,7 +19,12 @@ export interface Limits {
   readonly maxAgeMillis: number
 }
 
-/** What a sweep did, and what it left. */
+/**
+ * What a sweep did, and what it left.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Swept {
   /** Letters that it made due. */
   readonly due: number

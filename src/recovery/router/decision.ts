@@ -2,6 +2,12 @@
 import * as Schema from "effect/Schema"
 import type { Category } from "../internal/diagnosis.js"
 
+/**
+ * What to do about a failure.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export const Strategy = Schema.Literal(
   "retry_with_backoff",
   "fallback_chain",
@@ -15,17 +21,32 @@ export const Strategy = Schema.Literal(
   "emergency_mode"
 )
 
-/** What to do about a failure. */
+/**
+ * What to do about a failure.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Strategy = typeof Strategy.Type
 
-/** How a strategy has done against one kind of failure. */
+/**
+ * How a strategy has done against one kind of failure.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Odds {
   readonly chance: number
   /** The time that it takes to learn whether it worked. */
   readonly costMillis: number
 }
 
-/** What bears on a decision. Whatever is left out counts as not so, except `idempotent` and `budget`. */
+/**
+ * What bears on a decision. Whatever is left out counts as not so, except `idempotent` and `budget`.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Situation {
   readonly attemptsLeft?: number | undefined
   readonly breakerOpen?: boolean | undefined
@@ -52,7 +73,12 @@ const cheapest = (
     odds[a]!.costMillis - odds[b]!.costMillis
   )[0]
 
-/** Chooses a strategy for a class of failure. Where nothing is left to try, the work becomes a dead letter. */
+/**
+ * Chooses a strategy for a class of failure. Where nothing is left to try, the work becomes a dead letter.
+ *
+ * @since 0.1.0
+ * @category deciding
+ */
 export const decide = (category: Category, situation: Situation): Strategy => {
   const { attemptsLeft = 0, breakerOpen, budget = true, canFallBack, idempotent = true, learned } = situation
   const choose = (again: Strategy, elsewhere: Strategy, possible: boolean): Strategy => {

@@ -7,7 +7,12 @@ import { Strategy } from "./decision.js"
 
 const Severity = Schema.Literal("low", "medium", "high", "critical")
 
-/** One decision of the router, as JSON. `checkpoint` is null outside a run, and `error_budget` with no objective. */
+/**
+ * One decision of the router, as JSON. `checkpoint` is null outside a run, and `error_budget` with no objective.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export const Report = Schema.Struct({
   error_id: Schema.String,
   classification: Schema.Struct({
@@ -39,7 +44,12 @@ export const Report = Schema.Struct({
   }))
 })
 
-/** One decision of the router. */
+/**
+ * One decision of the router.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Report = typeof Report.Type
 
 const severities: Record<Strategy, typeof Severity.Type> = {

@@ -8,7 +8,12 @@ import type { Situation } from "./decision.js"
 /** `final` marks the failure that ends a run, which its last attempt may have reported already. */
 export type Routed = Situation & { readonly final?: boolean }
 
-/** The router of a running program. */
+/**
+ * The router of a running program.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Service {
   /** Whether every guarded call is being refused. */
   readonly inEmergency: Effect.Effect<boolean>
@@ -18,7 +23,12 @@ export interface Service {
   readonly route: (diagnosis: Diagnosis, situation: Routed, progress: Progress | undefined) => Effect.Effect<void>
 }
 
-/** The router as a service. */
+/**
+ * The router as a service.
+ *
+ * @since 0.1.0
+ * @category services
+ */
 export class Router extends Context.Tag("effect-resilience/Router")<Router, Service>() {}
 
 export const route = (diagnosis: Diagnosis, situation: Routed, progress?: Progress): Effect.Effect<void> =>

@@ -17,6 +17,12 @@ export interface Current {
   readonly session: Session
 }
 
+/**
+ * The run that a step belongs to. `Run.execute` provides it.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export const Current: Context.Tag<Current, Current> = Context.GenericTag("effect-resilience/Run/Current")
 
 /** One attempt of the step that the code is inside. */
