@@ -67,7 +67,9 @@ const pages = {
 
 await withPostgres(async (store) => {
   const layer = Layer.provideMerge(PostgresStore.layer(), PgClient.layer({ url: Redacted.make(store) }))
-  await Effect.runPromise(Effect.zipRight(make, multiply).pipe(Effect.provide(layer), Logger.withMinimumLogLevel(LogLevel.None)))
+  await Effect.runPromise(
+    Effect.zipRight(make, multiply).pipe(Effect.provide(layer), Logger.withMinimumLogLevel(LogLevel.None))
+  )
   const server = spawn(process.execPath, ["dist/cli/bin.js", "console", "--store", store, "--port", "0", "--json"])
   try {
     const url = new URL(JSON.parse(String(await once(server.stdout, "data"))).url)

@@ -135,7 +135,12 @@ const demo = Effect.gen(function*() {
     }).pipe(Layer.provide(Llm.fallback([model])))
   )
   yield* Effect.gen(function*() {
-    const url = yield* serve({ store, operator: "demo", readOnly: false, port: Number(process.argv[2] ?? 4020) })
+    const url = yield* serve({
+      store: "a demo",
+      operator: "demo",
+      readOnly: false,
+      port: Number(process.argv[2] ?? 4020)
+    })
     yield* Console.log(
       `The console is at ${url}\nThe commands work on the same store: npm run cli -- status --store ${store}`
     )

@@ -57,27 +57,29 @@ export const abandonableOrElse = <A, E>(
   watch: (abandon: (error: E) => void) => () => void
 ): Effect.Effect<A, E> => {
   const start = (work as { readonly [StartKey]?: Start<A, E> })[StartKey]
-  return start === undefined ? abandonable(Effect.catchAll(work, recover), watch) : withFiber((caller) =>
-    Effect.async<A, E>((resume) => {
-      let isOver = false
-      let recovery: RunningFiber<A, E> | undefined
-      const leave = (): void => {
-        isOver = true
-        unwatch()
-        if (recovery !== undefined) interruptNow(recovery)
-      }
-      const end = (exit: Exit.Exit<A, E>): void => {
-        if (isOver) return
-        leave()
-        resume(exit)
-      }
-      const unwatch = watch((error) => end(Exit.fail(error)))
-      start(caller, (exit) => {
-        if (isOver || Exit.isSuccess(exit)) return end(exit)
-        recovery = startNow(caller, Effect.catchAll(exit, recover))
-        recovery.addObserver(end)
+  return start === undefined ?
+    abandonable(Effect.catchAll(work, recover), watch) :
+    withFiber((caller) =>
+      Effect.async<A, E>((resume) => {
+        let isOver = false
+        let recovery: RunningFiber<A, E> | undefined
+        const leave = (): void => {
+          isOver = true
+          unwatch()
+          if (recovery !== undefined) interruptNow(recovery)
+        }
+        const end = (exit: Exit.Exit<A, E>): void => {
+          if (isOver) return
+          leave()
+          resume(exit)
+        }
+        const unwatch = watch((error) => end(Exit.fail(error)))
+        start(caller, (exit) => {
+          if (isOver || Exit.isSuccess(exit)) return end(exit)
+          recovery = startNow(caller, Effect.catchAll(exit, recover))
+          recovery.addObserver(end)
+        })
+        return Effect.sync(leave)
       })
-      return Effect.sync(leave)
-    })
-  )
+    )
 }

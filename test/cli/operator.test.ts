@@ -83,6 +83,7 @@ describe("the operator's commands", () => {
       /^r: Stuck, with 1 saved step/,
       new RegExp(`^Owner: ${process.pid}:`, "m"),
       /^Stuck: no progress for .*, in write$/m,
+      /^Begun and not saved: write, with the idempotency key \w{32}$/m,
       /^read +Done +\d{4}-\S+Z +\d{4}-\S+Z/m,
       /^write +Running +\d{4}-\S+Z +- /m
     ]) expect(out).toMatch(line)

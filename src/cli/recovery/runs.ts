@@ -59,7 +59,10 @@ const describe = (run: RunDetails, now: number): string => {
     ...parent === undefined ? [] : [`Child of: ${parent}`],
     ...owner ? [`Owner: ${owner.process}, since ${time(owner.since)}, with a lease until ${time(owner.until)}`] : [],
     ...stuck ? [`Stuck: no progress for ${roughly(now - stuck.since)}${stuck.step ? `, in ${stuck.step}` : ""}`] : [],
-    ...run.unfinished.map((name) => `Begun and not saved: ${name}`),
+    ...run.unfinished.map((name) => {
+      const key = timeline.find((step) => step.name === name)?.idempotencyKey
+      return `Begun and not saved: ${name}${key === undefined ? "" : `, with the idempotency key ${key}`}`
+    }),
     ...failure ? [failure.message] : [],
     ...letter ? [`Dead letter: ${letter}`] : [],
     ...run.approvals.flatMap(approvalLines),

@@ -45,7 +45,9 @@ export const batched = <Q, A, E>({ admission, send }: Options<Q, A, E>): (reques
       batch[0]!.fiber,
       Effect.map(Effect.exit(answers), (exit) => {
         inFlight--
-        batch.forEach(({ resume }, index) => resume(Exit.isSuccess(exit) ? Exit.succeed(exit.value[index]!) : Exit.failCause(exit.cause)))
+        batch.forEach(({ resume }, index) =>
+          resume(Exit.isSuccess(exit) ? Exit.succeed(exit.value[index]!) : Exit.failCause(exit.cause))
+        )
         schedule()
       })
     )

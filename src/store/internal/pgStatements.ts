@@ -101,7 +101,9 @@ export const operations = (sql: SqlClient, name: string, run: Run): Pick<Service
       Effect.map(
         run(sql<{ readonly value: string | null }>`
           SELECT (SELECT value FROM ${table} WHERE space = wanted.space AND key = wanted.key)
-          FROM unnest(${column(addresses, "space")}, ${column(addresses, "key")}) WITH ORDINALITY AS wanted (space, key, n)
+          FROM unnest(${column(addresses, "space")}, ${
+            column(addresses, "key")
+          }) WITH ORDINALITY AS wanted (space, key, n)
           ORDER BY n`),
         (rows) => rows.map(({ value }) => Option.fromNullable(value))
       )
