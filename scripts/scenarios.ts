@@ -216,6 +216,21 @@ const lookups = Effect.gen(function*() {
   yield* must(queued + running === 0, "every permit comes back")
 })
 
+/** Half of the callers stream. */
+const member = ({ index }: Simulation.Caller) =>
+  index % 2 === 0
+    ? Effect.asVoid(Llm.generateText({ prompt: `q${index}` }))
+    : Stream.runDrain(Llm.streamText({ prompt: `q${index}` }))
+
+/** A crowd on one provider and default options, where a guard has nowhere else to send a call. */
+const crowd = (options: Simulation.CrowdOptions) =>
+  Effect.provide(
+    Simulation.crowd(member, options),
+    Llm.fallback([
+      Groq.layer({ model: "g", apiKey: ({ tenant }) => Effect.succeed(Redacted.make(`key-of-${tenant}`)) })
+    ])
+  )
+
 export const scenarios: Record<string, Scenario> = {
   chain: {
     reply,
@@ -233,6 +248,18 @@ export const scenarios: Record<string, Scenario> = {
     scenario: crowded
   },
   http: { reply, checks: [Check.statedWaitsKept(), allClosed], scenario: lookups },
+  crowd: {
+    reply,
+    checks: [Check.noStarvation("10 seconds"), Check.requestsPerCall(4), Check.statedWaitsKept(), allClosed],
+    faults: ["overload", "quota", "transient", "wait", "latency", "order"],
+    scenario: crowd({ callers: 24, over: "15 seconds" })
+  },
+  tenants: {
+    reply,
+    checks: [Check.tenantsAreIsolated(), Check.noStarvation("10 seconds"), allClosed],
+    faults: ["tenant", "order"],
+    scenario: crowd({ callers: 18, over: "3 seconds", tenants: ["acme", "globex", "initech"] })
+  },
   recovery: {
     reply,
     checks: [Check.keysStayHome(), Check.noSideEffectTwice(), Check.everyTaskEnds(), noDefects],

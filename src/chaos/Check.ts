@@ -1,16 +1,20 @@
 /** Things that must hold of every simulated run, judged from what the outside world saw. */
 import * as Arr from "effect/Array"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { secretsOf } from "../http/secrets.js"
 import * as DeadLetters from "../recovery/DeadLetters.js"
 import * as Run from "../recovery/Run.js"
 import type { Store } from "../store/Store.js"
+import * as check from "../util/check.js"
 import { at, list } from "../util/read.js"
 import { seconds } from "../util/words.js"
 import * as Fault from "./Fault.js"
+import { spillover, starvation } from "./internal/fairness.js"
 import type { History, Sent } from "./internal/World.js"
 import { apiOf, type Request } from "./request.js"
 
+export type { Call } from "./internal/crowd.js"
 export type { History, Sent } from "./internal/World.js"
 
 /** A named property. `verify` yields what is wrong, or undefined, and may read the run's Store. */
@@ -178,3 +182,24 @@ export const everyTaskEnds = (runIds: ReadonlyArray<string> = []): Check => ({
       return lost && `run ${JSON.stringify(lost)} has neither a result nor a dead letter.`
     }).pipe(Effect.orDie)
 })
+
+/**
+ * No member of a `Simulation.crowd` is kept from sending while one of the same tenant, who came more than `limit` into
+ * that wait, is answered. A wait that a server stated to it does not count. Default: 1 minute.
+ *
+ * @since 0.2.0
+ * @category checks
+ */
+export const noStarvation = (limit: Duration.DurationInput = "1 minute"): Check => {
+  const limitMillis = check.delay("limit", limit)
+  return make("no starvation", (history) => starvation(history, limitMillis))
+}
+
+/**
+ * In a run whose faults were all aimed at tenants, every member of a `Simulation.crowd` who belongs to another tenant
+ * is answered. List `tenant` among the search's `faults`.
+ *
+ * @since 0.2.0
+ * @category checks
+ */
+export const tenantsAreIsolated = (): Check => make("tenants are isolated", spillover)

@@ -5,6 +5,7 @@
 import * as Data from "effect/Data"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import type * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { getLocal } from "../runtime/fiberLocal.js"
 import { isolated, withoutLogs } from "../runtime/virtual.js"
@@ -14,12 +15,14 @@ import { Chance } from "./chance.js"
 import type { Check } from "./Check.js"
 import type { Replies } from "./internal/answer.js"
 import { Coverage } from "./internal/coverage.js"
+import { type Caller, crowd as runCrowd, type CrowdOptions } from "./internal/crowd.js"
 import { realTurn } from "./internal/drive.js"
 import { shrink } from "./internal/shrink.js"
 import { type Trial, trial, verify, type Violation } from "./internal/trial.js"
 import { currentLedger, type Supplied, World } from "./internal/World.js"
 import { allKinds, defaultKinds, draw, type Fate, follow, type Kind, type Plan } from "./plan.js"
 
+export type { Caller, CrowdOptions } from "./internal/crowd.js"
 export type { Violation } from "./internal/trial.js"
 export type { Supplied } from "./internal/World.js"
 export type { Kind, Plan, Planned } from "./plan.js"
@@ -42,7 +45,7 @@ export interface Options extends RunOptions {
   readonly runs?: number | undefined
   /** Default: 1. */
   readonly seed?: number | undefined
-  /** The kinds to draw from. Default: all but `storeOutage`, `shutdown` and `staleLease`. Those, `store` and `crash` strike only a scenario that uses the Store. */
+  /** The kinds to draw from. Default: all but those for runs (`storeOutage`, `shutdown`, `staleLease`) and for crowds (`overload`, `quota`, `tenant`). */
   readonly faults?: ReadonlyArray<Kind> | undefined
   /** The most faults in one run. Default: 8. */
   readonly maxFaults?: number | undefined
@@ -213,6 +216,21 @@ export const inject = <A, E, R>(
     const violation = yield* verify(options.checks ?? [], world)
     return violation === undefined ? value : yield* new SimulationError({ message: violation.message })
   })
+
+/**
+ * Runs an effect once for each member of a crowd, side by side, and yields what each one got. `Check.noStarvation` and
+ * `Check.tenantsAreIsolated` judge how they were treated.
+ *
+ * @example
+ * Simulation.crowd(({ index }) => Llm.generateText({ prompt: `${index}` }), { callers: 50, tenants: ["a", "b"] })
+ *
+ * @since 0.2.0
+ * @category scenarios
+ */
+export const crowd: <A, E, R>(
+  each: (caller: Caller) => Effect.Effect<A, E, R>,
+  options: CrowdOptions
+) => Effect.Effect<Array<Either.Either<A, E>>, never, R> = runCrowd
 
 /** Notes a side effect that is not an HTTP request, for `Check.noSideEffectTwice`. Outside a simulation it does nothing. */
 export const sideEffect = (name: string): Effect.Effect<void> =>

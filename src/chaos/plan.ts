@@ -12,6 +12,12 @@ export type Planned =
     readonly fault: Fault.Fault
     /** Makes it an outage: every request to the host gets the fault for this long. */
     readonly forMillis?: number
+    /** Spares this many requests at a time, and answers each of them in a second. */
+    readonly slots?: number
+    /** In place of the fault, allows each key this many requests a minute, and says so in headers. */
+    readonly quota?: number
+    /** Spares every other tenant. */
+    readonly tenant?: string
   }
   | {
     readonly _tag: "Store"
@@ -44,7 +50,7 @@ export interface Plan {
   readonly faults: ReadonlyArray<Planned>
 }
 
-type HttpFault = Extract<Planned, { _tag: "Http" }>
+export type HttpFault = Extract<Planned, { _tag: "Http" }>
 export type StoreFault = Extract<Planned, { _tag: "Store" }>
 export type ProcessFault = Extract<Planned, { _tag: "Crash" }>
 
@@ -52,7 +58,7 @@ export type ProcessFault = Extract<Planned, { _tag: "Crash" }>
 export interface Fate {
   readonly seed: number
   readonly order: number | undefined
-  request(host: string, request: number): HttpFault | undefined
+  request(host: string, request: number, tenant: string | undefined): HttpFault | undefined
   operation(operation: number, isWrite: boolean): StoreFault | ProcessFault | undefined
 }
 
@@ -96,9 +102,13 @@ export type Kind =
   | "storeOutage"
   | "shutdown"
   | "staleLease"
+  | "overload"
+  | "quota"
+  | "tenant"
 
 type StoreKind = "store" | "crash" | "storeOutage" | "shutdown" | "staleLease"
-type HttpKind = Exclude<Kind, StoreKind | "order">
+type CrowdKind = "overload" | "quota" | "tenant"
+type HttpKind = Exclude<Kind, StoreKind | CrowdKind | "order">
 
 const httpKinds: Record<HttpKind, (chance: Chance) => Fault.Fault> = {
   transient,
@@ -128,6 +138,30 @@ const httpKinds: Record<HttpKind, (chance: Chance) => Fault.Fault> = {
   sample: (chance) =>
     chance.pick([Fault.empty, Fault.malformed, Fault.truncated, Fault.html, Fault.refusal, Fault.badToolCall]),
   outage: (chance) => chance.pick([transient(chance), Fault.status(503), Fault.refuse, Fault.silence])
+}
+
+/** Outages that spare some of the requests. */
+const crowdKinds: Record<
+  CrowdKind,
+  (chance: Chance, tenant: string) => Pick<HttpFault, "fault" | "slots" | "quota" | "tenant">
+> = {
+  overload: (chance) => ({
+    slots: chance.pick([1, 3, 10]),
+    fault: chance.pick([Fault.status(429), Fault.status(503), Fault.status(429, { retryAfter: 1000 })])
+  }),
+  quota: (chance) => ({ quota: chance.pick([10, 30, 120]), fault: Fault.status(429) }),
+  tenant: (chance, tenant) => ({
+    tenant,
+    fault: chance.pick([
+      Fault.status(401),
+      Fault.status(403),
+      Fault.status(404),
+      Fault.status(429),
+      Fault.status(429, { retryAfter: 120_000 }),
+      Fault.status(500),
+      Fault.error("QuotaExhausted")
+    ])
+  })
 }
 
 const storeKinds: Record<
@@ -162,7 +196,13 @@ export const defaultKinds: ReadonlyArray<Kind> = [
   "order"
 ]
 
-export const allKinds: ReadonlyArray<Kind> = [...defaultKinds, "storeOutage", "shutdown", "staleLease"]
+export const allKinds: ReadonlyArray<Kind> = [
+  ...defaultKinds,
+  "storeOutage",
+  "shutdown",
+  "staleLease",
+  ...Object.keys(crowdKinds) as Array<CrowdKind>
+]
 
 export const randomFault = (chance: Chance, kinds: ReadonlyArray<Kind>): Fault.Fault | undefined => {
   const usable = kinds.filter((kind) => kind in httpKinds) as Array<HttpKind>
@@ -178,7 +218,7 @@ export const draw = (seed: number, allowed: ReadonlyArray<Kind>, maxFaults: numb
   const density = chance.pick([0.15, 0.3, 0.6])
   const sure = chance.pick(allowed)
   const kinds = allowed.filter((kind) => kind === sure || chance.next() < density)
-  const onHttp = kinds.filter((kind) => kind in httpKinds) as Array<HttpKind>
+  const onHttp = kinds.filter((kind) => kind in httpKinds || kind in crowdKinds) as Array<HttpKind | CrowdKind>
   const onStore = kinds.filter((kind) => kind in storeKinds) as Array<StoreKind>
   const [httpRate, storeRate] = [chance.pick([0.03, 0.15, 0.4, 0.7, 1]), chance.pick([0.02, 0.08, 0.25])]
   let left = 1 + chance.integer(maxFaults)
@@ -186,9 +226,14 @@ export const draw = (seed: number, allowed: ReadonlyArray<Kind>, maxFaults: numb
   return {
     seed,
     order: kinds.includes("order") ? chance.integer(1e6) : undefined,
-    request: (host, request) => {
-      if (onHttp.length === 0 || !strikes(httpRate)) return undefined
-      const kind = chance.pick(onHttp)
+    request: (host, request, tenant) => {
+      const usable = tenant === undefined ? onHttp.filter((kind) => kind !== "tenant") : onHttp
+      if (usable.length === 0 || !strikes(httpRate)) return undefined
+      const kind = chance.pick(usable)
+      if (kind === "overload" || kind === "quota" || kind === "tenant") {
+        const forMillis = chance.pick([10_000, 120_000, 3_600_000])
+        return { _tag: "Http", host, request, ...crowdKinds[kind](chance, tenant!), forMillis }
+      }
       const fault = httpKinds[kind](chance)
       const late = kind !== "latency" && kinds.includes("latency") && chance.next() < 0.3
       const planned = {

@@ -9,6 +9,7 @@ import type * as Scope from "effect/Scope"
 import type { Mutable } from "effect/Types"
 import { scrub } from "../../failure/redact.js"
 import { currentSandbox, sandboxed } from "../../http/transport.js"
+import { currentTenant } from "../../policy/engine/ambient.js"
 import * as Events from "../../policy/Events.js"
 import { currentListeners } from "../../policy/events/listeners.js"
 import { interruptNow, withFiber } from "../../runtime/fiber.js"
@@ -17,13 +18,15 @@ import { Flag } from "../../runtime/Flag.js"
 import { type Timers, withTimers } from "../../runtime/Timers.js"
 import { equip } from "../../runtime/virtual.js"
 import * as Store from "../../store/Store.js"
-import { roughly, seconds } from "../../util/words.js"
+import { seconds } from "../../util/words.js"
 import * as Fault from "../Fault.js"
 import type { Fate, Planned } from "../plan.js"
 import type { Request } from "../request.js"
 import type { Replies } from "./answer.js"
 import { makeClient } from "./client.js"
+import { type BeginCall, type Call, type Caller, currentBeginCall, currentCall } from "./crowd.js"
 import { Disk, Process } from "./Disk.js"
+import { Host } from "./Host.js"
 import { play } from "./play.js"
 
 /** What a simulation supplies. */
@@ -38,6 +41,11 @@ export interface Sent extends Request {
   readonly endedAt: number | undefined
   /** Whether its caller had been interrupted by then. */
   readonly cancelled: boolean
+  readonly tenant?: string | undefined
+  /** Whether its fault was aimed at that tenant alone. */
+  readonly aimed?: boolean | undefined
+  /** The member of a `Simulation.crowd` that sent it. */
+  readonly call?: Call | undefined
 }
 
 /** What happened in one run. */
@@ -46,6 +54,8 @@ export interface History {
   readonly events: ReadonlyArray<Events.Event>
   /** The names given to `Simulation.sideEffect`, in order. */
   readonly sideEffects: ReadonlyArray<string>
+  /** The members of each `Simulation.crowd`, in the order that they came. */
+  readonly calls?: ReadonlyArray<Call> | undefined
 }
 
 export const currentLedger: FiberLocal<(name: string) => void> = fiberLocal<(name: string) => void>(
@@ -57,6 +67,7 @@ export class World implements History {
   readonly requests: Array<Sent> = []
   readonly events: Array<Events.Event> = []
   readonly sideEffects: Array<string> = []
+  readonly calls: Array<Call> = []
   /** The faults that struck. */
   readonly faults: Array<Planned> = []
   /** When the last of them ends. */
@@ -66,7 +77,7 @@ export class World implements History {
   trespass: string | undefined
   private readonly shared: Disk
   private readonly lines: Array<readonly [at: number, write: () => string]> = []
-  private readonly hosts = new Map<string, { sent: number; outage?: { fault: Fault.Fault; until: number } }>()
+  private readonly hosts = new Map<string, Host>()
   private readonly random: Random.Random
   private frozen = false
   private timers: Timers | undefined
@@ -139,6 +150,7 @@ export class World implements History {
       return equip(process, supplied, this.random, (set) => {
         set(currentListeners, [...readLocal(process, currentListeners), hear])
         set(currentLedger, (name) => alive() && this.perform(name))
+        set(currentBeginCall, (caller) => this.beginCall(caller))
         set(currentSandbox, (problem) => this.trespass = problem)
         // Span ids are not drawn from `Random`, and would make two runs of one seed differ.
         set(HttpClient.currentTracerPropagation, false)
@@ -174,25 +186,33 @@ export class World implements History {
     this.note(() => `side effect: ${name}`)
   }
 
-  private faultFor(name: string): readonly [Fault.Fault, remark: string] {
-    const host = this.hosts.get(name) ?? { sent: 0 }
-    this.hosts.set(name, host)
-    const number = host.sent++
-    if (host.outage !== undefined && this.now() < host.outage.until) return [host.outage.fault, " (outage)"]
-    const planned = this.fate.request(name, number)
-    if (planned === undefined) return [Fault.ok, ""]
-    this.strike(planned)
-    if (planned.forMillis === undefined) return [planned.fault, ""]
-    host.outage = { fault: planned.fault, until: this.now() + planned.forMillis }
-    return [planned.fault, ` (an outage of ${roughly(planned.forMillis)} begins)`]
+  private beginCall(caller: Caller): ReturnType<BeginCall> {
+    const call: Mutable<Call> = { ...caller, startedAt: this.now(), endedAt: undefined, answered: false }
+    this.calls.push(call)
+    return { call, end: (answered) => void Object.assign(call, { endedAt: this.now(), answered }) }
+  }
+
+  private hostOf(name: string): Host {
+    if (!this.hosts.has(name)) this.hosts.set(name, new Host(name, this.fate))
+    return this.hosts.get(name)!
   }
 
   /** A dead process's finalizers still run, but they reach nothing outside it. */
   private client(alive: () => boolean): HttpClient.HttpClient {
-    return makeClient((request, progress) => {
+    return makeClient((request, progress, sender) => {
       if (!alive()) return [Effect.interrupt, () => {}]
-      const [fault, remark] = this.faultFor(request.host)
-      const sent: Mutable<Sent> = { fault, restarts: this.restarts, endedAt: undefined, cancelled: false, ...request }
+      const [tenant, call] = [readLocal(sender, currentTenant), readLocal(sender, currentCall)]
+      const { aimed, begins, fault, remark } = this.hostOf(request.host).treat(request, tenant)
+      if (begins !== undefined) this.strike(begins)
+      const sent: Mutable<Sent> = {
+        fault,
+        restarts: this.restarts,
+        endedAt: undefined,
+        cancelled: false,
+        ...tenant !== undefined && { tenant, aimed },
+        ...call && { call },
+        ...request
+      }
       this.requests.push(sent)
       this.note(() =>
         `${request.method} ${scrub(request.url.replace(/^\w+:\/\/|[?#].*/gs, ""))} -> ${Fault.describe(fault)}${remark}`

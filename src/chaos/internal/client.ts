@@ -11,7 +11,7 @@ import { headOf, PulledResponse } from "../../http/response.js"
 import { redactRequest } from "../../http/secrets.js"
 import { makeTransport } from "../../http/transport.js"
 import type { Progress } from "../../policy/engine/frame.js"
-import { wasInterrupted, withFiber } from "../../runtime/fiber.js"
+import { type RunningFiber, wasInterrupted, withFiber } from "../../runtime/fiber.js"
 import { Timers } from "../../runtime/Timers.js"
 import { observe, type Request } from "../request.js"
 import type { Source } from "./source.js"
@@ -55,12 +55,13 @@ export const toResponse = (
 export const makeClient = (
   handle: (
     request: Request,
-    progress: Progress | undefined
+    progress: Progress | undefined,
+    sender: RunningFiber
   ) => readonly [played: Effect.Effect<Source, unknown>, ended: (cancelled: boolean) => void]
 ): HttpClient.HttpClient =>
   makeTransport((request, url, { onLeave, progress }) =>
     withFiber((sender) => {
-      const [played, ended] = handle(observe(request, url, new Timers(sender).now()), progress)
+      const [played, ended] = handle(observe(request, url, new Timers(sender).now()), progress, sender)
       const end = (): void => ended(wasInterrupted(sender))
       onLeave(end)
       return toResponse(request, played, end)

@@ -8,6 +8,9 @@ const faultName = (planned: Planned): string => {
   if (planned._tag === "Order") return "order"
   if (planned._tag === "Store") return planned.forMillis === undefined ? `store: ${planned.how}` : "store: outage"
   if (planned._tag === "Crash") return planned.how === "machine" ? "crash: machine" : planned.how ?? "crash"
+  if (planned.slots !== undefined) return "overload"
+  if (planned.quota !== undefined) return "quota"
+  if (planned.tenant !== undefined) return "tenant"
   if (planned.forMillis !== undefined) return "outage"
   const { delayMillis: _, ...fault } = planned.fault
   return fault._tag === "Reply" ? "latency" : "retryAfterMillis" in fault ? "Retry-After" : Fault.describe(fault)
@@ -18,7 +21,8 @@ const pathName = (event: Event): string | undefined => {
     case "Attempted":
       return event.next === "Nothing" || event.next === "FallBack" ? undefined : event.next
     case "Waiting":
-      return `Waiting: ${event.why}`
+    case "Queued":
+      return `${event._tag}: ${event.why}`
     case "TimedOut":
       return `TimedOut: ${event.phase}`
     case "Refused":
