@@ -1,8 +1,12 @@
 /**
  * Learns how many requests a provider can take at once. Only refusals lower the limit. Latency never does, since a
  * model's follows the length of its answer.
+ *
+ * A limit that is too low costs a batch only time, so a few refusals set it. When calls arrive faster than they end, it
+ * costs them their answers, and so it then holds only if the wall is proven.
  */
 import { FailureRate, type Sent } from "./FailureRate.js"
+import { Wall } from "./Wall.js"
 
 export interface Refusal {
   /** Whether it was a 429, which is seldom chance. */
@@ -40,12 +44,23 @@ export class Capacity {
   private refusalMillis = 0
   private neededAt = -Infinity
   private longWaitUntil = -Infinity
+  private grewAt = -Infinity
+  private pressedAt = -Infinity
   private readonly chance = new FailureRate()
+  private readonly wall = new Wall()
 
-  onSend(): Sent {
+  onSend(now: number): Sent {
     const { rate } = this.chance
     this.balance = Math.min(2 + rate * (20 + this.inFlight), this.balance + rate + 0.15)
-    return { place: this.sent++, level: ++this.inFlight, refusalsBefore: this.refusals }
+    const sent = { place: this.sent++, level: ++this.inFlight, refusalsBefore: this.refusals }
+    this.wall.onSend(sent, now)
+    return sent
+  }
+
+  /** Hears that calls pile up behind the limit, or give up there. */
+  onPressure(now: number): void {
+    this.pressedAt = now
+    this.hurryIfInDoubt(now)
   }
 
   /** Whether the limit was met with nothing in flight. It then only paces the return from an outage or a stated wait. */
@@ -54,7 +69,7 @@ export class Capacity {
   }
 
   onAnswer(sent: Sent, now: number): void {
-    this.inFlight--
+    this.onOther(sent, now)
     this.chance.onAnswer(sent)
     if (sent.place < this.sentAtWall) return
     // An answer during a long stated wait shows that the refusal was one request's own.
@@ -65,8 +80,9 @@ export class Capacity {
   }
 
   /** The request ended in a way that says nothing about capacity. */
-  onOther(): void {
-    this.inFlight--
+  onOther(sent: Sent, now: number): void {
+    this.wall.onEnd(sent, this.inFlight--, now)
+    this.hurryIfInDoubt(now)
   }
 
   onRefusal(sent: Sent, { isThrottle, statedMillis, tookMillis }: Refusal, now: number): void {
@@ -75,6 +91,8 @@ export class Capacity {
     const working = Math.max(this.inFlight, sent.level - 1 - (this.refusals++ - sent.refusalsBefore))
     this.chance.onRefusal(sent, isThrottle)
     this.refusalMillis = this.refusalMillis === 0 ? tookMillis : 0.7 * this.refusalMillis + 0.3 * tookMillis
+    this.wall.onRefusal(sent, { held: working, inFlight: this.inFlight + 1, tookMillis }, now)
+    if (this.hurryIfInDoubt(now)) return
     // Where chance is no explanation, a stated wait or a 429 at the limit needs no second witness.
     const isPlain = this.chance.rate <= 0.02 &&
       (statedMillis !== undefined || (isThrottle && sent.level >= this.proven))
@@ -100,8 +118,8 @@ export class Capacity {
     if (now < this.growsAt) return
     this.limit += this.step
     this.step *= 2
-    // The refusals of one step must be back before the next.
-    this.growsAt = now + Math.min(this.isSlowStart ? 200 : 2000, Math.max(50, 2 * this.refusalMillis))
+    this.grewAt = now
+    this.growsAt = now + this.stepMillis
   }
 
   /** Call it only while no request waits. */
@@ -110,6 +128,19 @@ export class Capacity {
       this.limit < Infinity &&
       now >= Math.max(this.neededAt + memoryMillis, this.growsAt + (this.isSlowStart ? 1000 : 0))
     ) this.forget()
+  }
+
+  /** The refusals of one step must be back before the next. */
+  private get stepMillis(): number {
+    return Math.min(this.isSlowStart ? 200 : 2000, Math.max(50, 2 * this.refusalMillis))
+  }
+
+  /** Under pressure, the limit grows without pause until the wall is proven. Returns whether it does. */
+  private hurryIfInDoubt(now: number): boolean {
+    if (now - this.pressedAt > memoryMillis || this.wall.isProven) return false
+    if (this.limit < Infinity) this.growsAt = Math.min(this.growsAt, Math.max(now, this.grewAt + this.stepMillis))
+    this.walls = Math.min(this.walls, 1)
+    return true
   }
 
   private forget(): void {

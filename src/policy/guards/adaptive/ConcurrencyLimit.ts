@@ -18,12 +18,17 @@ export const isRefusal = ({ phase, reason, status }: Failure): boolean =>
 /** Calls come back from a cooldown oldest first. In overload they get this long to line up, so the newest can go first. */
 const gatherMillis = 10
 
+/** So many more calls than have ended show that they come at their own pace, and not as a batch's do. */
+const pressingSurplus = 3
+
 export class ConcurrencyLimit implements Guard {
   readonly capacity = new Capacity()
   readonly queue: FairQueue<Waiter>
   private readonly order = new QueueOrder()
   /** Slots given out, to requests in flight and to those that a later guard holds up. */
   private granted = 0
+  /** How many more calls have come than have ended, since there has been a limit. */
+  private surplus = 0
   private gathersUntil = -Infinity
   private readonly bounds: QueueBounds
   private readonly owns: (failure: Failure, request: Request, now: number) => boolean
@@ -39,10 +44,11 @@ export class ConcurrencyLimit implements Guard {
     const waiter: Waiter = { request, order: request.callId, state: "Idle" }
     let sent: Sent | undefined
     let sentAt = since
+    if (request.attemptsMade === 0 && request.isPatient) this.onArrival(since)
     return {
       poll: (now) => this.poll(waiter, since, now),
       onSend: (now) => {
-        sent = this.capacity.onSend()
+        sent = this.capacity.onSend(now)
         sentAt = now
         return undefined
       },
@@ -51,6 +57,7 @@ export class ConcurrencyLimit implements Guard {
         if (sent !== undefined) this.learn(sent, request, outcome, now - sentAt, now)
         else if (outcome._tag === "Unsent" && outcome.abandoned && waiter.state === "Queued") {
           this.order.onAbandon(now - request.callStartedAt, now)
+          this.capacity.onPressure(now)
         }
         if (waiter.state === "Granted") this.granted--
         this.queue.remove(waiter)
@@ -62,6 +69,14 @@ export class ConcurrencyLimit implements Guard {
 
   condition(): Condition | undefined {
     return this.queue.size > 0 || this.granted >= this.capacity.limit ? { state: "Throttled" } : undefined
+  }
+
+  private onArrival(now: number): void {
+    this.surplus = this.capacity.limit === Infinity ? 0 : this.surplus + 1
+    if (this.surplus < pressingSurplus) return
+    this.surplus = 0
+    this.capacity.onPressure(now)
+    this.queue.wakeTimekeeper()
   }
 
   private poll(waiter: Waiter, since: number, now: number): Rejected | Wait | undefined {
@@ -113,12 +128,13 @@ export class ConcurrencyLimit implements Guard {
 
   private learn(sent: Sent, request: Request, outcome: Outcome, tookMillis: number, now: number): void {
     const { capacity } = this
+    if (outcome._tag !== "Failed" || request.attemptsLeft <= 0) this.surplus = Math.max(-capacity.inFlight, this.surplus - 1)
     if (outcome._tag === "Succeeded") {
       this.order.onAnswer(tookMillis)
       return capacity.onAnswer(sent, now)
     }
     const failure = outcome._tag === "Failed" && !outcome.excused ? outcome.failure : undefined
-    if (failure === undefined || !isRefusal(failure) || !this.owns(failure, request, now)) return capacity.onOther()
+    if (failure === undefined || !isRefusal(failure) || !this.owns(failure, request, now)) return capacity.onOther(sent, now)
     const isThrottle = failure.reason === "RateLimited"
     capacity.onRefusal(sent, { isThrottle, statedMillis: statedMillis(failure), tookMillis }, now)
   }

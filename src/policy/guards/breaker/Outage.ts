@@ -13,6 +13,9 @@ const joinMillis = { least: 250, most: 2000 } as const
 
 const maxCallers = 1000
 
+/** An outage is surely the host's once this many callers have met it. */
+const hostsCallers = 3
+
 /** Tenants, and keys with no tenant, take turns to probe. */
 export const callerOf = ({ partition, tenant }: Request): string => `${tenant} ${partition}`
 
@@ -71,9 +74,13 @@ export class Outage {
   earlyProbeAt(request: Request, lastChanceAt: number): number {
     const isLate = lastChanceAt - this.failedAt < 2 * longestPauseMillis
     const pause = Math.min(isLate ? latePauseMillis : longestPauseMillis, firstPauseMillis * 2 ** this.failedProbes)
-    // A call that has seen no probe fail does not give up without one.
     if (request.attemptsMade === 0 && this.failedAt <= request.callStartedAt) {
-      return Math.min(this.failedAt + pause, lastChanceAt)
+      // The failures so far may be a few callers' own.
+      if (this.failuresByCaller.size < hostsCallers && !this.failuresByCaller.has(callerOf(request))) return -Infinity
+      // A call that has seen no probe fail does not give up without one. While such calls keep coming, the end of an
+      // outage is noticed within a small part of its length.
+      const soon = Math.max(firstPauseMillis, Math.floor((this.failedAt - this.startedAt) / 10))
+      return Math.min(this.failedAt + Math.min(pause, soon), lastChanceAt)
     }
     // A 500 may be the request's own doing, and such a call should not hold its worker for the whole patience.
     const isSpread = request.attemptsMade > 0 && this.cause?.status !== 500
@@ -87,12 +94,12 @@ export class Outage {
     return millis <= joinMillis.most ? millis * Math.ceil(Math.log2(probesOut + 1)) : joinMillis.most * probesOut
   }
 
-  /** Picks the call that is least likely to fail for reasons of its own, and can best afford to. */
+  /** Picks the call that is least likely to fail for reasons of its own, and can best afford to: of equals, the newest. */
   chooseCarrier(): Request | undefined {
     let least = Infinity
     for (const request of this.waiting.keys()) {
       const rank = (this.failuresByCaller.get(callerOf(request)) ?? 0) * 1000 + request.attemptsMade
-      if (rank < least) [least, this.carrier] = [rank, request]
+      if (rank < least || (rank === least && request.callId > this.carrier!.callId)) [least, this.carrier] = [rank, request]
     }
     return this.carrier
   }
