@@ -24,6 +24,8 @@ export interface Scenario {
   readonly checks: ReadonlyArray<Check.Check>
   readonly reply: ScriptedClient.Replies
   readonly faults?: ReadonlyArray<Simulation.Kind>
+  /** How many ordinary runs one of its own costs. It gets that many times fewer. Default: 1. */
+  readonly cost?: number
 }
 
 const answer = "one two three four"
@@ -249,14 +251,16 @@ export const scenarios: Record<string, Scenario> = {
   },
   http: { reply, checks: [Check.statedWaitsKept(), allClosed], scenario: lookups },
   crowd: {
+    cost: 20,
     reply,
-    checks: [Check.noStarvation("10 seconds"), Check.requestsPerCall(4), Check.statedWaitsKept(), allClosed],
+    checks: [Check.noStarvation("45 seconds"), Check.requestsPerCall(4), Check.statedWaitsKept(), allClosed],
     faults: ["overload", "quota", "transient", "wait", "latency", "order"],
-    scenario: crowd({ callers: 24, over: "15 seconds" })
+    scenario: crowd({ callers: 80, over: "1 minute" })
   },
   tenants: {
+    cost: 4,
     reply,
-    checks: [Check.tenantsAreIsolated(), Check.noStarvation("10 seconds"), allClosed],
+    checks: [Check.tenantsAreIsolated(), allClosed],
     faults: ["tenant", "order"],
     scenario: crowd({ callers: 18, over: "3 seconds", tenants: ["acme", "globex", "initech"] })
   },

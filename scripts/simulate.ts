@@ -11,10 +11,10 @@ if (unknown !== undefined) {
 }
 const all = Object.entries(scenarios).filter(([name]) => names.length === 0 || names.includes(name))
 
-for (const [name, { scenario, ...options }] of all) {
+for (const [name, { cost = 1, scenario, ...options }] of all) {
   const started = performance.now()
   const report = await Effect.runPromise(
-    Simulation.search(scenario, { ...options, seed, runs: Math.ceil(runs / all.length) })
+    Simulation.search(scenario, { ...options, seed, runs: Math.ceil(runs / all.length / cost) })
   )
   console.log(`\n${name}, in ${Math.round((performance.now() - started) / 1000)} s\n${Simulation.format(report)}`)
   if (Option.isSome(report.counterexample)) process.exitCode = 1

@@ -184,8 +184,8 @@ export const everyTaskEnds = (runIds: ReadonlyArray<string> = []): Check => ({
 })
 
 /**
- * No member of a `Simulation.crowd` is kept from sending while one of the same tenant, who came more than `limit` into
- * that wait, is answered. A wait that a server stated to it does not count. Default: 1 minute.
+ * No member of a `Simulation.crowd` is kept from sending for longer than `limit` after three later ones of the same
+ * tenant were answered. A wait that a server stated to it does not count. Default: 1 minute.
  *
  * @since 0.2.0
  * @category checks

@@ -86,15 +86,27 @@ export class Partitions {
   private make(id: string | undefined, breakers: ReadonlyArray<Guard>): KeyedPartition {
     const { adaptive, holds, others, tracksAccounts } = this.shared
     const quota = adaptive && new Quota(adaptive)
-    const isOwn = (failure: Failure, request: Request, now: number): boolean =>
-      !quota?.explains(request) && !this.isHosts(failure, request, now)
-    const limits = adaptive === undefined ? [] : [new ConcurrencyLimit(adaptive, isOwn), this.hostLimit!]
+    let refusedAt = -Infinity
+    const isOwn = (failure: Failure, request: Request, now: number): boolean => {
+      if (!isThrottle(failure)) refusedAt = now
+      return !quota?.explains(request) && !this.isHosts(failure, request, now)
+    }
+    const own = adaptive && new ConcurrencyLimit(adaptive, isOwn)
+    // A key and model that the host has not refused lately is not held to the limit that others have met.
+    const host: Guard | undefined = own && {
+      acquire: (request, now) =>
+        own.capacity.sent > 0 && now - refusedAt > sharedOverloadMillis
+          ? undefined
+          : this.hostLimit!.acquire(request, now)
+    }
+    const limits = own === undefined ? [] : [own, this.hostLimit!]
     const guards: Array<Guard | undefined> = [
       ...breakers,
       holds ? new CooldownGuard() : undefined,
       tracksAccounts ? new AccountGuard() : undefined,
       quota,
-      ...limits,
+      own,
+      host,
       ...others
     ]
     return { id, guards: guards.filter((guard) => guard !== undefined), limits, quota }

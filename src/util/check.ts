@@ -46,6 +46,12 @@ export const limit = (option: string, value: Duration.DurationInput): number => 
   return millis > 0 ? millis : reject(option, `a duration above zero, such as "30 seconds"`, value)
 }
 
+/** What is left of a deadline, in milliseconds. It may have run out while it was worked out or passed on. */
+export const timeLeft = (option: string, value: Duration.DurationInput): number => {
+  const millis = toMillis(value)
+  return Number.isNaN(millis) ? reject(option, `a duration, such as "30 seconds"`, value) : Math.max(0, millis)
+}
+
 /** Catches a misspelt option, which the compiler misses in JavaScript and in spread objects. */
 export const known = <A extends object>(path: string, options: A, names: ReadonlyArray<keyof A & string>): A => {
   if (!Predicate.isRecord(options)) return reject(path, "an object", options)

@@ -261,8 +261,8 @@ describe("a search", () => {
 })
 
 describe("the toolkit itself", () => {
-  for (const [name, { scenario, ...options }] of Object.entries(scenarios)) {
-    it.effect(`holds its rules: ${name}`, () => Simulation.assert(scenario, { ...options, runs: 200 }))
+  for (const [name, { cost = 1, scenario, ...options }] of Object.entries(scenarios)) {
+    it.effect(`holds its rules: ${name}`, () => Simulation.assert(scenario, { ...options, runs: 200 / cost }))
   }
 
   it.effect("keeps the wait that a hedge is told as its twin wins, in any order of fibers", () =>

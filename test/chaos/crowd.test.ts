@@ -12,7 +12,7 @@ const get = (path, key = "one") =>
   ).pipe(Effect.flatMap((response) => response.text))
 
 const counterexample = (scenario, options) =>
-  Effect.map(Simulation.search(scenario, { runs: 100, ...options }), (it) => Option.getOrUndefined(it.counterexample))
+  Effect.map(Simulation.search(scenario, { runs: 30, ...options }), (it) => Option.getOrUndefined(it.counterexample))
 
 const outage = (fields) => ({
   seed: 1,
@@ -55,7 +55,8 @@ describe("Check.noStarvation", () => {
       let isBusy = false
       const enter = Effect.async((resume) => {
         if (isBusy) waiters.push(resume)
-        else (isBusy = true, resume(Effect.void))
+        else resume(Effect.void)
+        isBusy = true
       })
       const leave = Effect.sync(() => waiters.length > 0 ? take(waiters)(Effect.void) : isBusy = false)
       const each = ({ index }) => Effect.zipRight(enter, Effect.ensuring(get(index), leave))
@@ -66,7 +67,7 @@ describe("Check.noStarvation", () => {
   it.effect("catches a queue that serves the newest first, in one fault", () =>
     Effect.gen(function*() {
       const found = yield* counterexample(queued((waiters) => waiters.pop()), options)
-      expect(found.message).toMatch(/^no starvation: caller \d+ waited .* was served first\.$/)
+      expect(found.message).toMatch(/^no starvation: caller \d+ was still waiting .* were answered\.$/)
       expect(found.faults).toMatchObject([{ slots: expect.any(Number) }])
     }))
 

@@ -54,6 +54,33 @@ describe("a pool", () => {
   }
 
   it.effect(
+    "leaves its fastest member when that falls silent, however calls are ended",
+    virtually(function*() {
+      for (const limit of [Effect.timeout(5000), Llm.withOptions({ deadline: 5000 })]) {
+        const script = ({ at, host }) =>
+          host.includes("east") ? at > 20_000 ? Fault.silence : Fault.delay(100) : Fault.delay(400)
+        const program = Effect.replicateEffect(Effect.delay(Effect.isSuccess(limit(ask)), 6000), 40)
+        const { value } = yield* scenario([pool], script, program)
+        expect(value.filter((isAnswered) => !isAnswered)).toHaveLength(1)
+      }
+    })
+  )
+
+  it.effect(
+    "is not drawn to a member that refuses every request at once",
+    virtually(function*() {
+      for (
+        const [fault, mostLost] of [[Fault.status(400), 10], [{ ...Fault.status(404), body: "<html>No</html>" }, 0]]
+      ) {
+        const script = ({ host }) => host.includes("west") ? fault : Fault.delay(1000)
+        const program = Effect.replicateEffect(Effect.isSuccess(ask), 100, { concurrency: 5 })
+        const { value } = yield* scenario([pool], script, program)
+        expect(value.filter((isAnswered) => !isAnswered).length).toBeLessThanOrEqual(mostLost)
+      }
+    })
+  )
+
+  it.effect(
     "fails with a refused key only when no member is left, and that stops the chain",
     virtually(function*() {
       const { error, hosts } = yield* scenario([pool, groq()], [Fault.status(401)])

@@ -188,6 +188,26 @@ describe("a token that expires", () => {
   )
 
   it.effect(
+    "gives up a sign-in that hangs, though calls overlap, and serves the old token while a renewal hangs",
+    virtually(function*() {
+      let signIns = 0
+      const apiKey = yield* ApiKey.expiring(
+        Effect.suspend(() =>
+          ++signIns === 2 ? Effect.succeed({ token: Redacted.make("token-2"), expiresIn: "5 minutes" }) : Effect.never
+        )
+      )
+      const after = (seconds) => Effect.delay(Effect.timed(Effect.either(ask)), seconds * 1000)
+      const program = Effect.forEach([0, 10, 20, 280, 283], after, { concurrency: "unbounded" })
+      const { value } = yield* scenario([openai({ apiKey })], [], program, {
+        timeout: "15 seconds",
+        retry: { maxAttempts: 4 }
+      })
+      expect(value.map(([, { right }]) => right !== undefined)).toEqual([false, false, true, true, true])
+      expect(value.slice(3).map(([took]) => Duration.toSeconds(took))).toEqual([1, 0])
+    })
+  )
+
+  it.effect(
     "is renewed once for all after a 401, however late the 401s come, and each call is retried once",
     virtually(function*() {
       const { apiKey, fetched } = yield* source()
@@ -327,4 +347,62 @@ describe("in a queue, a tenant with 300 calls does not starve one with 5", () =>
       })
     )
   }
+})
+
+describe("what a tenant's own data can hold", () => {
+  it.effect(
+    "fails that call with a typed error, and sends nothing",
+    virtually(function*() {
+      const keys = {}
+      for (
+        const [provider, program, reason, words] of [
+          [openai({ apiKey: ({ tenant }) => keys[tenant].key }), ask, "Auth", "Its source failed"],
+          [openai({ apiKey: async () => Redacted.make("key") }), ask, "Auth", "is a Promise"],
+          [openai(), Llm.withOptions(ask, { deadline: 0 }), "Timeout", "deadline"],
+          [openai(), Llm.withOptions(ask, { deadline: -5 }), "Timeout", "deadline"]
+        ]
+      ) {
+        const { error, requests } = yield* scenario([provider], [], program)
+        expect([error.reason, error.message, requests]).toEqual([reason, expect.stringContaining(words), []])
+      }
+    })
+  )
+})
+
+describe("a fault that some tenants meet", () => {
+  const apiKey = ({ tenant }) => Redacted.make(`key-${tenant}`)
+  const answeredOf = (script, tenantOf, calls, gap, deadline) =>
+    Effect.map(
+      scenario(
+        [openai({ apiKey })],
+        script,
+        Effect.forEach(
+          Array(calls).keys(),
+          (index) =>
+            Effect.isSuccess(Llm.withOptions(ask, { tenant: tenantOf(index), deadline })).pipe(
+              Effect.delay(index * gap)
+            ),
+          { concurrency: "unbounded" }
+        )
+      ),
+      ({ value }) => value.filter((isAnswered, index) => isAnswered && tenantOf(index) === "y").length
+    )
+
+  it.effect(
+    "does not throttle a third when two are overloaded",
+    virtually(function*() {
+      const full = () => Capacity.slots({ slots: 2, latency: 2000, refusal: Fault.status(503) })
+      const scripts = { "key-x": full(), "key-z": full(), "key-y": () => Fault.delay(2000) }
+      const script = (request) => scripts[keyOf(request)](request)
+      expect(yield* answeredOf(script, (index) => "xzy"[index % 3], 90, 100, 8000)).toBe(30)
+    })
+  )
+
+  it.effect(
+    "does not hold back a quick one when a slow one's deadlines open the breaker",
+    virtually(function*() {
+      const script = (request) => Fault.delay(keyOf(request) === "key-y" ? 900 : 20_000)
+      expect(yield* answeredOf(script, (index) => index % 14 === 13 ? "y" : "x", 140, 400, 1100)).toBe(10)
+    })
+  )
 })

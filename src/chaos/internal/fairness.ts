@@ -4,6 +4,9 @@ import { seconds } from "../../util/words.js"
 import type { Call } from "./crowd.js"
 import type { History, Sent } from "./World.js"
 
+/** A caller or two can get ahead by chance, as when a wait ends for all at once. */
+const overtakers = 3
+
 const nameOf = ({ index, tenant }: Call): string => `caller ${index}${tenant === undefined ? "" : ` of ${tenant}`}`
 
 /** When a request's caller was next free to send: once it had ended, and any wait that it stated was over. */
@@ -27,13 +30,14 @@ export const starvation = ({ calls = [], requests }: History, limitMillis: numbe
   for (const [index, call] of calls.entries()) {
     for (const [from, to] of idleSpans(call, byCall[index] ?? [])) {
       if (to - from <= limitMillis) continue
-      const { call: later } = requests.find(({ at, call: other }) =>
-        other?.answered && other.tenant === call.tenant && other.startedAt > from + limitMillis && at < to &&
-        other.endedAt! < to
-      ) ?? {}
-      if (later === undefined) continue
-      const [waited, lead] = [seconds(to - from), seconds(later.startedAt - from)]
-      return `${nameOf(call)} waited ${waited} to send, and ${nameOf(later)}, who came ${lead} later, was served first.`
+      const passedAt = calls
+        .filter(({ answered, startedAt, tenant }) => answered && tenant === call.tenant && startedAt > from)
+        .map(({ endedAt }) => endedAt!)
+        .toSorted((a, b) => a - b)[overtakers - 1]
+      if (passedAt === undefined || to - passedAt <= limitMillis) continue
+      return `${nameOf(call)} was still waiting to send ${
+        seconds(to - passedAt)
+      } after ${overtakers} later callers were answered.`
     }
   }
   return undefined

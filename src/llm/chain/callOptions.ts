@@ -52,7 +52,7 @@ type Apply = <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 export const beginOptions = (options: CallOptions): Effect.Effect<Apply> =>
   withFiber((fiber) => {
     check.known("withOptions", options, ["tenant", "deadline", "headers", "providers"])
-    const millis = options.deadline === undefined ? Infinity : check.limit("deadline", options.deadline)
+    const millis = check.timeLeft("deadline", options.deadline ?? Infinity)
     const outer = readLocal(fiber, currentFrame)
     const frame = {
       deadline: shorten(outer.deadline, new Timers(fiber).now(), millis),

@@ -1,6 +1,8 @@
 /** Where a provider's key comes from, and the reading of it. `ApiKey` exports the types. */
 import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
 import { globalValue } from "effect/GlobalValue"
+import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
 import * as Classify from "../../failure/Classify.js"
 import { describe } from "../../failure/describe.js"
@@ -90,13 +92,15 @@ export const credentialOf = (source: Source): Credential => {
     return { _tag: "Fixed", key: headerValue("apiKey", source) }
   }
   const read = (call: Call): Effect.Effect<Key, Failure> =>
-    Effect.suspend(() => {
-      const given = Effect.isEffect(source) ? source : source(call)
-      return Effect.isEffect(given) ? given as Effect.Effect<Redacted.Redacted, unknown> : Effect.succeed(given)
-    }).pipe(
+    Effect.try({ try: () => Effect.isEffect(source) ? source : source(call), catch: identity }).pipe(
+      Effect.flatMap((given) =>
+        Effect.isEffect(given) ? given as Effect.Effect<Redacted.Redacted, unknown> : Effect.succeed(given)
+      ),
       Effect.mapError((error) => sourceFailure(error, call)),
       Effect.flatMap((key) => {
-        const problem = headerProblem(reveal(key))
+        const problem = Predicate.isPromiseLike(key)
+          ? "is a Promise. Wrap it in Effect.tryPromise"
+          : headerProblem(reveal(key))
         return problem === undefined
           ? Effect.succeed({ text: reveal(key).trim(), onRejected: rejectionListeners.get(key) })
           : Effect.fail(unusable(call, `The key ${problem}`))

@@ -12,7 +12,7 @@ import { publish } from "../events/publish.js"
 import type { Event } from "../events/types.js"
 import { AttemptContext, type PhaseLimit } from "./AttemptContext.js"
 import { statedMillis, wasRetried } from "./backoff.js"
-import { isOutage, isSilence, takeStaleConnection } from "./blame.js"
+import { isOutage, isRequestFailure, isSilence, takeStaleConnection } from "./blame.js"
 import { timedOut } from "./expiry.js"
 import { currentFrame } from "./frame.js"
 import type { Outcome, Permit } from "./guard.js"
@@ -196,7 +196,10 @@ export class RunningAttempt<A, E, R> {
     const { load } = this.target.settings
     this.target.running--
     load.onEnd()
-    if (outcome._tag !== "Unsent" && outcome.overtaken) load.onOvertaken(outcome.latencyMillis)
+    if (outcome._tag === "Cancelled" || outcome._tag === "Failed") {
+      if (this.context.committedAt === undefined) load.onUnanswered(outcome.latencyMillis)
+      if (outcome._tag === "Failed" && isRequestFailure(outcome.failure)) load.onFailure()
+    }
     for (const permit of this.permits) this.note(permit.release(outcome, now))
   }
 

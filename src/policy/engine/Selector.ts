@@ -3,8 +3,9 @@
  * tier is a fallback.
  */
 import { byLoad } from "./balance.js"
-import { isAccountFailure } from "./blame.js"
+import { isRequestFailure } from "./blame.js"
 import { type Deadline, shorten } from "./frame.js"
+import type { Condition } from "./guard.js"
 import type { Lane } from "./Race.js"
 import { type Route, shareOf } from "./route.js"
 import type { Hedging } from "./settings.js"
@@ -18,6 +19,17 @@ export interface Position {
 }
 
 const isFree = ({ running, status }: TargetState<unknown, any, unknown>): boolean => status !== "Left" && running === 0
+
+/** Whether a guard finds the target in this state, and it is not yet due another try. */
+const isResting = (
+  { partition }: TargetState<unknown, any, unknown>,
+  state: Condition["state"],
+  now: number
+): boolean =>
+  partition.guards.some((guard) => {
+    const condition = guard.condition?.(now)
+    return condition?.state === state && (condition.until ?? now) > now
+  })
 
 export class Selector<A, E, R> {
   readonly call: Call
@@ -101,7 +113,7 @@ export class Selector<A, E, R> {
     else target.status = "Left"
     if (delivered || rejection === "Final") return this.close(0)
     // What is wrong with the request or its answer would be wrong on any member of a pool.
-    const isRequests = failure._tag !== "Transient" && !isAccountFailure(failure)
+    const isRequests = isRequestFailure(failure)
     if (isRequests) { for (const peer of peers) peer.status = "Left" }
     if (!this.hasNext(target.tier) || peers.some(({ status }) => status === "Open")) return
     const endings = isRequests ? [ending] : peers.flatMap((peer) => peer.ending ?? [])
@@ -117,14 +129,10 @@ export class Selector<A, E, R> {
   private rank(targets: ReadonlyArray<TargetState<A, E, R>>): ReadonlyArray<TargetState<A, E, R>> {
     if (targets.length < 2) return targets
     const now = this.call.timers.now()
-    const usable = targets.filter(({ isAmending, partition }) =>
-      isAmending || !partition.guards.some((guard) => {
-        const condition = guard.condition?.(now)
-        return condition?.state === "Rejected" && (condition.until ?? now) > now
-      })
-    )
+    const usable = targets.filter((target) => target.isAmending || !isResting(target, "Rejected", now))
+    const isDown = (target: TargetState<A, E, R>): number => Number(isResting(target, "Down", now))
     return (usable.length > 0 ? usable : targets).toSorted((a, b) =>
-      Number(b.isAmending) - Number(a.isAmending) || a.attemptsMade - b.attemptsMade ||
+      Number(b.isAmending) - Number(a.isAmending) || isDown(a) - isDown(b) || a.attemptsMade - b.attemptsMade ||
       byLoad(a.settings.load, b.settings.load)
     )
   }

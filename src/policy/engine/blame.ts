@@ -14,9 +14,14 @@ export const isOutage = (failure: Failure): boolean =>
   failure._tag === "Transient" && !isRejection(failure) &&
   !(failure.reason === "RateLimited" && statedMillis(failure) !== undefined)
 
-/** Whether the target refuses the key, the account or the model, and so would refuse any request that uses them. */
-export const isAccountFailure = ({ reason }: Failure): boolean =>
-  reason === "Auth" || reason === "Forbidden" || reason === "QuotaExhausted" || reason === "ModelNotFound"
+/** Whether the target refuses the key, the account, the model or the URL, and so would refuse any request to them. */
+export const isAccountFailure = ({ reason, status }: Failure): boolean =>
+  reason === "Auth" || reason === "Forbidden" || reason === "QuotaExhausted" || reason === "ModelNotFound" ||
+  (reason === "InvalidRequest" && status === 404)
+
+/** Whether the request or its answer is at fault, as far as one failure can tell. */
+export const isRequestFailure = (failure: Failure): boolean =>
+  failure._tag !== "Transient" && !isAccountFailure(failure)
 
 const resets: ReadonlyArray<string | undefined> = ["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"]
 

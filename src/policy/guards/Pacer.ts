@@ -30,7 +30,6 @@ export class Pacer {
   /** What was let through and has yet to be sent. */
   private readonly reserved: Demand = { requests: 0, tokens: 0 }
   private readonly waitFor: WaitFor
-  private arrivals = 0
   private movesAt = Infinity
 
   constructor(maxQueue: number, waitFor: WaitFor) {
@@ -54,7 +53,7 @@ export class Pacer {
   }
 
   join(request: Request, tokens: number, now: number): Place {
-    const place: Place = { request, order: this.arrivals++, state: "Idle", requests: 1, tokens }
+    const place: Place = { request, order: request.callId, state: "Idle", requests: 1, tokens }
     if (this.queue.size === 0 && this.waitFor(place, this.reserved, now) <= 0) {
       place.state = "Granted"
       add(this.reserved, place, 1)

@@ -13,7 +13,12 @@ import type { Condition, Cooldown, Guard, HoldSettings, Permit, Rejected, Reques
 import { notSent, refused } from "../engine/rejection.js"
 import { probePauseMillis } from "./probing.js"
 
-/** How long a provider's word holds back its callers. */
+/**
+ * How long a provider's word holds back its callers.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface HoldOptions {
   /** How long to send a provider nothing once its quota is exhausted. Default: 60 seconds, in a chain with probes. */
   readonly quota?: Duration.DurationInput | undefined
@@ -45,6 +50,12 @@ const defaultQuotaMillis = 60_000
 /** A smaller request sits out a shorter wait than this, if it can, and tests a longer one. */
 const longHoldMillis = 60_000
 
+/**
+ * A hold that begins this soon after an answer is in doubt for a while. A call that it would refuse, and that has nowhere
+ * else to go, then waits for one probe. Otherwise a batch would be refused to its end before the first probe was due.
+ */
+const doubt = { afterAnswerMillis: 10_000, forMillis: 30_000, pauseMillis: 1500 } as const
+
 /** How long a failure holds back other callers, if at all. */
 export const holdMillis = (failure: Failure, quotaMillis: number = defaultQuotaMillis): number | undefined => {
   const millis = failure.reason === "QuotaExhausted" && !isOverspend(failure)
@@ -72,6 +83,9 @@ export class CooldownGuard implements Guard {
   private probes = 0
   private probesOut = 0
   private probeAt = 0
+  private probedAt = -Infinity
+  private answeredAt = -Infinity
+  private doubtedUntil = -Infinity
   private readonly watchers = new Set<() => void>()
 
   check(request: Request, now: number): Rejected | Cooldown | undefined {
@@ -89,6 +103,11 @@ export class CooldownGuard implements Guard {
       return notSent(request, reason, `${why}. Try again in ${roughly(until - now)}.`, until - now)
     }
     if (isWaitable) return { _tag: "Cooldown", until, why: "Held", expectedAt: until, failure }
+    if (isTested && request.awaitsRecovery && now < this.doubtedUntil && request.callStartedAt >= this.probedAt) {
+      const dueAt = Math.min(until, this.probedAt === -Infinity ? this.probeAt : this.probedAt + doubt.pauseMillis)
+      if (dueAt <= now) return undefined
+      if (dueAt < request.deadlineAt) return { _tag: "Cooldown", until: dueAt, why: "Quota", failure }
+    }
     // The probe that is out may end the hold at any moment.
     return request.isPatient && this.probesOut > 0 && now < request.deadlineAt
       ? { _tag: "Cooldown", until: this.probeAt > now ? Math.min(until, this.probeAt) : until, why: "Quota", failure }
@@ -110,6 +129,7 @@ export class CooldownGuard implements Guard {
         isProbe = request.hold !== undefined && this.hold !== undefined && now < this.hold.until
         if (!isProbe) return undefined
         this.probesOut++
+        this.probedAt = now
         this.probeAt = now + probePauseMillis(now >= this.probeAt ? ++this.probes : this.probes)
         return undefined
       },
@@ -126,6 +146,7 @@ export class CooldownGuard implements Guard {
         if (provisional !== undefined && this.provisional.delete(provisional) && this.current(now) === undefined) {
           this.notify()
         }
+        if (outcome._tag === "Succeeded") this.answeredAt = now
         endProbe(outcome._tag === "Succeeded" ? "Answered" : "Unanswered")
       }
     }
@@ -155,6 +176,10 @@ export class CooldownGuard implements Guard {
     if (this.hold === undefined || this.hold.until <= hold.since) {
       this.smallestTokens = Infinity
       this.probes = 0
+      this.probedAt = -Infinity
+      this.doubtedUntil = hold.since - this.answeredAt < doubt.afterAnswerMillis
+        ? hold.since + doubt.forMillis
+        : -Infinity
       this.probeAt = hold.since + probePauseMillis(0)
     }
     this.hold = later(this.hold, hold)

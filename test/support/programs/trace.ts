@@ -11,9 +11,15 @@ const record = Check.make(
     void lines.push(JSON.stringify([requests, events.map(Events.describe), sideEffects]))
 )
 
-for (const { reply, scenario } of Object.values(scenarios)) {
+for (const { cost = 1, faults, reply, scenario } of Object.values(scenarios)) {
   await Effect.runPromise(
-    Simulation.assert(scenario, { runs: 15, reply, seed: Number(process.argv[2]), checks: [record] })
+    Simulation.assert(scenario, {
+      runs: Math.max(2, Math.round(15 / cost)),
+      faults,
+      reply,
+      seed: Number(process.argv[2]),
+      checks: [record]
+    })
   )
 }
 console.log(lines.join("\n"))

@@ -28,6 +28,7 @@ const statedPauseMillis = (statedMillis: number, walls: number, limit: number): 
 export class Capacity {
   limit = Infinity
   inFlight = 0
+  sent = 0
   /** The limit at the last wall. A request beyond it is a probe. */
   proven = Infinity
   /** When the limit may next be raised. */
@@ -39,7 +40,6 @@ export class Capacity {
   private walls = 0
   /** How many requests had been sent at the last wall. Refusals of those belong to the same burst. */
   private sentAtWall = 0
-  private sent = 0
   private refusals = 0
   private refusalMillis = 0
   private neededAt = -Infinity

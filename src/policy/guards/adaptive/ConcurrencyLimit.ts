@@ -59,6 +59,10 @@ export class ConcurrencyLimit implements Guard {
           this.order.onAbandon(now - request.callStartedAt, now)
           this.capacity.onPressure(now)
         }
+        const hasLeft = outcome._tag === "Unsent"
+          ? outcome.abandoned || request.attemptsMade === 0
+          : outcome._tag !== "Failed" || request.attemptsLeft <= 0
+        if (hasLeft && request.isPatient) this.surplus = Math.max(-2 * this.capacity.limit, this.surplus - 1)
         if (waiter.state === "Granted") this.granted--
         this.queue.remove(waiter)
         this.advance(now)
@@ -128,13 +132,14 @@ export class ConcurrencyLimit implements Guard {
 
   private learn(sent: Sent, request: Request, outcome: Outcome, tookMillis: number, now: number): void {
     const { capacity } = this
-    if (outcome._tag !== "Failed" || request.attemptsLeft <= 0) this.surplus = Math.max(-capacity.inFlight, this.surplus - 1)
     if (outcome._tag === "Succeeded") {
       this.order.onAnswer(tookMillis)
       return capacity.onAnswer(sent, now)
     }
     const failure = outcome._tag === "Failed" && !outcome.excused ? outcome.failure : undefined
-    if (failure === undefined || !isRefusal(failure) || !this.owns(failure, request, now)) return capacity.onOther(sent, now)
+    if (failure === undefined || !isRefusal(failure) || !this.owns(failure, request, now)) {
+      return capacity.onOther(sent, now)
+    }
     const isThrottle = failure.reason === "RateLimited"
     capacity.onRefusal(sent, { isThrottle, statedMillis: statedMillis(failure), tookMillis }, now)
   }

@@ -1,4 +1,7 @@
-/** The quotas that a provider states in its headers, as a guard that paces requests to them. */
+/**
+ * The quotas that a provider states in its headers, as a guard that paces requests to them. Headers can be wrong, so no
+ * call is lost to them until a 429 has borne them out.
+ */
 import { count, roughly } from "../../../util/words.js"
 import { type RateLimit, rateLimitsOf } from "../../../wire/rateLimits.js"
 import type { Condition, Guard, Permit, Rejected, Request, ResponseHead } from "../../engine/guard.js"
@@ -17,6 +20,11 @@ const resetMillisOf = ({ reset }: RateLimit, { headers, wallNow }: ResponseHead,
   return millis > 0 ? millis : undefined
 }
 
+/** How long a 429 bears the headers out. */
+const confirmedMillis = 5 * 60_000
+
+const firstProbes = 4
+
 type SentRequest = Pick<Reading, "place" | "sentAt" | "demand" | "sentSoFar">
 
 export class Quota implements Guard {
@@ -25,6 +33,12 @@ export class Quota implements Guard {
   private readonly sent: Demand = { requests: 0, tokens: 0 }
   private readonly explained = new WeakSet<Request>()
   private readonly bounds: QueueBounds
+  private confirmedUntil = -Infinity
+  /** How many requests may yet be sent beyond the quota. Each one that is answered earns two more. */
+  private probes = firstProbes
+  /** Whether the headers have cost a caller its answer, or have been wrong, since the last 429. */
+  private isDoubted = false
+  private readonly waiting = new Set<Request>()
 
   constructor(bounds: QueueBounds) {
     this.bounds = bounds
@@ -41,7 +55,7 @@ export class Quota implements Guard {
   }
 
   acquire(request: Request, since: number): Permit {
-    const { bounds, pacer } = this
+    const { bounds, pacer, waiting } = this
     const demand: Demand = { requests: 1, tokens: Math.max(1, request.tokens) }
     const giveUpAt = Math.min(
       request.deadlineAt,
@@ -49,29 +63,59 @@ export class Quota implements Guard {
     )
     let place: Place | undefined
     let sent: SentRequest | undefined
+    let isProbe = false
+    let probesAt = (since + giveUpAt) / 2
+    const leave = (now: number): undefined => {
+      if (place === undefined) return
+      waiting.delete(request)
+      pacer.leave(place, now)
+    }
     return {
       poll: (now) => {
-        if (this.allowances.size === 0) return undefined
+        if (this.allowances.size === 0 || isProbe) return undefined
         if (place === undefined) {
           const millis = pacer.estimateMillis(request, demand.tokens, now)
           if (!request.isPatient && millis > briefWaitMillis) return this.shed(request, millis)
+          if (now + millis >= giveUpAt) probesAt = now
           place = pacer.join(request, demand.tokens, now)
         }
         const until = Math.min(giveUpAt, pacer.poll(place, now))
         if (place.state === "Granted") return undefined
-        return place.state === "Queued" && now < giveUpAt
-          ? { _tag: "Wait", until, why: "Quota" }
-          : this.shed(request, pacer.estimateMillis(request, demand.tokens, now))
+        const lastChanceAt = this.isDoubted ? since : probesAt
+        if (request.isPatient && this.probes > 0 && now >= Math.max(lastChanceAt, this.confirmedUntil)) {
+          this.probes--
+          isProbe = true
+          return leave(now)
+        }
+        if (place.state !== "Queued" || now >= giveUpAt) {
+          return this.shed(request, pacer.estimateMillis(request, demand.tokens, now))
+        }
+        waiting.add(request)
+        return { _tag: "Wait", until: now < lastChanceAt ? Math.min(until, lastChanceAt) : until, why: "Quota" }
       },
       onSend: (now) => {
         this.sent.tokens += demand.tokens
         sent = { place: this.sent.requests++, sentAt: now, demand, sentSoFar: { ...this.sent } }
         for (const allowance of this.allowances.values()) allowance.spend(demand, now)
-        return place && void pacer.leave(place, now)
+        return leave(now)
       },
       onHeaders: (head, now) => this.read(request, sent!, head, now),
-      release: (_, now) => place && pacer.leave(place, now)
+      release: (outcome, now) => {
+        const isLost = outcome._tag === "Unsent" && outcome.abandoned && request.isPatient && place?.state === "Queued"
+        leave(now)
+        if (isProbe) {
+          this.probes = now < this.confirmedUntil ? firstProbes : this.probes + (outcome._tag === "Succeeded" ? 2 : 1)
+        }
+        if (isProbe || isLost) this.callForProbes(now)
+      }
     }
+  }
+
+  /** Wakes as many waiting calls as may test the quota: the newest, which are the least likely to give up meanwhile. */
+  private callForProbes(now: number): void {
+    this.isDoubted = now >= this.confirmedUntil
+    if (!this.isDoubted || this.probes === 0) return
+    for (const request of [...this.waiting].slice(-this.probes)) request.wake()
   }
 
   condition(now: number): Condition | undefined {
@@ -83,6 +127,11 @@ export class Quota implements Guard {
 
   private read(request: Request, sent: SentRequest, head: ResponseHead, now: number): void {
     const wasRefused = head.status >= 400
+    if (head.status === 429) {
+      this.confirmedUntil = now + confirmedMillis
+      this.isDoubted = false
+      this.probes = Math.min(firstProbes, this.probes)
+    }
     for (const stated of rateLimitsOf(head.headers)) {
       const { limit, name, remaining, unit } = stated
       const resetMillis = resetMillisOf(stated, head, now - sent.sentAt)

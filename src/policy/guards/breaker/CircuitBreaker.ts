@@ -87,6 +87,7 @@ export class CircuitBreaker implements Guard {
       },
       onSend: (now) => {
         stopWaiting()
+        this.outage?.onProbe(callerOf(request))
         const change = this.beginProbing(now)
         ticket = this.admit(now)
         return change
@@ -153,6 +154,7 @@ export class CircuitBreaker implements Guard {
     now: number
   ): Rejected | Cooldown | undefined {
     const { circuit, inFlight, settings } = this
+    if (settings.probesEarly && settings.joinsProbes && outage.spares(request)) return undefined
     const endsAt = request.patienceEndsAt(outage.startedAt)
     const isEarly = settings.probesEarly && outage.cause !== undefined
     const dueAt = circuit._tag === "Open"

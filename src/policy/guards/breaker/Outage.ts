@@ -9,7 +9,7 @@ const longestPauseMillis = 2000
 const latePauseMillis = 1000
 
 /** A probe that outlasts the failures before it is a good sign, and is joined no sooner or later than this. */
-const joinMillis = { least: 250, most: 2000 } as const
+const joinMillis = { least: 100, most: 2000 } as const
 
 const maxCallers = 1000
 
@@ -36,6 +36,8 @@ export class Outage {
   private failureMillis = 0
   private failedProbes = -1
   private readonly failuresByCaller = new Map<string, number>()
+  /** The first few callers that have failed or probed. */
+  private readonly callers = new Set<string>()
   /** The attempts that each waiting call has left. */
   private readonly waiting = new Map<Request, number>()
   private attemptsLeft = 0
@@ -51,7 +53,17 @@ export class Outage {
     this.failedAt = now
     this.failureMillis = tookMillis
     this.failedProbes++
+    this.onProbe(caller)
     keepRecent(this.failuresByCaller, caller, (this.failuresByCaller.get(caller) ?? 0) + 1, maxCallers)
+  }
+
+  /** Whether the failures so far may be other callers' own, so that this one should not wait for them. */
+  spares(request: Request): boolean {
+    return this.cause !== undefined && this.callers.size < hostsCallers && !this.callers.has(callerOf(request))
+  }
+
+  onProbe(caller: string): void {
+    if (this.callers.size < hostsCallers) this.callers.add(caller)
   }
 
   join(request: Request): void {
@@ -75,8 +87,6 @@ export class Outage {
     const isLate = lastChanceAt - this.failedAt < 2 * longestPauseMillis
     const pause = Math.min(isLate ? latePauseMillis : longestPauseMillis, firstPauseMillis * 2 ** this.failedProbes)
     if (request.attemptsMade === 0 && this.failedAt <= request.callStartedAt) {
-      // The failures so far may be a few callers' own.
-      if (this.failuresByCaller.size < hostsCallers && !this.failuresByCaller.has(callerOf(request))) return -Infinity
       // A call that has seen no probe fail does not give up without one. While such calls keep coming, the end of an
       // outage is noticed within a small part of its length.
       const soon = Math.max(firstPauseMillis, Math.floor((this.failedAt - this.startedAt) / 10))
@@ -99,7 +109,9 @@ export class Outage {
     let least = Infinity
     for (const request of this.waiting.keys()) {
       const rank = (this.failuresByCaller.get(callerOf(request)) ?? 0) * 1000 + request.attemptsMade
-      if (rank < least || (rank === least && request.callId > this.carrier!.callId)) [least, this.carrier] = [rank, request]
+      if (rank < least || (rank === least && request.callId > this.carrier!.callId)) {
+        ;[least, this.carrier] = [rank, request]
+      }
     }
     return this.carrier
   }
