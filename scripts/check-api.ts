@@ -55,6 +55,8 @@ const walk = (path: string, module: ts.Symbol, loaded: Record<string, any>): voi
     if (symbol.declarations?.some(ts.isSourceFile)) walk(title, symbol, loaded[member.name])
     else {
       if (symbol.getDocumentationComment(checker).length === 0) problems.push(`${title} has no JSDoc`)
+      const tags = symbol.getJsDocTags(checker).map(({ name }) => name)
+      for (const tag of ["since", "category"]) if (!tags.includes(tag)) problems.push(`${title} has no @${tag}`)
       show(title, symbol)
     }
   }

@@ -1,4 +1,4 @@
-/** Fails when a folder imports against the architecture, modules form a cycle, or the root entry reaches Node. */
+/** Fails when a folder imports against the architecture, or the root entry reaches Node. Oxlint finds the circles. */
 import { readdirSync, readFileSync } from "node:fs"
 import { posix } from "node:path"
 import ts from "typescript"
@@ -6,7 +6,7 @@ import ts from "typescript"
 /** A folder may also import whatever its imports may. */
 const mayImport: Record<string, ReadonlyArray<string>> = {
   util: [],
-  runtime: ["util", "failure", "policy"],
+  runtime: ["util"],
   wire: ["util"],
   failure: ["wire"],
   policy: ["failure", "runtime"],
@@ -22,13 +22,12 @@ const mayImport: Record<string, ReadonlyArray<string>> = {
   cli: ["console"]
 }
 
-const allowed = (folder: string): Array<string> =>
-  folder === "runtime" ? [folder, ...mayImport[folder]!] : [folder, ...(mayImport[folder] ?? []).flatMap(allowed)]
+const allowed = (folder: string): Array<string> => [folder, ...(mayImport[folder] ?? []).flatMap(allowed)]
 const folderOf = (file: string): string | undefined => file.includes("/") ? file.split("/")[0] : undefined
 
 const files = readdirSync("src", { recursive: true, encoding: "utf8" })
   .map((file) => file.replaceAll("\\", "/"))
-  .filter((file) => file.endsWith(".ts") && !file.endsWith(".v4.ts"))
+  .filter((file) => /\.tsx?$/.test(file) && !file.endsWith(".v4.ts"))
 
 const importsOf = (file: string, source: string): Array<string> =>
   ts.preProcessFile(source).importedFiles.map(({ fileName }) =>
@@ -38,7 +37,7 @@ const importsOf = (file: string, source: string): Array<string> =>
 const sources = files.map((file) => [file, readFileSync(`src/${file}`, "utf8")] as const)
 const imports = new Map(sources.map(([file, source]) => [file, importsOf(file, source)]))
 
-/** Types are erased, so a module and its internals may share them without forming a cycle. */
+/** Types are erased, so they load nothing. */
 const loads = new Map(
   sources.map((
     [file, source]
@@ -54,23 +53,23 @@ for (const [file, targets] of imports) {
   for (const target of targets) {
     const ours = imports.has(target) || target.startsWith("effect-resilience")
     if (ours && !allowed(folder).includes(folderOf(target) ?? "")) problems.push(`${file} may not import ${target}`)
+    const [owner, hidden] = target.split("/internal/")
+    if (ours && hidden !== undefined && !file.startsWith(`${owner}/`)) problems.push(`${file} reaches into ${target}`)
   }
 }
 
-const visit = (file: string, path: ReadonlyArray<string>, seen: Set<string>): Set<string> => {
-  if (path.includes(file)) problems.push(`cycle: ${[...path.slice(path.indexOf(file)), file].join(" -> ")}`)
-  if (seen.has(file)) return seen
-  seen.add(file)
-  for (const target of loads.get(file) ?? []) visit(target, [...path, file], seen)
-  return seen
+for (const [file, source] of sources) {
+  const [unsafe] = /(?<=\.)unsafe[A-Z]\w*(?=[(<])/.exec(source) ?? []
+  if (unsafe !== undefined && folderOf(file) !== "runtime") problems.push(`${file}: ${unsafe} belongs in runtime`)
 }
 
+const reached = new Set(["index.ts"])
+for (const file of reached) for (const target of loads.get(file) ?? []) reached.add(target)
+
 const portable = /^(effect|@effect\/platform|@standard-schema\/spec|@noble\/hashes|eventsource-parser)(\/|$)/
-const seen = visit("index.ts", [], new Set())
-for (const reached of seen) {
-  if (!imports.has(reached) && !portable.test(reached)) problems.push(`the root entry reaches ${reached}`)
+for (const target of reached) {
+  if (!imports.has(target) && !portable.test(target)) problems.push(`the root entry reaches ${target}`)
 }
-for (const file of files) visit(file, [], seen)
 
 for (const problem of problems) console.error(problem)
 console.log(`${files.length} modules, ${problems.length} import problems`)

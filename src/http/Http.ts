@@ -21,7 +21,7 @@ import { isBounded, isSeries } from "./contentType.js"
 import { defaultMaxBodyBytes } from "./exchange.js"
 import * as Idempotence from "./idempotence.js"
 import { byOrigin } from "./origins.js"
-import { partitioner } from "./partition.js"
+import { byKey } from "./partition.js"
 import { relayOver } from "./relay/client.js"
 import type { Delivery } from "./relay/Reception.js"
 import { redactRequest } from "./secrets.js"
@@ -98,7 +98,6 @@ export const protect: {
       const { idempotent = isIdempotent, maxBodyBytes = defaultMaxBodyBytes, rules, stream: _, ...policy } = options
       check.integer("maxBodyBytes", maxBodyBytes)
       const dependencyAt = yield* byOrigin(policy)
-      const partitionOf = partitioner(policy)
       const delivery = (response: HttpClientResponse.HttpClientResponse) => deliveryOf(response, options)
       // The client's own preprocessing, such as a base URL, runs once and first.
       const { postprocess, preprocess } = self as unknown as Stages
@@ -108,7 +107,7 @@ export const protect: {
           !isSpent(request) && (idempotent(request) || failure?.phase === "connect")
         return dependencyAt(URL.canParse(request.url) ? new URL(request.url) : { host: "", origin: "" }).pipe(
           Effect.flatMap((dependency) =>
-            relayOver(inner, request, { dependency, partitionOf, repeatable, maxBodyBytes, rules, delivery })
+            relayOver(inner, request, { dependency, partitionOf: byKey, repeatable, maxBodyBytes, rules, delivery })
           ),
           Effect.mapError((cause) =>
             new RequestError({

@@ -1,7 +1,6 @@
 /** Decides which requests to one host share what is learned, so that a fault stays with its cause. */
 import type { Failure } from "../failure/Failure.js"
 import type { Dependency } from "../policy/build.js"
-import type { Guard } from "../policy/engine/guard.js"
 import type { Partition } from "../policy/engine/settings.js"
 import { breakerFor, CircuitBreaker } from "../policy/guards/breaker/CircuitBreaker.js"
 import { CooldownGuard } from "../policy/guards/cooldown.js"
@@ -51,29 +50,21 @@ const fingerprintOf = ({ body = "", fields, method, url }: Particulars): string 
     ? undefined
     : shortDigest([method, url, typeof body === "string" ? body : body.join(), ...fields.flat()])
 
-const userLimits = new WeakMap<Dependency, ReadonlyArray<Guard>>()
-
-/** The guards that every key has in common and that learn no capacity: the budget, and those that the user set. */
-const userLimitsOf = (dependency: Dependency): ReadonlyArray<Guard> => {
-  const known = userLimits.get(dependency)
-  if (known !== undefined) return known
-  const { main } = dependency.partitions
-  const common = dependency.partitions.get("").guards.filter((guard) =>
-    main.guards.includes(guard) && !main.limits.some((limit) => limit === guard)
-  )
-  userLimits.set(dependency, common)
-  return common
-}
-
 /** No request gets through to a host that takes no connection. Any other failure may be one route's own. */
 const isUnreachable = ({ phase }: Failure): boolean => phase === "connect"
 
 const isNoThrottle = ({ reason }: Failure): boolean => reason !== "RateLimited"
 
+/** What one request meets holds for all that have its key and model. */
+export const byKey: PartitionOf = ({ partitions }, request) => {
+  const key = keyOf(request)
+  return key === undefined ? partitions.main : partitions.get(key)
+}
+
 /**
  * A model's limits are by key and model. Another API's may be by route, session, user or anything in the body, and
  * nothing says which, so what one of its requests meets is held against that very request alone. A user who gives a
- * `breaker` has it count every failure of the host, and one who gives `adaptive` has every request kept by its key.
+ * `breaker` has it count every failure of the host, and one who gives `adaptive` or `hold` has every request kept by its key.
  */
 export const partitioner = (options: Guarding): PartitionOf => {
   const recent = new Map<string, Partition>()
@@ -87,15 +78,12 @@ export const partitioner = (options: Guarding): PartitionOf => {
     ]
     return {
       id,
-      guards: [...breakers, ...hold === undefined ? [] : [new CooldownGuard()], ...userLimitsOf(dependency)]
+      guards: [...breakers, ...hold === undefined ? [] : [new CooldownGuard()], ...dependency.partitions.common]
     }
   }
 
   return (dependency, request) => {
-    if (request.modelCall !== undefined || options.adaptive) {
-      const key = keyOf(request)
-      return key === undefined ? dependency.partitions.main : dependency.partitions.get(key)
-    }
+    if (request.modelCall !== undefined || options.adaptive || options.hold) return byKey(dependency, request)
     const fingerprint = fingerprintOf(request)
     return fingerprint === undefined
       ? make(dependency, keyOf(request))

@@ -52,6 +52,11 @@ export class Partitions {
     this.main = this.make(mainId, shared.breaker === undefined ? [] : [shared.breaker])
   }
 
+  /** The guards that every key has in common, apart from the breaker and the learned limit. */
+  get common(): ReadonlyArray<Guard> {
+    return this.shared.others
+  }
+
   /** The partition for a digest of a key and a model. */
   get(id: string): KeyedPartition {
     if (id === this.main.id) return this.main

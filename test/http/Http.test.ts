@@ -154,14 +154,13 @@ describe("a guarded HttpClient", () => {
   )
 
   it.effect(
-    "holds a stated wait against that request alone, unless it is adaptive",
+    "holds a stated wait against every request with that key, and no other",
     virtually(function*() {
-      const sentWith = (options) => {
-        const inTurn = (client) => Effect.forEach([url, url, `${url}/7`], (to) => Effect.either(client.get(to)))
-        const script = [Fault.status(429, { retryAfter: "5 minutes" }), Fault.ok]
-        return Effect.map(run(script, inTurn, options), ({ requests }) => requests.map(({ url }) => url))
-      }
-      expect([yield* sentWith({}), yield* sentWith({ adaptive: {} })]).toEqual([[url, `${url}/7`], [url]])
+      const requests = [[url, "one"], [`${url}/7`, "one"], [`${url}/8`, "two"]]
+      const inTurn = (client) =>
+        Effect.forEach(requests, ([to, key]) => Effect.either(client.get(to, { headers: { "x-api-key": key } })))
+      const sent = yield* run([Fault.status(429, { retryAfter: "5 minutes" }), Fault.ok], inTurn)
+      expect(sent.requests.map(({ url }) => url)).toEqual([url, `${url}/8`])
     })
   )
 
