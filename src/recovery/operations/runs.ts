@@ -35,26 +35,22 @@ export const list = ({ runs, store }: Sources, filter: RunFilter): Effect.Effect
     const { after, limit } = pagingOf(filter)
     if (state !== undefined) check.oneOf("state", state, states)
     const isDerived = state !== undefined && whileRunning.includes(state)
-    // A damaged record may have any label, so only opening every one finds them all.
-    const stored = isDerived ? "Running" : state === "Damaged" ? undefined : state
-    const isSifted = isDerived || state === "Damaged"
+    const stored = isDerived ? "Running" : state
     const { next, records } = yield* (yield* runs).page({
       where: (names) => fits<string>(stored, names[0]) && fits(task, names[1]),
       order: "Newest",
       after,
-      limit: isSifted ? all : limit
+      limit: isDerived ? all : limit
     })
     const rows = yield* Effect.forEach(records, (opened) => rowOf(store, opened), { concurrency: 8 })
-    if (!isSifted) return { items: rows, next }
+    if (!isDerived) return { items: rows, next }
     const kept = rows.flatMap((row, index) =>
-      row.state === state || (state === "Running" && row.state === "Stuck") ? [{ row, opened: records[index]! }] : []
+      row.state === state || (state === "Running" && row.state === "Stuck") ? [{ row, key: records[index]!.key }] : []
     )
     const last = kept.length > limit ? kept[limit - 1]! : undefined
-    const timeOf = ({ opened, row }: typeof kept[number]): number =>
-      row.state === "Damaged" ? Labels.partsOfRank(Labels.rankOf(opened)).time || 0 : row.updatedAt
     return {
       items: kept.slice(0, limit).map(({ row }) => row),
-      next: last && Labels.stamp(timeOf(last)) + last.opened.key
+      next: last && Labels.stamp(last.row.updatedAt) + last.key
     }
   })
 

@@ -144,16 +144,12 @@ export const operations = (sql: SqlClient, name: string, run: Run): Pick<Service
   }
 }
 
-/** A label starts at a fixed place, after the record's format and checksum. */
-const labelKey = `"data":{"label":"`
-const labelKeyAt = `{"format":1,"sha256":"${"0".repeat(64)}",`.length + 1
-
 export const labelIndex = (sql: SqlClient, name: string, run: Run): LabelIndex => {
   const digits = sql.literal(String(timeDigits))
   /** The offset keeps the planner from cutting the label out again for each use of it. */
   const labelled = (space: string) => sql`(
-      SELECT key, substr(label, ${digits} + 1) AS grp, substr(label, 1, ${digits}) || key AS rank FROM (
-        SELECT key, CASE WHEN substr(value, ${labelKeyAt}::int, ${labelKey.length}::int) = ${labelKey}
+      SELECT key, substr(label, ${digits} + 1) AS grp, left(label, ${digits}) || key AS rank FROM (
+        SELECT key, CASE WHEN split_part(value, '"', 10) = 'label'
           THEN split_part(value, '"', 12) ELSE '' END COLLATE "C" AS label
         FROM ${sql(name)} WHERE space = ${space} OFFSET 0
       ) AS cut
