@@ -277,14 +277,22 @@ describe("the operations", () => {
   it.effect(
     "list damaged runs, and remove them",
     operating(function*({ act, operations, problems, store }) {
-      for (const id of ["cut", "flipped", "whole"]) yield* Run.execute(id, Effect.void)
+      const task = define("t", () => Effect.all([step("a", Effect.void), step("b", failure("Overloaded"))]))
+      yield* Effect.all([Effect.flip(task.execute("cut", "x".repeat(5000))), act({ _tag: "PauseTask", task: "t" })])
+      for (const id of ["flipped", "whole"]) yield* Run.execute(id, Effect.void)
       const [cut, flipped] = yield* store.list("runs", { limit: 2 })
       yield* store.swap({ ...cut, expected: cut.value, value: cut.value.slice(0, 50) })
       yield* store.swap({ ...flipped, expected: flipped.value, value: flipped.value.replace("\"lease\"", "\"Lease\"") })
       const states = (filter) => Effect.map(operations.runs(filter), ({ items }) => items.map(({ state }) => state))
       expect([yield* problems, yield* states({ state: "Damaged" }), yield* states()])
         .toEqual([["Damaged"], ["Damaged"], ["Finished", "Damaged", "Damaged"]])
-      expect((yield* act({ _tag: "RemoveRuns", state: "Damaged" })).changed).toHaveLength(1)
+      expect((yield* operations.run(cut.key)).value.state).toBe("Damaged")
+      expect((yield* act({ _tag: "RemoveRuns", state: "Damaged" })).changed).toEqual([cut.key])
+      const counts = Effect.forEach(
+        [`steps-${cut.key}`, "inputs", "letters", "evidence"],
+        (space) => Effect.map(store.list(space, { limit: 9 }), ({ length }) => length)
+      )
+      expect(yield* counts).toEqual([0, 0, 0, 1])
       yield* act({ _tag: "RemoveRuns", ids: ["flipped"] })
       expect([yield* problems, yield* states()]).toEqual([[], ["Finished"]])
     })

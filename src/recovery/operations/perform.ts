@@ -14,6 +14,7 @@ import * as Heads from "../runs/heads.js"
 import { prune } from "../runs/prune.js"
 import * as Review from "../runs/review.js"
 import type { Action, Outcome } from "./action.js"
+import * as Damaged from "./damaged.js"
 import * as Letters from "./letters.js"
 import * as Runs from "./runs.js"
 import type { Sources } from "./sources.js"
@@ -97,7 +98,11 @@ const workOf = (
       case "RemoveRuns":
         return {
           ids: yield* selectRuns(sources, action),
-          change: (id) => orElse(Cancel.remove(store, id), "There is no such run.")
+          change: (id) =>
+            orElse(
+              Effect.flatMap(Cancel.remove(store, id), (was) => was ? Effect.succeed(true) : Damaged.remove(store, id)),
+              "There is no such run."
+            )
         }
       case "Signal":
         return {

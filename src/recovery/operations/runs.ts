@@ -11,6 +11,7 @@ import * as Inputs from "../runs/inputs.js"
 import { childIdOf, readSteps, type StepRecord } from "../runs/steps.js"
 import { stuckOf } from "../runs/stuck.js"
 import { detail, summarize } from "../runs/summary.js"
+import * as Damaged from "./damaged.js"
 import { approvalsOf, reviewOf } from "./inbox.js"
 import { type Page, type RunDetails, type RunFilter, type RunRow, type State, states, type Step } from "./models.js"
 import { all, fits, pagingOf, preview, type Sources } from "./sources.js"
@@ -96,7 +97,7 @@ const orderOf = (record: StepRecord): number => record.state === "Done" ? record
 
 export const get = ({ store }: Sources, runId: string): Effect.Effect<Option.Option<RunDetails>, StoreError> =>
   Effect.gen(function*() {
-    const opened = yield* Heads.read(store, runId)
+    const opened = (yield* Heads.read(store, runId)) ?? (yield* Damaged.find(store, runId))
     if (opened === undefined) return Option.none()
     const [head, row] = [Records.intact(opened), yield* rowOf(store, opened)]
     const records = (yield* readSteps(store, runId))

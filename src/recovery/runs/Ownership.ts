@@ -157,7 +157,7 @@ export const find = (store: Service, runId: string): Effect.Effect<Records.Opene
     Heads.read(store, runId),
     (found) =>
       Records.intact(found)?.status === "Pruning"
-        ? Effect.zipRight(erase(store, runId, found!), find(store, runId))
+        ? Effect.zipRight(erase(store, found!), find(store, runId))
         : Effect.succeed(found)
   )
 

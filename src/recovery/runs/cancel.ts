@@ -136,7 +136,7 @@ export const remove = (store: Service, runId: string): Effect.Effect<boolean, St
       for (const child of yield* childrenOf(store, runId)) yield* remove(store, child.runId)
       const marked = yield* Heads.read(store, runId)
       const isMarked = head === undefined ? marked?.value === found.value : Records.intact(marked)?.status === "Pruning"
-      if (isMarked) yield* erase(store, runId, marked!)
+      if (isMarked) yield* erase(store, marked!)
       return true
     })
   )

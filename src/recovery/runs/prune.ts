@@ -42,7 +42,7 @@ export const prune = (
         if (head === undefined || !(head.status === "Pruning" || (yield* canGo(store, head, before)))) return
         const marked = Heads.entryOf({ ...head, status: "Pruning" })
         if (!(yield* store.swap({ ...marked, expected: opened.value }))) return
-        yield* erase(store, head.runId, marked)
+        yield* erase(store, marked)
         onPruned?.(head.runId)
         pruned++
       }))
