@@ -1,9 +1,9 @@
 /**
- * A scenario that makes up a program of steps, fallbacks, races, batches, waits, children and undos, and runs it against
- * a model of the outside world. The model knows what really happened, and so can tell a repeated step, a changed branch,
- * a false success and a stranded run.
+ * A scenario that makes up a program of steps, sleeps, backoffs, fallbacks, timeouts, races, batches, waits, children and
+ * undos, and runs it against a model of the outside world. The model knows what really happened, and so can tell a
+ * repeated step, a changed branch, a race that the wrong side won, a false success and a stranded run.
  */
-import { Effect, Either, Predicate, Random, Schema } from "effect"
+import { Clock, Effect, Either, Predicate, Random, Schedule, Schema } from "effect"
 import { DeadLetters, Failure, Run, type Store } from "effect-resilience"
 import { Simulation } from "effect-resilience/testing"
 
@@ -12,11 +12,25 @@ type Beliefs = ReadonlyArray<string>
 
 interface Place {
   readonly before: Beliefs
-  /** The choices whose first side this is part of. Once the other side has had an effect, this one must not begin. */
+  /** The sides of choices that this is part of. Once the run has acted on another side, this must not begin. */
   readonly within: ReadonlyArray<string>
 }
 
 type Program = (place: Place) => Effect.Effect<Beliefs, unknown, Run.Current | Store.Store>
+
+/** Where a part of a program stands. Inside a step there are no undos, and no waits. */
+interface Site {
+  readonly runId: string
+  readonly isInStep?: boolean
+}
+
+interface StepQuirks {
+  readonly onEffect?: () => void
+  readonly mapError?: (failure: Failure.Failure) => unknown
+}
+
+/** A replay cannot give this error its class. */
+class Declined extends Error {}
 
 const ended = (run: Run.Summary): boolean => run.status === "Finished" || run.final === "Ended"
 
@@ -28,17 +42,22 @@ class World {
   readonly delivered = new Set<string>()
   readonly reversed = new Set<string>()
   readonly choices = new Map<string, string>()
-  /** The steps of the outermost run that have an undo. */
-  readonly undoable: Array<string> = []
+  /** The steps that have an undo, with their runs. */
+  readonly undoable = new Map<string, string>()
+  /** The earliest and the latest time at which each wait can have come due. */
+  readonly dueFrom = new Map<string, number>()
+  readonly dueBy = new Map<string, number>()
   readonly problems: Array<string> = []
   readonly task: Run.Definition<void, Beliefs, unknown, Store.Store>
-  hasBatch = false
+  /** Whether the program has a part that a replay may not be able to follow, and must then send to review. */
+  mayStray = false
   private names = 0
   private state: number
 
   constructor(seed: number) {
     this.state = seed
-    const program = this.sequence(this.generate("run", 1 + this.pick(2)), this.generate("run", this.pick(2)))
+    const site = { runId: "run" }
+    const program = this.sequence(this.generate(site, 1 + this.pick(2)), this.generate(site, this.pick(2)))
     this.task = Run.define({ name: "generated", input: Schema.Void }, () => program({ before: [], within: [] }))
   }
 
@@ -96,18 +115,21 @@ class World {
     })
   }
 
-  private step(runId: string, name: string, onEffect: () => void = () => {}): Program {
+  private step({ isInStep, runId }: Site, name: string, { mapError, onEffect }: StepQuirks = {}): Program {
     const isUnsafe = this.pick(4) === 0
-    const hasUndo = this.pick(3) === 0
-    if (hasUndo && runId === "run") this.undoable.push(name)
+    const hasUndo = !isInStep && this.pick(3) === 0
+    if (hasUndo) this.undoable.set(name, runId)
     return ({ before, within }) =>
       Run.step(name, Schema.Void, ({ idempotencyKey }) => {
         this.must(!this.delivered.has(name), `${name} ran again after it was saved.`)
-        this.must(within.every((choice) => this.choices.get(choice) !== "second"), `${name} ran after its fallback.`)
-        return this.call(name, idempotencyKey, isUnsafe, () => {
+        for (const [choice, side] of within.map((each) => each.split("="))) {
+          this.must((this.choices.get(choice!) ?? side) === side, `${name} ran after ${choice} had gone the other way.`)
+        }
+        const call = this.call(name, idempotencyKey, isUnsafe, () => {
           this.commit(before)
-          onEffect()
+          onEffect?.()
         })
+        return mapError === undefined ? call : Effect.mapError(call, mapError)
       }, {
         repeatable: !isUnsafe,
         undo: hasUndo
@@ -117,65 +139,131 @@ class World {
       }).pipe(Effect.map(() => (this.delivered.add(name), [...before, name])))
   }
 
-  private sequence(first: Program, second: Program): Program {
-    return (place) => Effect.flatMap(first(place), (before) => second({ ...place, before }))
+  private sequence(...parts: ReadonlyArray<Program>): Program {
+    return parts.reduce((first, second) => (place) =>
+      Effect.flatMap(first(place), (before) => second({ ...place, before }))
+    )
   }
 
-  private generate(runId: string, depth: number): Program {
-    const part = (): Program => this.generate(runId, depth - 1)
-    const side = (program: Program, choice: string, which: string): Program => (place) =>
-      Effect.map(program(place), (beliefs) => [...beliefs, `${choice}=${which}`])
-    const fallback = (limit: (effect: ReturnType<Program>) => ReturnType<Program>): Program => {
-      const [choice, first, second] = [this.name("choice"), part(), part()]
-      return ({ before, within }) =>
-        Effect.catchAll(
-          limit(side(first, choice, "first")({ before, within: [...within, choice] })),
-          () => second({ before: [...before, `${choice}=second`], within })
-        )
+  /** A sleep between steps, which in half the cases has another length in each execution. */
+  private pause(): Program {
+    const [millis, jitter] = [[300, 1500, 2000, 4000][this.pick(4)]!, this.pick(2) * 200]
+    return ({ before }) => Effect.as(Effect.suspend(() => Effect.sleep(millis + this.pick(jitter))), before)
+  }
+
+  private side(program: Program, belief: string): Program {
+    return ({ before, within }) =>
+      Effect.map(program({ before, within: [...within, belief] }), (beliefs) => [...beliefs, belief])
+  }
+
+  private fallback(first: Program, second: Program, catches: (error: unknown) => boolean = () => true): Program {
+    const choice = this.name("choice")
+    return (place) =>
+      Effect.catchIf(
+        this.side(first, `${choice}=first`)(place),
+        catches,
+        () => second({ ...place, before: [...place.before, `${choice}=second`] })
+      )
+  }
+
+  private race(left: Program, right: Program): Program {
+    const choice = this.name("race")
+    return (place) => Effect.race(this.side(left, `${choice}=left`)(place), this.side(right, `${choice}=right`)(place))
+  }
+
+  /** The sleeps are close in length, so that both sides of a race are due by the time that a worker looks. */
+  private wait(name: string): Program {
+    const wait = this.pick(3) === 0 ? Run.waitFor(name, Schema.Boolean) : Run.sleep(name, 50_000 + 10_000 * this.pick(4))
+    return ({ before }) => Effect.as(wait as Effect.Effect<unknown, never, Run.Current>, before)
+  }
+
+  private raceOfWaits(): Program {
+    const names = [this.name("wait"), this.name("wait")] as const
+    const entrant = (name: string, rival: string): Program => {
+      const wait = this.wait(name)
+      return (place) =>
+        Effect.tap(wait(place), () => {
+          const wasFirst = (this.dueFrom.get(name) ?? 0) <= (this.dueBy.get(rival) ?? Infinity)
+          this.must(wasFirst || this.delivered.has(rival), `${name} ended before ${rival}, which was due first.`)
+          this.delivered.add(name)
+        })
     }
-    switch (depth === 0 ? 0 : this.pick(13)) {
+    return this.race(entrant(names[0], names[1]), entrant(names[1], names[0]))
+  }
+
+  private generate(site: Site, depth: number): Program {
+    const part = (): Program => this.generate(site, depth - 1)
+    const step = (): Program => this.step(site, this.name("step"))
+    const paced = (): Program => this.sequence(part(), this.pause(), step())
+    const limited = (program: Program, millis: number): Program => (place) => Effect.timeout(program(place), millis)
+    switch (depth === 0 ? 0 : this.pick(site.isInStep ? 11 : 19)) {
       case 1:
-        return this.sequence(part(), part())
+        return this.pick(2) === 0 ? this.sequence(part(), part()) : paced()
       case 2: {
-        const parts = [part(), part()]
+        const parts = [part(), this.pick(3) === 0 ? paced() : part()]
         return (place) =>
           Effect.map(Effect.all(parts.map((each) => each(place)), { concurrency: 2 }), (all) => all.flat())
       }
       case 3:
-        return fallback((effect) => effect)
+        return this.fallback(part(), part())
       case 4:
-        return fallback(Effect.timeout("2 seconds"))
-      case 5: {
-        const choice = this.name("race")
-        const [left, right] = [side(part(), choice, "left"), side(part(), choice, "right")]
-        return (place) => Effect.race(left(place), right(place))
+        return this.fallback(limited(part(), 2000), part())
+      case 5:
+        return this.fallback(limited(paced(), [2000, 4500][this.pick(2)]!), part())
+      case 6:
+        return this.race(part(), part())
+      case 7:
+        return this.race(paced(), this.sequence(this.pause(), part()))
+      case 8: {
+        const [once, backoff] = [step(), Schedule.jittered(Schedule.spaced("1500 millis"))]
+        const attempt = this.pick(2) === 0 ? once : limited(once, 2000)
+        const retried: Program = (place) => Effect.retry(attempt(place), { schedule: backoff, times: 2 })
+        return this.pick(2) === 0 ? retried : this.fallback(limited(retried, 3000), part())
       }
-      case 6: {
-        const id = this.name("child")
-        const child = this.generate(id, depth - 1)
-        return (place) => Run.execute(id, child(place))
-      }
-      case 7: {
-        this.hasBatch = true
+      case 9: {
+        this.mayStray = true
         const stem = this.name("item")
-        const items = [1, 2, 3].map((index) => this.step(runId, `${stem} ${index}`))
+        const items = [1, 2, 3].map((index) => this.step(site, `${stem} ${index}`))
         const concurrency = 1 + this.pick(2)
         return (place) =>
           Effect.map(Effect.validateAll(items, (item) => item(place), { concurrency }), (all) => all.flat())
       }
-      case 8: {
+      case 10: {
+        // A fallback whose steps are named as the items of a batch are.
+        const stem = this.name("pay")
+        const [card, invoice, ...rest] = ["card", "invoice", "tip", "courier"].map((how) =>
+          this.step(site, `${stem} ${how}`)
+        )
+        return this.sequence(this.fallback(card!, invoice!), ...rest)
+      }
+      case 11:
+      case 12: {
+        const id = this.name("child")
+        const child = this.sequence(this.step({ runId: id }, this.name("step")), this.generate({ runId: id }, depth - 1))
+        return (place) => Run.execute(id, child(place))
+      }
+      case 13: {
         const booking = this.name("book")
-        const cancel = this.step(runId, this.name("cancel"), () => this.reversed.add(booking))
-        const [book, rest] = [this.step(runId, booking), part()]
+        const cancel = this.step(site, this.name("cancel"), { onEffect: () => this.reversed.add(booking) })
+        const [book, rest] = [this.step(site, booking), part()]
         return this.sequence(book, (place) => Effect.tapError(rest(place), () => cancel(place)))
       }
-      case 9: {
-        const name = this.name("wait")
-        if (this.pick(2) === 0) return ({ before }) => Effect.as(Run.sleep(name, "90 seconds"), before)
-        return ({ before }) => Effect.as(Run.waitFor(name, Schema.Boolean), before)
+      case 14:
+        return this.wait(this.name("wait"))
+      case 15:
+        return this.raceOfWaits()
+      case 16: {
+        this.mayStray = true
+        const declined = this.step(site, this.name("step"), { mapError: () => new Declined() })
+        return this.fallback(declined, part(), (error) => error instanceof Declined)
+      }
+      case 17: {
+        this.mayStray = true
+        const [name, inner] = [this.name("outer"), this.generate({ ...site, isInStep: true }, 1)]
+        return (place) => Run.step(name, Schema.Array(Schema.String), inner(place))
       }
       default:
-        return this.step(runId, this.name("step"))
+        return step()
     }
   }
 }
@@ -212,15 +300,16 @@ const round = (world: World, isSweepDue: boolean) =>
     if (run === undefined) return yield* Effect.as(world.task.start("run"), undefined)
     if (ended(run)) return run
     for (const { name, runId, until } of run.waiting ?? []) {
+      if (!world.dueFrom.has(name)) world.dueFrom.set(name, until ?? (yield* Clock.currentTimeMillis))
       if (until === undefined) yield* Run.signal(runId, name, true)
+      if (!world.dueBy.has(name)) world.dueBy.set(name, until ?? (yield* Clock.currentTimeMillis))
     }
     const letter = run.status === "Interrupted"
       ? undefined
       : (yield* DeadLetters.list()).find(({ task }) => task !== undefined)
     if (letter?.state === "Parked") {
-      // A retried batch is stopped if the run then leaves the steps that followed it.
       if (
-        letter.failure.reason !== "NeedsReview" || (world.hasBatch && letter.failure.message.includes("another way"))
+        letter.failure.reason !== "NeedsReview" || (world.mayStray && letter.failure.message.includes("another way"))
       ) return run
       yield* review(world, letter)
     } else if (isSweepDue) yield* DeadLetters.sweep()
@@ -237,9 +326,14 @@ const judge = (world: World, run: Run.Summary) =>
       for (const name of beliefs.filter((belief) => !belief.includes("="))) {
         world.must(world.effects.has(name) && !world.reversed.has(name), `The run succeeded without ${name}.`)
       }
-    } else if (run.final === "Ended") {
-      for (const name of world.undoable) {
-        world.must(!world.delivered.has(name) || world.reversed.has(name), `${name} was not undone.`)
+    }
+    if (ended(run)) {
+      const finished = (yield* Run.list).flatMap(({ runId, status }) => status === "Finished" ? runId : [])
+      const told = (yield* DeadLetters.list()).map(({ failure }) => failure.message).join()
+      for (const [name, runId] of world.undoable) {
+        if (!world.effects.has(name) || world.reversed.has(name)) continue
+        if (!world.delivered.has(name)) world.must(told.includes(`"${name}"`), `Nobody was told to check ${name}.`)
+        else world.must(run.status === "Finished" && finished.includes(runId), `${name} was not undone.`)
       }
     }
     world.must(
@@ -260,6 +354,8 @@ export const generatedRun: Effect.Effect<void, string, Store.Store> = Effect.gen
     const run = yield* Effect.orElseSucceed(round(world, rounds % 3 === 2), () => undefined)
     const judged = run && (yield* Effect.either(judge(world, run)))
     if (judged !== undefined && Either.isRight(judged)) break
+    // A finished run refuses to give a result that it cannot replay.
+    if (judged !== undefined && world.mayStray && String(judged.left).includes("another way")) break
     if (judged !== undefined && !Predicate.isTagged(judged.left, "StoreError")) {
       return yield* Effect.fail(`A finished run does not replay: ${String(judged.left)}`)
     }

@@ -111,6 +111,13 @@ export const inGroup = (failure: Diagnosis, task: string | undefined): Diagnosis
   return { ...failure, fingerprint: Classify.fingerprint(masked, site) }
 }
 
+/** The same failure as one that no retry can mend, with a sentence that says why. */
+export const forGood = ({ message, ...diagnosis }: Diagnosis, note: string): Diagnosis => ({
+  ...diagnosis,
+  category: "Permanent",
+  message: note === "" ? message : `${message.replace(/(?<![.!?])$/, ".")} ${note}`
+})
+
 /** A batch is worth another try if any of its items is, so the first such failure stands for all. */
 export const mostHopeful = <A>(errors: ReadonlyArray<A>, diagnoseOne: (error: A) => Diagnosis): Diagnosis => {
   for (const error of errors) {

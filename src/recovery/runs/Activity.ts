@@ -79,10 +79,12 @@ export class Activity {
   readonly halted = new Flag()
   /** Those of child runs too. */
   readonly waits: Set<Wait>
-  private readonly counts = { working: 0, sleeping: 0, open: 0 }
-  private changes = 0
+  readonly counts = { working: 0, sleeping: 0, open: 0 }
+  /** Rises whenever a count changes. */
+  changes = 0
   private isOver = false
   private readonly changed = new Flag()
+  private readonly resting = new Set<() => void>()
   private readonly alarms: Array<() => void> = []
   private readonly children = new Set<Activity>()
   private readonly timers: Timers
@@ -121,7 +123,14 @@ export class Activity {
     this.counts[what] += by
     this.changes++
     if (this.isIdle()) this.changed.raise()
+    if (this.counts.working === 0) this.resting.forEach((wake) => wake())
     this.parent?.count(what, by)
+  }
+
+  /** Calls `wake` at each change that leaves nothing at work. */
+  onRest(wake: () => void): () => void {
+    this.resting.add(wake)
+    return () => this.resting.delete(wake)
   }
 
   /** Ends once the execution has halted or is closed. */

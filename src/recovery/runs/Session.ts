@@ -6,13 +6,16 @@ import type { Service, StoreError } from "../../store/Store.js"
 import type { Diagnosis } from "../internal/diagnosis.js"
 import { type RunError, runError } from "../internal/errors.js"
 import { type Activity, stopOf } from "./Activity.js"
-import { partsOf, toRetry } from "./batches.js"
+import type { Agenda } from "./Agenda.js"
+import { toRetry } from "./batches.js"
 import type { Head } from "./heads.js"
 import * as Inputs from "./inputs.js"
 import type { Journal } from "./Journal.js"
 import type { Ownership } from "./Ownership.js"
-import type { Done, Outcome, StepRecord } from "./steps.js"
+import { Sleeps } from "./Sleeps.js"
+import type { Outcome, StepRecord } from "./steps.js"
 import { Trace, type Visit } from "./Trace.js"
+import { Trail } from "./Trail.js"
 import { Turns } from "./Turns.js"
 
 /** `Replaying` begins no step: the run has ended, or is being read for its undos. */
@@ -26,6 +29,9 @@ export interface Parts {
   readonly journal: Journal
   /** Undefined for a run that has ended. */
   readonly ownership: Ownership | undefined
+  readonly agenda: Agenda
+  /** Tells the parent of a child run that there may be something to undo. */
+  readonly onUndoable?: Effect.Effect<void> | undefined
 }
 
 /** A step keeps this many different pinned outcomes. Later ones count as repeats of the last. */
@@ -35,7 +41,12 @@ const pinnedWith = (pinned: ReadonlyArray<Outcome>, outcome: Outcome): ReadonlyA
   const last = pinned.at(-1)
   return last !== undefined &&
       (pinned.length >= maxOutcomes || JSON.stringify(last.error) === JSON.stringify(outcome.error))
-    ? [...pinned.slice(0, -1), { ...last, times: last.times + 1, afterMillis: outcome.afterMillis }]
+    ? [...pinned.slice(0, -1), {
+      ...last,
+      times: last.times + 1,
+      afterMillis: outcome.afterMillis,
+      sleeps: last.sleeps || outcome.sleeps ? [...last.sleeps ?? [], ...outcome.sleeps ?? []] : undefined
+    }]
     : [...pinned, outcome]
 }
 
@@ -50,11 +61,13 @@ export class Session {
   readonly activity: Activity
   readonly journal: Journal
   readonly turns: Turns
+  readonly sleeps: Sleeps
+  readonly trail: Trail
+  readonly agenda: Agenda
+  readonly onUndoable: Effect.Effect<void>
   readonly startedAt: number
   readonly trace = new Trace()
   mode: Mode = "Running"
-  /** The fiber that runs the run's code. */
-  firstFiber: unknown
   /** The names of the steps that are running or have succeeded. */
   readonly claimed = new Set<string>()
   /** The unsafe steps whose outcome is unknown. While there is one, no step begins and the run cannot finish. */
@@ -71,15 +84,9 @@ export class Session {
   readonly unsaved = new Set<string>()
   private readonly ownership: Ownership | undefined
   private readonly replays = new Map<string, number>()
-  private readonly reached = new Set<string>()
-  /** The steps whose outcome was replayed, so that the steps inside them were not called. */
-  private readonly skipped = new Set<string>()
-  private readonly kinds = new Set<string>()
   private readonly unreachedUnsafe = new Set<string>()
-  /** The run may have left the branch on which the steps from this index on were saved. */
-  private unsureFrom = Infinity
 
-  constructor({ activity, head, journal, ownership, store, timers }: Parts) {
+  constructor({ activity, agenda, head, journal, onUndoable = Effect.void, ownership, store, timers }: Parts) {
     this.runId = head.runId
     this.head = head
     this.inputHash = head.input === undefined && head.inputHash === undefined ? undefined : Inputs.hashOf(head)
@@ -89,10 +96,13 @@ export class Session {
     this.journal = journal
     this.ownership = ownership
     this.startedAt = timers.now()
-    this.turns = new Turns(journal.size > 0)
-    for (const { dismissed, inSequence, name = "", retriedFrom = Infinity, state, unsafe } of journal.records()) {
-      this.kinds.add(partsOf(name).kind)
-      this.unsureFrom = Math.min(this.unsureFrom, retriedFrom)
+    this.agenda = agenda
+    this.onUndoable = onUndoable
+    const records = journal.records()
+    this.turns = new Turns(records.length > 0)
+    this.sleeps = new Sleeps(activity, journal, this.turns)
+    this.trail = new Trail(journal, this.sleeps)
+    for (const { dismissed, inSequence, name = "", state, unsafe } of records) {
       if (unsafe && state === "Started") this.doubt(name)
       if (unsafe && state === "Done" && inSequence && !dismissed) this.unreachedUnsafe.add(name)
     }
@@ -129,14 +139,8 @@ export class Session {
   }
 
   reach(name: string): void {
-    this.reached.add(name)
+    this.trail.reach(name)
     this.unreachedUnsafe.delete(name)
-  }
-
-  /** Notes that a step's saved outcome stands in for its work. A lossy one may send the run's code another way. */
-  skip(name: string, unsureFrom: number = Infinity): void {
-    this.skipped.add(name)
-    this.unsureFrom = Math.min(this.unsureFrom, unsureFrom)
   }
 
   /** The pinned outcome that this call of the step must repeat, if one is left. */
@@ -149,7 +153,6 @@ export class Session {
 
   /** Pins the outcomes that the run's code has seen, because it now acts on them. A step's own retry pins nothing. */
   pin(trace: Trace, beginning?: string): void {
-    if (trace.unpinned.length === 0) return
     for (const visit of trace.unpinned) {
       if (visit.name === beginning) continue
       const { name, outcome } = visit
@@ -158,18 +161,24 @@ export class Session {
       visit.isPinned = true
     }
     trace.unpinned = trace.unpinned.filter(({ isPinned }) => !isPinned)
+    if (trace === this.trace && trace.unpinned.length === 0) this.sleeps.pin()
   }
 
-  /** Prepares the steps of a trace that has failed for the next try: some run again, and the rest are replayed. */
-  rewind(trace: Trace, cause: Cause.Cause<unknown>): void {
+  /**
+   * Prepares the steps of a trace that has failed for the next try: some run again, and the rest are replayed. Yields
+   * the visits of those that run again.
+   */
+  rewind(trace: Trace, cause: Cause.Cause<unknown>): Array<Visit> {
     const isSettled = ({ errors }: Visit): boolean => errors.some((error) => this.settledErrors.has(error))
     const retried = new Set(toRetry(trace, cause).filter((visit) => !isSettled(visit)).map(({ name }) => name))
     for (const name of retried) {
       const { pinned = [], retriedFrom = Infinity } = this.journal.get(name) ?? {}
       const from = Math.min(retriedFrom, pinned[0]?.index ?? this.journal.size)
       this.journal.amend(name, { pinned: undefined, retriedFrom: from })
-      this.unsureFrom = Math.min(this.unsureFrom, from)
+      this.trail.retry(from)
     }
+    const released = trace.visits.filter(({ name }) => retried.has(name))
+    if (released.length > 0 && trace === this.trace) this.sleeps.release(released)
     const fresh = new Set(trace.unpinned.flatMap(({ errors }) => errors))
     for (const { errors, isPinned, name } of trace.visits) {
       if (!isPinned || retried.has(name)) continue
@@ -178,43 +187,31 @@ export class Session {
     for (const name of trace.names) {
       this.claimed.delete(name)
       this.replays.delete(name)
+      if (this.journal.get(name)?.state === "Done") this.trail.expect(name)
     }
+    return released
   }
 
-  /** Why a step with no record must not begin, if the run has left the way that it took before. */
-  whyNotBegin(name: string, isUnsafeInSequence: boolean): RunError | undefined {
-    const { kind } = partsOf(name)
-    const isNewKind = !this.kinds.has(kind)
-    this.kinds.add(kind)
-    if (this.mode !== "Running") return undefined
-    if (this.unsureFrom < Infinity) return isNewKind ? this.whyNotFinish() : undefined
+  /** Why a new unsafe step must not begin, if it may be an old one under another name. */
+  whyNotBegin(name: string): RunError | undefined {
     const [earlier] = this.unreachedUnsafe
-    return earlier === undefined || !isUnsafeInSequence ? undefined : this.review(
+    return earlier === undefined ? undefined : this.review(
       earlier,
       `is unsafe to repeat and has run, but the code now comes to the new unsafe step ${JSON.stringify(name)} first. ` +
         "Keep the old steps for this run with `Run.version`. If the new step should run as well, $review."
     )
   }
 
-  /** Why the run must not count as a success, if it has passed by a step that it took after a failure. */
-  whyNotFinish(): RunError | undefined {
-    const stray = this.unsureFrom === Infinity ?
-      undefined :
-      this.journal.records().find((record): record is Done =>
-        record.state === "Done" && record.index >= this.unsureFrom && record.kind !== "Wait" && !record.dismissed &&
-        !this.accountsFor(record)
-      )
-    return stray && this.review(
-      stray.name,
-      "ran after another step had failed, and the run has now gone another way without it. Check what it did. " +
-        "If the run should go on all the same, $review."
+  /** The review of a step that the run has passed by. */
+  passedBy({ name, state }: StepRecord): RunError {
+    const hint = this.trail.isLossy
+      ? " A replayed error has no class unless its step has an `error` schema, so test its `_tag` or give it one."
+      : ""
+    return this.review(
+      name!,
+      `${state === "Done" ? "ran" : "began"} after a failure or a timeout, and the run has now gone another way ` +
+        `without it.${hint} Check what the step did. If the run should go on all the same, $review.`
     )
-  }
-
-  private accountsFor({ name = "", parent }: StepRecord): boolean {
-    const outer = parent === undefined || this.reached.has(parent) ? undefined : this.journal.get(parent)
-    return this.reached.has(name) || (parent !== undefined && this.skipped.has(parent)) ||
-      (outer !== undefined && this.accountsFor(outer))
   }
 
   private countReplay(name: string): void {

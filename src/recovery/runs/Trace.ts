@@ -1,22 +1,33 @@
 /** The steps that one execution called directly in a run, or directly in one attempt of a step. */
-import type { Outcome } from "./steps.js"
+import type { RunningFiber } from "../../runtime/fiber.js"
+import type { EndedSleep, Outcome } from "./steps.js"
 
 export interface Visit {
   readonly name: string
+  readonly fiber: RunningFiber
+  readonly isUnsafe: boolean
+  /** Its place among the calls. */
+  readonly order: number
+  /** How many calls had been made when it ended. */
+  endedAfter?: number
   /** `Lost` was interrupted by the run's own code. Undefined has not ended. */
   ending?: "Done" | "Failed" | "Lost"
   errors: ReadonlyArray<unknown>
+  /** The timeout that interrupted it. */
+  cutBy?: EndedSleep | undefined
   /** Whether its failure shows that it had no effect. */
   wasRefused?: boolean
   /** Whether a replay repeats its outcome. */
   isPinned?: boolean
   /** The first step that was called after it ended. */
   next?: Visit
-  /** Its outcome, until that is pinned. */
+  /** Its outcome, unless that was replayed. */
   outcome?: () => Outcome
 }
 
 export class Trace {
+  /** The fiber that runs the code. Its calls come in the same order in every execution. */
+  fiber: RunningFiber | undefined
   /** In the order that they were called. */
   readonly visits: Array<Visit> = []
   /** In the order that they ended. */
@@ -27,8 +38,8 @@ export class Trace {
   readonly names: Array<string> = []
   private followed = 0
 
-  add(name: string): Visit {
-    const visit: Visit = { name, errors: [] }
+  add(name: string, fiber: RunningFiber, isUnsafe: boolean): Visit {
+    const visit: Visit = { name, fiber, isUnsafe, order: this.visits.length, errors: [] }
     while (this.followed < this.ended.length) this.ended[this.followed++]!.next = visit
     this.visits.push(visit)
     this.names.push(name)

@@ -11,6 +11,9 @@ interface Waiter {
   readonly served: Flag
 }
 
+/** The turn of a sleep that has just ended: after every outcome, and before the steps that are about to begin. */
+export const timersTurn: number = Number.MAX_VALUE
+
 export class Turns {
   /** Every outcome below this index has been handed out or passed over. */
   private next = 0
@@ -22,8 +25,8 @@ export class Turns {
   /** The lowest index is last. */
   private readonly waiters: Array<Waiter> = []
 
-  constructor(hasSavedSteps: boolean) {
-    this.isReplaying = hasSavedSteps
+  constructor(hasRecords: boolean) {
+    this.isReplaying = hasRecords
   }
 
   /** Waits for the turn of the outcome with this index. A step that is about to begin has the index Infinity. */
@@ -69,8 +72,8 @@ export class Turns {
   }
 
   private pass(index: number): void {
-    if (index < Infinity) this.next = Math.max(this.next, Math.floor(index) + 1)
-    else this.isReplaying = false
+    if (index === Infinity) this.isReplaying = false
+    else if (index < timersTurn) this.next = Math.max(this.next, Math.floor(index) + 1)
   }
 
   private readonly serve: Effect.Effect<void> = Effect.gen(this, function*() {

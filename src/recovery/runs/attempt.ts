@@ -8,6 +8,7 @@ import { startDaemon } from "../../runtime/daemon.js"
 import { startNow, withFiber } from "../../runtime/fiber.js"
 import type { Timers } from "../../runtime/Timers.js"
 import { defaultPatienceMillis, type Patience } from "../../store/Patience.js"
+import * as Records from "../../store/records.js"
 import type { StoreError } from "../../store/Store.js"
 import { diagnose, diagnoseCause } from "../internal/diagnosis.js"
 import type { RunError } from "../internal/errors.js"
@@ -16,6 +17,8 @@ import type { Loss } from "../internal/Keeper.js"
 import * as Lease from "../internal/lease.js"
 import * as Telemetry from "../internal/telemetry.js"
 import { type Activity, stopOf } from "./Activity.js"
+import { Agenda } from "./Agenda.js"
+import type { Call } from "./call.js"
 import type { Current } from "./context.js"
 import type { Head } from "./heads.js"
 import { Journal } from "./Journal.js"
@@ -49,17 +52,27 @@ const supervise = <A, R>(activity: Activity, work: Effect.Effect<A, never, R>): 
       (fiber) => Effect.zipRight(activity.settled, Fiber.interrupt(fiber))
     )
 
+/** A child inside a step that has an undo of its own is left to that undo. */
+const noteUndoable = ({ name, outer, session }: Call): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    const { journal } = session
+    if (outer !== undefined && journal.get(outer.name)?.hasUndo) return Effect.void
+    if (!journal.get(name)?.hasUndo) journal.amend(name, { hasUndo: true })
+    return Effect.zipRight(session.onUndoable, session.flush)
+  })
+
 const replayEnded = <A, E, R>(
   { activity, patience: { store }, timers }: Control,
   plan: Plan<A, E, R>,
   { body, head, journal }: Extract<Opening<A, E, R>, { _tag: "Ended" }>
 ): Effect.Effect<Result<A, E>, never, Exclude<R, Current>> =>
   Effect.gen(function*() {
-    const session = new Session({ head, store, timers, activity, journal, ownership: undefined })
+    const agenda = new Agenda(activity, timers, undefined)
+    const session = new Session({ head, store, timers, activity, journal, agenda, ownership: undefined })
     const exit = Exit.flatten(yield* supervise(activity, replay(session, plan, body)))
     if (activity.stop?._tag === "Error") return { _tag: "Stopped", error: activity.stop.error }
     const { final } = head
-    const failed = final && { diagnosis: afterUndo(final.diagnosis), isFinal: true, isExpected: final.expected }
+    const failed = final && { diagnosis: afterUndo(final.diagnosis, journal), isFinal: true, isExpected: final.expected }
     return { _tag: "Exited", exit, ...failed && { failed } }
   })
 
@@ -135,14 +148,25 @@ const work = <A, E, R>(
       activity.request({ _tag: "Unleased" }, graceMillis ?? (hasStake ? graceAfterSignalMillis : 0))
     }
 
+    const was = Records.intact(ownership.found)
+    const agenda = parent?.session.agenda ?? new Agenda(activity, timers, was?.waiting && was.updatedAt)
+    const onUndoable = parent && noteUndoable(parent)
+    const once = Effect.suspend(() => {
+      session = new Session({ head: ownership.head, store, timers, activity, journal, agenda, ownership, onUndoable })
+      return perform(session, ownership, plan, body)
+    })
+    const performed = Effect.flatMap(
+      once,
+      (verdict) => verdict._tag === "Failed" && verdict.isUntried ? once : Effect.succeed(verdict)
+    )
+
     const whileOwned = Effect.gen(function*() {
       const loaded = yield* Effect.either(Effect.all(
         [restore(ownership, journal), countCrash(ownership, journal, maxCrashes), saveInput(ownership, input)],
         { discard: true }
       ))
       if (Either.isLeft(loaded)) activity.request(stopOf(runId, loaded.left))
-      else session = new Session({ head: ownership.head, store, timers, activity, journal, ownership })
-      const exit = session && (yield* supervise(activity, perform(session, ownership, plan, body)))
+      const exit = Either.isLeft(loaded) ? undefined : yield* supervise(activity, performed)
       const [doubt] = session?.doubts.values() ?? []
       if (doubt !== undefined) parent?.session.doubts.set(parent.name, doubt)
 

@@ -84,20 +84,75 @@ const loopItems = (visits: ReadonlyArray<Visit>, accepts: "AnyNumbered" | "OnlyR
   })
 }
 
-/** The pinned visits of a trace that should run again. */
-export const toRetry = ({ ended, visits }: Trace, cause: Cause.Cause<unknown>): Array<Visit> => {
-  if (!visits.some(({ isPinned }) => isPinned) || Cause.isInterruptedOnly(cause)) return []
+/** The kinds of loop after which a step about none of its items was saved, as a refund of the whole order is. */
+const batchesAnswered = (visits: ReadonlyArray<Visit>): Set<string> => {
+  const loops = new Map<string, { readonly items: Set<string>; last: Visit }>()
+  for (const visit of visits) {
+    const { item, kind } = partsOf(visit.name)
+    loops.set(kind, { items: (loops.get(kind)?.items ?? new Set<string>()).add(item), last: visit })
+  }
+  const isAnswered = ({ items, last }: { readonly items: Set<string>; readonly last: Visit }): boolean =>
+    items.size > 1 &&
+    visits.slice(last.endedAfter).some(({ ending, name }) => ending === "Done" && !items.has(partsOf(name).item))
+  return new Set([...loops].flatMap(([kind, loop]) => isAnswered(loop) ? [kind] : []))
+}
+
+/**
+ * Whether every call after this one came from a branch that was in the midst of a step when it ended, and so owes
+ * nothing to it. The trace's own fiber may have joined the two.
+ */
+const wasIgnored = ({ ended, fiber, visits }: Trace, visit: Visit): boolean => {
+  const { endedAfter = 0 } = visit
+  const beside = ended.slice(ended.indexOf(visit) + 1).filter(({ order }) => order < endedAfter)
+  const busy = new Set(beside.map((other) => other.fiber).filter((each) => each !== fiber))
+  return visits.slice(endedAfter).every((later) => later.name === visit.name || busy.has(later.fiber))
+}
+
+/** The failures that the run's error names, or that look like the failed items of a batch that it sums up. */
+const failedItems = (trace: Trace, cause: Cause.Cause<unknown>): Array<Visit> => {
+  const { visits } = trace
   const { alone, collected } = contentsOf(cause)
   const thrown = visits.filter(({ errors }) => errors.some((error) => alone.has(error)))
-  const listed = visits.filter(({ errors }) => errors.some((error) => collected.has(error)))
+  const listed = new Set(visits.filter(({ errors }) => errors.some((error) => collected.has(error))))
+  const named = new Set([...thrown, ...listed])
+  const fresh = visits.filter(({ ending, isPinned }) => ending === "Failed" && !isPinned)
   // An error that holds no step's error was made by the run's code, most likely from the latest failures.
-  const blamed = thrown.length > 0 ? thrown : visits.filter(({ ending, isPinned }) => ending === "Failed" && !isPinned)
-  const kinds = new Set([...blamed, ...listed].map(({ name }) => partsOf(name).kind))
-  const items = Cause.isDie(cause) && kinds.size === 0
-    ? []
-    : loopItems(visits, thrown.length > 0 ? "OnlyRepeating" : "AnyNumbered")
-      .filter(({ name }) => kinds.size === 0 || kinds.has(partsOf(name).kind))
-  const retried = new Set([...listed, ...items].filter((visit) => !wasAnswered(visit)))
+  const kinds = new Set([...thrown.length > 0 ? thrown : fresh, ...listed].map(({ name }) => partsOf(name).kind))
+  const items = new Set(
+    Cause.isDie(cause) && kinds.size === 0
+      ? []
+      : loopItems(visits, thrown.length > 0 ? "OnlyRepeating" : "AnyNumbered")
+        .filter(({ name }) => kinds.size === 0 || kinds.has(partsOf(name).kind))
+  )
+  const isSummary = named.size === 0 || thrown.some((visit) => visit.isPinned && items.has(visit))
+  const isList = errorsOf(cause).every(Array.isArray)
+  /** A failure that nothing followed may be all that is wrong, so it is tried again by itself first. */
+  const isExplained = fresh.some((visit) => named.size === 0 || named.has(visit))
+  const lastSaved = visits.findLastIndex(({ ending }) => ending === "Done")
+
+  const answered = batchesAnswered(visits)
+  const isItem = (visit: Visit): boolean => {
+    const { endedAfter = 0, ending, isUnsafe, name, next } = visit
+    const { isNumbered } = partsOf(name)
+    if (wasAnswered(visit)) return false
+    if (lastSaved < endedAfter) return true
+    // A step was saved afterwards. If that was its fallback, running it again would do the work twice.
+    if (listed.has(visit) && answered.has(partsOf(name).kind)) return false
+    if (listed.has(visit)) return !isExplained || (items.has(visit) && (isNumbered || isList))
+    if (!isSummary && !(ending === "Lost" && listed.size > 0)) return false
+    return isNumbered || !(isExplained || isUnsafe || next?.isUnsafe)
+  }
+  return [
+    ...[...listed, ...items].filter(isItem),
+    ...thrown.filter((visit) => visit.isPinned && wasIgnored(trace, visit))
+  ]
+}
+
+/** The pinned visits of a trace that should run again. */
+export const toRetry = (trace: Trace, cause: Cause.Cause<unknown>): Array<Visit> => {
+  const { ended, visits } = trace
+  if (!visits.some(({ isPinned }) => isPinned) || Cause.isInterruptedOnly(cause)) return []
+  const retried = new Set(failedItems(trace, cause))
   // Nothing has happened since the failures at the end if each step after the first of them was refused.
   for (let index = visits.length - 2; visits[index]?.ending === "Failed" && visits[index + 1]!.wasRefused; index--) {
     retried.add(visits[index]!)

@@ -8,13 +8,14 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Failure from "../../failure/Failure.js"
 import { contextOf, type Restore, withFiber } from "../../runtime/fiber.js"
+import { unobserved } from "../../runtime/sleeps.js"
 import * as check from "../../util/check.js"
 import { type RunError, runError } from "../internal/errors.js"
 import { Task } from "./Activity.js"
 import { errorsOf } from "./batches.js"
 import { Current, CurrentStep, type InStep, ParentTask } from "./context.js"
 import type { Session } from "./Session.js"
-import type { Done, Outcome } from "./steps.js"
+import type { Done, Outcome, StepRecord } from "./steps.js"
 import * as StoredError from "./storedError.js"
 import type { Trace, Visit } from "./Trace.js"
 
@@ -26,7 +27,8 @@ export interface Call {
   readonly trace: Trace
   readonly visit: Visit
   readonly task: Task
-  readonly isInSequence: boolean
+  /** Whether it is under a timeout, a race or any other concurrency. */
+  readonly isForked: boolean
   readonly restore: Restore
 }
 
@@ -58,10 +60,15 @@ export const stopFor = (call: Call, error: RunError): Effect.Effect<never> =>
     return refuse(call)
   })
 
+/** Time that a replay is given beyond what the first execution took. */
+const slackMillis = 60_000
+
+const recheckMillis = 1000
+
 /** A lost step never ends, so the same timeout or race interrupts it again. If nothing does, the code has changed. */
 const repeatLoss = ({ name, restore, session, task }: Call, { afterMillis }: Outcome): Effect.Effect<never> =>
   Effect.zipRight(
-    task.blocked(restore(session.timers.sleep(2 * afterMillis + 60_000))),
+    task.blocked(restore(session.timers.sleep(2 * afterMillis + slackMillis))),
     Effect.suspend(() =>
       session.abort(session.review(
         name,
@@ -71,6 +78,10 @@ const repeatLoss = ({ name, restore, session, task }: Call, { afterMillis }: Out
     )
   )
 
+/** A forked call always waits in line, so that the branches beside it have started before it ends. */
+const inTurn = ({ isForked, restore, session: { turns } }: Call, index: number): Effect.Effect<void> =>
+  restore(isForked ? turns.queue(index) : turns.take(index))
+
 const repeat = (
   call: Call,
   outcome: Outcome,
@@ -78,11 +89,11 @@ const repeat = (
 ): Effect.Effect<never, unknown> => {
   const { error, index } = outcome
   call.visit.isPinned = true
-  call.session.skip(call.name, error !== undefined && StoredError.isLossy(error) ? index : undefined)
+  call.session.trail.skip(call.name, error !== undefined && StoredError.isLossy(error, schema) ? index : undefined)
   return error === undefined
     ? repeatLoss(call, outcome)
     : Effect.zipRight(
-      call.restore(call.session.turns.take(index - 0.5)),
+      inTurn(call, index - 0.5),
       Effect.failCause(StoredError.revive(error, schema))
     )
 }
@@ -99,30 +110,64 @@ export const standIn = ({ name, session }: Call): Effect.Effect<never, unknown> 
     return hasBegun ? Effect.fail(Failure.make("Unknown", { message })) : Effect.die(new Error(message))
   })
 
-const start = <A, E, R>(call: Call, behaviour: Behaviour<A, E, R>): Effect.Effect<A, unknown, R> => {
-  const { isInSequence, name, session, trace } = call
+/**
+ * Holds back a call while the run has yet to come to a step that it took before. A timeout that is still pending may
+ * cut the call off, or another branch may get there. If neither happens, the run goes to review.
+ */
+const holdBack = <A, E, R>(
+  call: Call,
+  behaviour: Behaviour<A, E, R>,
+  stray: StepRecord,
+  since: number
+): Effect.Effect<A, unknown, R> => {
+  const { isForked, name, outer, restore, session, task } = call
+  const { activity: { counts }, journal, timers, trail } = session
+  const limit = 2 * trail.spanOf(stray) + slackMillis
+  // A retry that goes by the clock gets further in a replay than it did, and meets the same error until its time is up.
+  const error = journal.get(name)?.pinned?.at(-1)?.error
+  if (error !== undefined && timers.now() - session.startedAt < limit) {
+    return Effect.delay(Effect.failCause(StoredError.revive(error, behaviour.errorSchema)), 1)
+  }
+  const mayChange = isForked && (outer !== undefined || counts.sleeping > 0 || counts.working > 1)
+  return mayChange && timers.now() - since < limit
+    ? Effect.flatMap(task.blocked(restore(timers.sleep(recheckMillis))), () => start(call, behaviour, since))
+    : stopFor(call, session.passedBy(stray))
+}
+
+const start = <A, E, R>(call: Call, behaviour: Behaviour<A, E, R>, since?: number): Effect.Effect<A, unknown, R> => {
+  const { isForked, name, outer, session, trace } = call
   if (session.mode === "Replaying") return (behaviour.read ?? standIn)(call)
   if (session.activity.isStopping) return refuse(call)
   const record = session.journal.get(name)
   if (!behaviour.isUnsafe) session.doubts.delete(name)
   else if (record === undefined ? session.head.suspect : record.state === "Started") session.doubt(name)
   const [doubt] = session.doubts.values()
-  const obstacle = doubt ??
-    (record ? undefined : session.whyNotBegin(name, isInSequence && behaviour.isUnsafe === true))
-  if (obstacle !== undefined) return stopFor(call, obstacle)
+  if (doubt !== undefined) return stopFor(call, doubt)
+  if (session.mode === "Running") {
+    const stray = session.trail.strayBefore({ name, outer: outer?.name, isForked })
+    if (stray !== undefined) return holdBack(call, behaviour, stray, since ?? session.timers.now())
+    const mayBeRenamed = record === undefined && behaviour.isUnsafe && outer === undefined && !isForked
+    const obstacle = mayBeRenamed ? session.whyNotBegin(name) : undefined
+    if (obstacle !== undefined) return stopFor(call, obstacle)
+  }
   session.pin(trace, name)
   return behaviour.begin(call)
 }
 
-/** A new result waits its turn if another step or a timeout could be racing it. */
-const deliverInOrder = ({ name, restore, session: { activity, journal, turns } }: Call): Effect.Effect<void> => {
+/** A new outcome waits its turn if another step or a timeout could be racing it. */
+const deliverInOrder = (
+  { isForked, name, restore, session: { activity, journal, turns } }: Call,
+  exit: Exit.Exit<unknown, unknown>
+): Effect.Effect<void> => {
+  if (!(isForked || activity.isConcurrent) || Exit.isInterrupted(exit)) return Effect.void
   const record = journal.get(name)
-  return record?.state === "Done" && activity.isConcurrent ? restore(turns.queue(record.index)) : Effect.void
+  return restore(turns.queue(record?.state === "Done" ? record.index : journal.size - 0.5))
 }
 
-const end = ({ name, session, task, trace, visit }: Call, exit: Exit.Exit<unknown, unknown>): void => {
+const end = ({ name, outer, session, task, trace, visit }: Call, exit: Exit.Exit<unknown, unknown>): void => {
   task.end()
   trace.ended.push(visit)
+  visit.endedAfter = trace.visits.length
   if (Exit.isSuccess(exit)) {
     visit.ending = "Done"
     if (trace.unpinned.length > 0) trace.unpinned = trace.unpinned.filter((earlier) => earlier.name !== name)
@@ -131,13 +176,16 @@ const end = ({ name, session, task, trace, visit }: Call, exit: Exit.Exit<unknow
     visit.ending = Cause.isInterruptedOnly(exit.cause) ? "Lost" : "Failed"
     visit.errors = errorsOf(exit.cause)
   }
+  const record = Exit.isSuccess(exit) ? session.journal.get(name) : undefined
+  if (outer === undefined) session.sleeps.ended(visit, record?.state === "Done" ? record.index : undefined)
 }
 
 /** Holds a new outcome in memory. It is written only if it comes to be pinned. */
 const remember = (call: Call, cause: Cause.Cause<unknown>, schema: StoredError.ErrorSchema | undefined): void => {
-  const { session: { activity, journal, mode, startedAt, timers }, trace, visit } = call
+  const { session: { activity, journal, mode, sleeps, startedAt, timers }, trace, visit } = call
   if (mode === "Replaying" || activity.halted.isRaised) return
-  const when = { times: 1, index: journal.size, afterMillis: Math.ceil(timers.now() - startedAt) }
+  const afterMillis = Math.ceil(timers.now() - startedAt)
+  const when = { times: 1, index: journal.size, afterMillis, sleeps: sleeps.handOver(visit) }
   visit.outcome = () => ({ error: visit.ending === "Lost" ? undefined : StoredError.store(cause, schema), ...when })
   trace.unpinned.push(visit)
 }
@@ -157,8 +205,9 @@ export const makeCall = <A, E, R>(name: string, behaviour: Behaviour<A, E, R>): 
       const outer = Context.get(context, CurrentStep)
       const trace = outer?.trace ?? session.trace
       const task = new Task(session.activity, outer?.task ?? Context.get(context, ParentTask))
-      const isInSequence = outer === undefined && fiber === session.firstFiber
-      const call: Call = { name, session, outer, trace, visit: trace.add(name), task, isInSequence, restore }
+      const visit = trace.add(name, fiber, behaviour.isUnsafe === true)
+      const call: Call = { name, session, outer, trace, visit, task, isForked: fiber !== trace.fiber, restore }
+      if (outer === undefined) session.sleeps.called(visit)
       const outcome = session.nextOutcome(name)
       const record = session.journal.get(name)
 
@@ -166,22 +215,19 @@ export const makeCall = <A, E, R>(name: string, behaviour: Behaviour<A, E, R>): 
         if (outcome !== undefined) return repeat(call, outcome, behaviour.errorSchema)
         if (record?.state !== "Done") {
           return restore(session.turns.take(Infinity)).pipe(
-            Effect.flatMap(() => start(call, behaviour)),
-            Effect.tap(() => deliverInOrder(call))
+            Effect.flatMap(() => Effect.exit(start(call, behaviour))),
+            Effect.flatMap((exit) => Effect.zipRight(deliverInOrder(call, exit), exit))
           )
         }
-        session.skip(name)
-        return Effect.zipLeft(
-          session.turns.holding(behaviour.replay(call, record)),
-          restore(session.turns.take(record.index))
-        )
+        session.trail.skip(name)
+        return Effect.zipLeft(session.turns.holding(behaviour.replay(call, record)), inTurn(call, record.index))
       })
       // An interruption that came while the result was being saved means that the run's code never sees it.
       const delivered = Effect.zipLeft(
         Effect.zipRight(behaviour.enter?.(call) ?? Effect.void, answer),
         restore(Effect.void)
       )
-      return Effect.flatMap(Effect.exit(delivered), (exit) => {
+      return Effect.flatMap(Effect.exit(unobserved(delivered)), (exit) => {
         end(call, exit)
         if (behaviour.isReentrant) session.claimed.delete(name)
         if (Exit.isFailure(exit) && outcome === undefined && record?.state !== "Done") {

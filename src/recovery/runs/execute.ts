@@ -3,7 +3,9 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import { identity } from "effect/Function"
 import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
 import * as Failure from "../../failure/Failure.js"
 import { unobserved } from "../../runtime/sleeps.js"
 import { withTimers } from "../../runtime/Timers.js"
@@ -17,12 +19,13 @@ import { Activity } from "./Activity.js"
 import { attempt } from "./attempt.js"
 import { errorsOf } from "./batches.js"
 import { type Call, makeCall, standIn, stopFor } from "./call.js"
-import { Current } from "./context.js"
+import { Current, CurrentStep } from "./context.js"
 import * as Heads from "./heads.js"
 import { lostOwnership } from "./Ownership.js"
 import type { Plan, Result } from "./plan.js"
 import * as Shutdown from "./shutdown.js"
-import { childName } from "./steps.js"
+import { step } from "./step.js"
+import { childName, undoName } from "./steps.js"
 import * as Unfinished from "./unfinished.js"
 
 type Stop = RunError | StoreError
@@ -119,14 +122,18 @@ const isBusy = <A, E>(result: Result<A, E>, runId: string): boolean =>
 const leavesDoubt = ({ reason }: Stop): boolean =>
   reason !== "BadInput" && reason !== "BadResult" && reason !== "DuplicateStep"
 
-const runChild = <A, E, R>(plan: Plan<A, E, R>, call: Call): Effect.Effect<A, E | Stop, Needs<R>> =>
+/** Yields undefined if the child is not there to be replayed, or has nothing left to undo. */
+const attemptChild = <A, E, R>(
+  plan: Plan<A, E, R>,
+  call: Call
+): Effect.Effect<Extract<Result<A, E>, { _tag: "Exited" }> | undefined, Stop, Needs<R>> =>
   Effect.gen(function*() {
-    const { name, restore, session } = call
-    const once = restore(unobserved(attemptWithRetakes({ ...plan, parent: call })))
+    const { restore, session } = call
+    const once = restore(attemptWithRetakes({ ...plan, parent: call }))
     let result = yield* once
     if (isBusy(result, plan.runId)) {
       // After a crash, the child's lease may outlast the parent's.
-      yield* restore(unobserved(Effect.ignore(Effect.timeout(untilFree(plan.runId), plan.settings.leaseMillis))))
+      yield* restore(Effect.ignore(Effect.timeout(untilFree(plan.runId), plan.settings.leaseMillis)))
       result = yield* once
     }
     if (result._tag === "Stopped") {
@@ -135,19 +142,52 @@ const runChild = <A, E, R>(plan: Plan<A, E, R>, call: Call): Effect.Effect<A, E 
       return yield* leavesDoubt(error) ? session.abort(error) : Effect.fail(error)
     }
     // A child's waits suspend the outermost run, so a child is never Waiting itself.
-    const { exit, failed } = result as Extract<Result<A, E>, { _tag: "Exited" }>
+    return result._tag === "Exited" ? result : undefined
+  })
+
+const runChild = <A, E, R>(plan: Plan<A, E, R>, call: Call): Effect.Effect<A, E | Stop, Needs<R>> =>
+  Effect.gen(function*() {
+    const { name, session } = call
+    const result = yield* attemptChild(plan, call)
+    if (result === undefined) {
+      const problem = "is a child that finished and has since been removed. If it should run again, $review."
+      return yield* session.abort(session.review(name, problem))
+    }
+    const { exit, failed } = result
     for (const error of Exit.isFailure(exit) && failed ? errorsOf(exit.cause) : []) {
       session.diagnoses.set(error, () => failed!.diagnosis)
       if (failed!.isFinal) session.settledErrors.set(error, name)
     }
+    // A child that fails has run its own undos, unless it leaves a doubt.
+    if (failed && !plan.purpose && !session.doubts.has(name) && session.journal.get(name)?.hasUndo) {
+      if (session.mode === "Running") session.journal.amend(name, { hasUndo: undefined })
+    }
     return yield* exit
   })
 
+/** A child is undone by cancelling it, even if it has finished. */
+const undoChild = <A, E, R>(plan: Plan<A, E, R>, call: Call): Effect.Effect<void, unknown, Needs<R> | Current> => {
+  const work = Effect.gen(function*() {
+    const { task } = (yield* CurrentStep)!
+    const result = yield* attemptChild({ ...plan, purpose: "Undo" }, { ...call, task, restore: identity })
+    if (result !== undefined && !result.failed?.isFinal) yield* result.exit
+  })
+  return step(undoName(call.name), Schema.Void, work, {})
+}
+
 /** The parent notes a child as it does a step, so that a failure that it has acted on is pinned. The result stays in the child. */
 const asChild = <A, E, R>(plan: Plan<A, E, R>): Effect.Effect<A, E | Stop, Needs<R> | Current> =>
-  makeCall<A, E | Stop, Needs<R>>(childName(plan.runId), {
+  makeCall<A, E | Stop, Needs<R> | Current>(childName(plan.runId), {
     isReentrant: true,
-    replay: (call) => runChild(plan, call),
+    enter: (call) =>
+      Effect.map(Effect.context<Needs<R> | Current>(), (context) => {
+        const undo = Effect.provideService(undoChild(plan, call), CurrentStep, undefined)
+        call.session.undos.set(call.name, Effect.provide(undo, context))
+      }),
+    replay: (call, { dismissed }) => {
+      const isRunning = call.session.mode === "Running"
+      return runChild({ ...plan, purpose: !isRunning ? "Reread" : dismissed ? undefined : "Replay" }, call)
+    },
     read: (call) =>
       Effect.flatMap(
         Effect.catchAll(Heads.read(call.session.store, plan.runId), (error) => call.session.abort(error)),

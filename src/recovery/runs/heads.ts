@@ -70,13 +70,20 @@ export const Head = Schema.Struct({
   version: Schema.optional(Schema.Number),
   /** The run that executes this one. */
   parent: Schema.optional(Schema.String),
+  /** The other runs that have executed it, and may replay it. */
+  sharedWith: Schema.optional(Schema.Array(Schema.String)),
   /** An Interrupted run that a worker should resume at once. */
   handedOver: Schema.optional(Schema.Boolean),
   /** An Interrupted run that resumes when one of these ends. */
   waiting: Schema.optional(Schema.Array(Wait)),
   final: Schema.optional(FinalFailure),
   /** Someone cancelled the run. Anyone may write this field while the run has an owner, who then stops. */
-  cancelled: Schema.optional(Schema.Struct({ at: Schema.Number, undo: Schema.Boolean })),
+  cancelled: Schema.optional(Schema.Struct({
+    at: Schema.Number,
+    undo: Schema.Boolean,
+    /** It was no person, but a parent that failed or went on without it. */
+    byParent: Schema.optional(Schema.Boolean)
+  })),
   /** Its dead letter was discarded, so nothing resumes it but a call. */
   discarded: Schema.optional(Schema.Boolean),
   /** The steps that a review has given a result since the last execution, which another review may amend. */

@@ -19,6 +19,7 @@ import * as Inputs from "./inputs.js"
 import { Journal, noProgress } from "./Journal.js"
 import { find, type Ownership, requireFree, take, untilTaken } from "./Ownership.js"
 import type { Plan } from "./plan.js"
+import { isUndoable } from "./undos.js"
 import * as Unfinished from "./unfinished.js"
 
 type Stop = RunError | StoreError
@@ -84,21 +85,21 @@ const refuseIfParked = (store: Service, { crashes, failure, runId, status }: Hea
     if (Records.intact(letter)?.state === "Parked") return yield* crashLoop(runId, failure?.step, crashes?.count ?? 0)
   })
 
-/** Whether what a worker came for is still to be done. */
+/** Whether what a worker or a parent came for is still to be done. */
 const isWanted = <A, E, R>(
   store: Service,
-  { delivery }: Plan<A, E, R>,
+  { delivery, purpose }: Plan<A, E, R>,
   head: Head | undefined
 ): Effect.Effect<boolean, Stop> =>
   Effect.gen(function*() {
+    if (purpose !== undefined) return head !== undefined && !(purpose === "Undo" && head.final?.undone)
     if (delivery === undefined || delivery === "Retry") return true
     if (head === undefined) return false
     const now = yield* Clock.currentTimeMillis
     if (delivery === "Resume") return ((yield* Unfinished.dueAt(store, head, now)) ?? Infinity) <= now
     const journal = new Journal(head.runId)
     yield* journal.load(store, head)
-    return head.status === "Failed" && head.final === undefined &&
-      journal.records().some(({ hasUndo, state }) => hasUndo && state === "Done")
+    return head.status === "Failed" && head.final === undefined && journal.records().some(isUndoable)
   })
 
 /** The fields of a new run's record. */
@@ -118,6 +119,12 @@ export const firstFields = <A, E, R>(
     stuckAfterMillis: settings.stuckAfterMillis
   }))
 
+/** The runs that have executed this one, but for the one that is its parent. */
+const sharers = ({ parent, sharedWith = [] }: Head, caller: string | undefined, owner: string | undefined) => {
+  const all = [...new Set([...sharedWith, parent, caller])].flatMap((id) => id === undefined || id === owner ? [] : id)
+  return all.length === 0 ? undefined : all
+}
+
 const fieldsOf = <A, E, R>(
   plan: Plan<A, E, R>,
   found: Records.Opened<Head> | undefined,
@@ -125,7 +132,7 @@ const fieldsOf = <A, E, R>(
 ): Effect.Effect<Omit<Head, "status" | "lease" | "updatedAt">> =>
   Effect.gen(function*() {
     const was = Records.intact(found)
-    const { delivery, parent, runId, settings } = plan
+    const { delivery, parent, purpose, runId, settings } = plan
     if (was !== undefined) {
       const { crashes, failure, final, status } = was
       const givenUp = delivery === "GiveUp" && failure !== undefined
@@ -137,7 +144,8 @@ const fieldsOf = <A, E, R>(
         } as const
         : undefined
       // A cancelled run takes with it the children that have not ended.
-      const cancelled = was.cancelled ?? parent?.session.head.cancelled
+      const cancelled = was.cancelled ?? parent?.session.head.cancelled ??
+        (purpose === "Undo" ? { at: yield* Clock.currentTimeMillis, undo: true, byParent: true } : undefined)
       return {
         ...was,
         cancelled,
@@ -145,6 +153,7 @@ const fieldsOf = <A, E, R>(
         reviewed: undefined,
         stuckAfterMillis: settings.stuckAfterMillis,
         parent: parent?.session.runId,
+        sharedWith: sharers(was, undefined, parent?.session.runId),
         crashes: status === "Running" ? crashes : undefined,
         final: cancelled ? Heads.cancellation(runId, cancelled.at) : final ?? givenUp,
         failure: undefined,
@@ -170,10 +179,21 @@ export const open = <A, E, R>(
       const head = Records.intact(found)
       if (!(yield* isWanted(store, plan, head))) return idle
       if (head?.status === "Finished" && plan.delivery !== undefined) return idle
-      yield* requireFree(store, head)
+      const isReread = plan.purpose === "Reread" && head?.status !== "Finished"
+      if (!isReread) yield* requireFree(store, head)
       const input = yield* inputOf(store, plan, head)
       const body = yield* plan.program(input)
-      if (head !== undefined && Heads.hasEnded(head)) {
+      if (head !== undefined && isReread) {
+        const journal = new Journal(head.runId)
+        yield* journal.load(store, head)
+        return { _tag: "Ended", head: { ...head, final: undefined, cancelled: undefined }, journal, body } as const
+      }
+      if (head !== undefined && Heads.hasEnded(head) && plan.purpose !== "Undo") {
+        // A prune must know that another run now depends on this one.
+        const sharedWith = sharers(head, plan.parent?.session.runId, head.parent)
+        if (sharedWith?.length !== head.sharedWith?.length) {
+          return yield* Effect.as(store.swap({ ...Heads.entryOf({ ...head, sharedWith }), expected: found!.value }), undefined)
+        }
         const journal = new Journal(head.runId)
         if ((yield* journal.load(store, head)) === undefined) return { _tag: "Ended", head, journal, body } as const
       }

@@ -6,8 +6,8 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import { withFiber } from "../../runtime/fiber.js"
 import { wrapSleeps } from "../../runtime/sleeps.js"
-import { diagnose, diagnoseCause, type Diagnosis, mostHopeful } from "../internal/diagnosis.js"
-import { cancelledError, runError } from "../internal/errors.js"
+import { diagnose, diagnoseCause, type Diagnosis, forGood, mostHopeful } from "../internal/diagnosis.js"
+import { cancelledError, type RunError, runError } from "../internal/errors.js"
 import { contentsOf, errorsOf } from "./batches.js"
 import type { Call } from "./call.js"
 import { Current, CurrentStep, ParentTask } from "./context.js"
@@ -15,8 +15,8 @@ import type { FinalFailure } from "./heads.js"
 import type { Ownership } from "./Ownership.js"
 import type { Plan } from "./plan.js"
 import type { Session } from "./Session.js"
-import { type Done, undoName } from "./steps.js"
 import * as StoredError from "./storedError.js"
+import { cutShort, toUndo, toUndoOnSuccess } from "./undos.js"
 
 export type Verdict<A, E> =
   | { readonly _tag: "Succeeded"; readonly value: A }
@@ -25,6 +25,8 @@ export type Verdict<A, E> =
     readonly cause: Cause.Cause<E>
     readonly diagnosis: Diagnosis
     readonly final?: FinalFailure | undefined
+    /** It only replayed the failures that it has now unpinned, so their steps have yet to be tried again. */
+    readonly isUntried?: boolean
   }
 
 /** The code has a fiber of its own, so that whatever it forks has ended by the time that it is judged. */
@@ -34,13 +36,8 @@ const runCode = <A, E, R>(
   parent: Call | undefined
 ): Effect.Effect<Exit.Exit<A, E>, never, Exclude<R, Current>> =>
   withFiber((fiber) => {
-    session.firstFiber = fiber
-    const count = (by: 1 | -1) => Effect.sync(() => session.activity.count("sleeping", by))
-    return wrapSleeps(
-      code,
-      (sleep) =>
-        Effect.acquireUseRelease(count(1), () => Effect.zipRight(sleep, session.turns.take(Infinity)), () => count(-1))
-    )
+    session.trace.fiber = fiber
+    return wrapSleeps(code, (sleep, millis) => session.sleeps.sleep(sleep, millis))
   }).pipe(
     Effect.provideService(Current, { runId: session.runId, session }),
     Effect.provideService(CurrentStep, undefined),
@@ -59,57 +56,51 @@ const diagnosisOf = (session: Session, cause: Cause.Cause<unknown>, now: number)
   return diagnoses.get(error)?.() ?? diagnoseCause(cause, now, place)
 }
 
-const forGood = (diagnosis: Diagnosis, note: string): Diagnosis => ({
-  ...diagnosis,
-  category: "Permanent",
-  message: `${diagnosis.message} ${note}`
-})
-
-/** The saved steps that are still to be undone, the last first. */
-const toUndo = ({ head, journal, undos }: Session): Array<Done> =>
-  head.cancelled?.undo === false ? [] : journal.records()
-    .filter((record): record is Done =>
-      record.state === "Done" && (record.hasUndo === true || undos.has(record.name)) && !record.dismissed &&
-      journal.get(undoName(record.name))?.state !== "Done"
-    )
-    .sort((a, b) => b.index - a.index)
+interface UndoFailure {
+  readonly diagnosis: Diagnosis
+  readonly error: RunError
+}
 
 /** An undo that fails stops the rest, so that their order holds when the run is tried again. */
-const undoAll = <E>(
+const undo = (
   session: Session,
-  cause: Cause.Cause<E>,
-  final: FinalFailure,
+  names: ReadonlyArray<string>,
   parent: Call | undefined
-): Effect.Effect<Verdict<never, E>> =>
+): Effect.Effect<UndoFailure | undefined> =>
   Effect.gen(function*() {
+    if (names.length === 0) return undefined
     session.mode = "Undoing"
     const missing = (name: string) =>
       session.review(
         name,
         "must be undone, but the code no longer reaches it or has no undo for it. Undo it by hand, and $review."
       )
-    const undos = Effect.forEach(
-      toUndo(session),
-      ({ name }) => session.undos.get(name) ?? session.abort(missing(name)),
-      { discard: true }
-    )
+    const undos = Effect.forEach(names, (name) => session.undos.get(name) ?? session.abort(missing(name)), {
+      discard: true
+    })
     const exit = yield* runCode(session, undos, parent)
-    if (Exit.isSuccess(exit)) {
-      return { _tag: "Failed", cause, diagnosis: final.diagnosis, final: { ...final, undone: true } }
-    }
+    if (Exit.isSuccess(exit)) return undefined
     if (session.activity.isStopping) return yield* Effect.interrupt
     const now = yield* Clock.currentTimeMillis
     const diagnosis = withDoubt(session, diagnosisOf(session, exit.cause, now), now)
-    // A parent would take the error for a sign that nothing is left to undo.
     const reason = diagnosis.category === "Permanent" ? "NeedsReview" : "Abandoned"
-    const unfinished = runError(
-      reason,
-      session.runId,
-      diagnosis.step,
-      `failed, so the run is not undone yet. ${diagnosis.message}`
-    )
-    parent?.session.doubts.set(parent.name, unfinished)
-    return { _tag: "Failed", cause, diagnosis, final }
+    const problem = `failed, so the run is not undone yet. ${diagnosis.message}`
+    return { diagnosis, error: runError(reason, session.runId, diagnosis.step, problem) }
+  })
+
+const undoAll = <E>(
+  session: Session,
+  cause: Cause.Cause<E>,
+  final: FinalFailure,
+  parent: Call | undefined
+): Effect.Effect<Verdict<never, E>> =>
+  Effect.map(undo(session, toUndo(session), parent), (failed) => {
+    if (failed === undefined) {
+      return { _tag: "Failed", cause, diagnosis: final.diagnosis, final: { ...final, undone: true } }
+    }
+    // A parent would take the run's own error for a sign that nothing is left to undo.
+    parent?.session.doubts.set(parent.name, failed.error)
+    return { _tag: "Failed", cause, diagnosis: failed.diagnosis, final }
   })
 
 const withDoubt = ({ doubts, inputHash }: Session, diagnosis: Diagnosis, now: number): Diagnosis => {
@@ -125,13 +116,13 @@ const withDoubt = ({ doubts, inputHash }: Session, diagnosis: Diagnosis, now: nu
   return { ...review, message: `${review.message} ${diagnosis.message}` }
 }
 
-/** A step that was cut short may have taken effect, but has no result to undo. A person is told, even of an expected error. */
+/** A person is told of the steps that cannot be undone, even after an expected error. */
 const withCutShort = ({ journal }: Session, final: FinalFailure): FinalFailure => {
-  const names = journal.records()
-    .filter(({ hasUndo, pinned, state }) => hasUndo && state === "Started" && pinned?.at(-1)?.error === undefined)
-    .map(({ name }) => JSON.stringify(name))
-  const note = `These steps were cut short and could not be undone, so check them: ${names.slice(0, 10).join(", ")}.`
-  return names.length === 0 ? final : { ...final, expected: false, diagnosis: forGood(final.diagnosis, note) }
+  const note = cutShort(journal)
+  if (note === undefined) return final
+  const { diagnosis, expected } = final
+  const message = expected ? "The run ended with an expected error." : diagnosis.message
+  return { ...final, expected: false, diagnosis: forGood({ ...diagnosis, message }, note) }
 }
 
 const judgeFailure = <A, E, R>(
@@ -147,11 +138,12 @@ const judgeFailure = <A, E, R>(
     const expected = isSure && !Cause.isDie(cause) && errors.every((error) => settings.isExpected(error))
     let diagnosis = withDoubt(session, diagnosisOf(session, cause, now), now)
     const mustUndo = (): boolean =>
-      isSure && toUndo(session).length > 0 &&
+      isSure && (toUndo(session).length > 0 || (parent !== undefined && cutShort(session.journal) !== undefined)) &&
       (task === undefined || parent !== undefined || diagnosis.category === "Permanent")
 
     if (!expected && !mustUndo()) {
-      session.rewind(session.trace, cause)
+      const { trace } = session
+      const isUntried = session.rewind(trace, cause).length > 0 && trace.visits.every(({ outcome }) => !outcome)
       const step = errors.every((error) => session.settledErrors.has(error))
         ? session.settledErrors.get(errors[0])
         : undefined
@@ -165,7 +157,7 @@ const judgeFailure = <A, E, R>(
         )
       }
       yield* session.flush
-      if (!mustUndo()) return { _tag: "Failed", cause, diagnosis }
+      if (!mustUndo()) return { _tag: "Failed", cause, diagnosis, isUntried }
     }
     session.pin(session.trace)
     yield* session.flush
@@ -212,7 +204,8 @@ export const perform = <A, E, R>(
         const record = session.journal.get(name)
         if (record?.hasUndo || record?.kind === "Child") return yield* session.abort(doubt)
       }
-      return yield* undoAll(session, cause, final, plan.parent)
+      // A worker that gave up has not read the steps.
+      return yield* undoAll(session, cause, plan.delivery === "GiveUp" ? withCutShort(session, final) : final, plan.parent)
     }
     const exit = yield* runCode(session, body, plan.parent)
     // A failure during a shutdown may be the shutdown's own doing.
@@ -220,15 +213,18 @@ export const perform = <A, E, R>(
       return yield* Effect.interrupt
     }
     if (Exit.isFailure(exit)) {
-      return yield* Cause.isInterruptedOnly(exit.cause)
-        ? Effect.interrupt
-        : judgeFailure(session, ownership, plan, exit.cause)
+      if (Cause.isInterruptedOnly(exit.cause)) return yield* Effect.interrupt
+      const stray = session.doubts.size === 0 ? session.trail.strayBeforeFailure() : undefined
+      return yield* stray ? session.abort(session.passedBy(stray)) : judgeFailure(session, ownership, plan, exit.cause)
     }
     const [doubt] = session.doubts.values()
-    const obstacle = doubt ?? session.whyNotFinish()
+    const stray = session.trail.strayBeforeSuccess()
+    const obstacle = doubt ?? (stray && session.passedBy(stray))
     if (obstacle !== undefined) return yield* session.abort(obstacle)
     session.pin(session.trace)
     yield* session.flush
+    const failed = yield* undo(session, toUndoOnSuccess(session), plan.parent)
+    if (failed !== undefined) return yield* session.abort(failed.error)
     return { _tag: "Succeeded", value: exit.value }
   })
 
@@ -244,6 +240,12 @@ export const replay = <A, E, R>(
     session.mode = "Replaying"
     const exit = yield* runCode(session, body, parent)
     const name = [...unsaved].at(-1)
+    const stray = name === undefined ? session.trail.strayBeforeFailure() : undefined
+    if (stray?.state === "Done") {
+      const problem = "was saved, and a replay of the finished run now goes another way without it, so its result " +
+        "would be wrong. Test errors by `_tag`, and keep older runs on their code with `Run.version`."
+      return yield* session.abort(runError("BadResult", runId, stray.name, problem))
+    }
     if (Exit.isSuccess(exit) || name === undefined) return exit
     const problem = "has no saved result, and the run has finished, so it does not run. " +
       "Leave a new step out for older runs with `Run.version`, or use a new id."

@@ -18,6 +18,11 @@ export interface Plan<A, E, R> {
   readonly delivery: Delivery | undefined
   /** For a child run, the parent's call of it. */
   readonly parent?: Call | undefined
+  /**
+   * For a child that is not to go on. `Replay` is for one whose result the parent has saved. `Reread` gives that result
+   * even if the child has been undone since, which leads the parent to its own undos.
+   */
+  readonly purpose?: "Replay" | "Reread" | "Undo" | undefined
   /** A stored input as today's schema would write it, with any new defaults. */
   readonly refresh: (input: unknown) => Effect.Effect<unknown, RunError>
   readonly program: (input: unknown) => Effect.Effect<Effect.Effect<A, E, R>, RunError>

@@ -7,18 +7,19 @@ import * as Queue from "../letters/queue.js"
 import { erase } from "./erase.js"
 import * as Heads from "./heads.js"
 
-/** A child stays while its parent may replay it, and an undone run while its letter is there to be read. */
+/** A child stays while a parent may replay it, and an undone run while its letter is there to be read. */
 const isNeeded = (
   store: Service,
-  { parent, runId, status }: Heads.Head,
+  { parent, runId, sharedWith = [], status }: Heads.Head,
   before: number
 ): Effect.Effect<boolean, StoreError> =>
   Effect.gen(function*() {
-    if (parent === undefined) {
-      return status === "Failed" && Option.isSome(yield* store.get(Queue.addressOf(runLetterId(runId))))
+    for (const id of parent === undefined ? sharedWith : [parent, ...sharedWith]) {
+      const head = Records.intact(yield* Heads.read(store, id))
+      if (head !== undefined && head.status !== "Pruning" && !(yield* canGo(store, head, before))) return true
     }
-    const head = Records.intact(yield* Heads.read(store, parent))
-    return head !== undefined && head.status !== "Pruning" && !(yield* canGo(store, head, before))
+    return parent === undefined && status === "Failed" &&
+      Option.isSome(yield* store.get(Queue.addressOf(runLetterId(runId))))
   })
 
 /** A child that did not end has nobody to resume it once its parent is gone. */

@@ -1,8 +1,10 @@
 /** Writes down how an execution ended. The letter comes first, so that a crash in between leaves a run that looks abandoned. */
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type { StoreError } from "../../store/Store.js"
-import { type Diagnosis, inGroup } from "../internal/diagnosis.js"
-import type { RunError } from "../internal/errors.js"
+import * as Records from "../../store/records.js"
+import type { Service, StoreError } from "../../store/Store.js"
+import { diagnose, type Diagnosis, forGood, inGroup } from "../internal/diagnosis.js"
+import { RunError } from "../internal/errors.js"
 import * as Letters from "../letters/letters.js"
 import * as Queue from "../letters/queue.js"
 import { route } from "../router/routing.js"
@@ -10,6 +12,7 @@ import type { FinalFailure, Wait } from "./heads.js"
 import * as Heads from "./heads.js"
 import type { Journal } from "./Journal.js"
 import type { Ownership } from "./Ownership.js"
+import { cutShort, hasUndone } from "./undos.js"
 
 export type Ending =
   | { readonly _tag: "Finished" }
@@ -18,11 +21,20 @@ export type Ending =
   | { readonly _tag: "Waiting"; readonly waits: ReadonlyArray<Wait> }
 
 /** A run that was undone cannot be tried again, whatever its failure was. */
-export const afterUndo = (diagnosis: Diagnosis): Diagnosis => ({
-  ...diagnosis,
-  category: "Permanent",
-  message: `${diagnosis.message} The run's saved steps were undone.`
-})
+export const afterUndo = (diagnosis: Diagnosis, journal: Journal): Diagnosis =>
+  forGood(diagnosis, hasUndone(journal) ? "The run's saved steps were undone." : "")
+
+/** A run that ends with no letter of its own leaves one for the steps that it could not undo. */
+const reportCutShort = (store: Service, runId: string, journal: Journal): Effect.Effect<void, StoreError> =>
+  Effect.gen(function*() {
+    const note = cutShort(journal)
+    if (note === undefined) return
+    const error = new RunError({ reason: "NeedsReview", runId, message: `The run has ended. ${note}` })
+    const failure = diagnose(error, yield* Clock.currentTimeMillis, { runId })
+    const draft = { id: Letters.idOf("cut short", runId), payload: { runId }, failure }
+    const filed = yield* Queue.change(store, draft.id, (letter) => Effect.succeed(Letters.file(letter, draft)))
+    yield* Queue.announce(store, filed)
+  })
 
 export const record = (
   ownership: Ownership,
@@ -43,6 +55,7 @@ export const record = (
       return yield* ownership.release({ status: "Interrupted", progress, handedOver: ending.handOver || undefined })
     }
     if (ending._tag !== "Failed") {
+      if (ending._tag === "Finished") yield* reportCutShort(store, head.runId, journal)
       yield* withdrawLetter
       return yield* ownership.release(
         ending._tag === "Finished"
@@ -52,13 +65,22 @@ export const record = (
     }
     const { diagnosis, final = head.final } = ending
     const isOrdinary = final?.undone === true && final.expected
-    const failure = inGroup(final?.undone && !final.expected ? afterUndo(diagnosis) : diagnosis, head.task)
+    const failure = inGroup(final?.undone && !final.expected ? afterUndo(diagnosis, journal) : diagnosis, head.task)
     const changes = { status: failure.reason === "CrashLoop" ? "Parked" : "Failed", progress, failure, final } as const
+    if (head.parent !== undefined && final?.undone && (head.cancelled?.byParent ?? !head.cancelled)) {
+      yield* reportCutShort(store, head.runId, journal)
+    }
     if (isOrdinary || head.parent !== undefined) {
       return yield* Effect.zipRight(withdrawLetter, ownership.release(changes))
     }
     const draft = Heads.draftOf({ ...head, progress }, failure)
-    const filed = yield* Queue.change(store, id, (letter) => Effect.succeed(Letters.file(letter, draft)))
+    // The undos have deliveries of their own, since the run may have used up its own before they began.
+    const afresh = final?.undone === false && Records.intact(found)?.final === undefined && { deliveries: 0 }
+    const filed = yield* Queue.change(
+      store,
+      id,
+      (letter) => Effect.succeed({ ...Letters.file(letter, draft), ...afresh })
+    )
     yield* ownership.release(changes)
     yield* route(failure, { final: true }, progress)
     yield* Queue.announce(store, filed)

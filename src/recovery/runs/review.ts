@@ -30,8 +30,12 @@ const apply = (journal: Journal, head: Heads.Head, name: string, finding: Findin
     else journal.withdraw(record)
     return true
   }
+  const isNamed = failure?.reason === "NeedsReview" && failure.step === name
+  if (isNamed && record?.kind === "Child" && record.pinned === undefined) {
+    journal.amend(name, { dismissed: true })
+    return true
+  }
   if (record?.state === "Done") {
-    const isNamed = failure?.reason === "NeedsReview" && failure.step === name
     if (isNamed) journal.amend(name, { dismissed: true, pinned: undefined })
     return isNamed
   }

@@ -9,7 +9,7 @@ import type { Failure, Transient } from "../../failure/Failure.js"
 import { classifier } from "../../policy/engine/classifier.js"
 import { protect } from "../../policy/engine/protect.js"
 import type { Policy } from "../../policy/Policy.js"
-import { unobserved } from "../../runtime/sleeps.js"
+import { withFiber } from "../../runtime/fiber.js"
 import { digest } from "../../store/records.js"
 import { diagnose, diagnoseCause } from "../internal/diagnosis.js"
 import { runError } from "../internal/errors.js"
@@ -19,7 +19,7 @@ import { type Call, makeCall, refuse } from "./call.js"
 import { type Current, CurrentStep, type InStep, placeOf } from "./context.js"
 import * as LateResults from "./lateResults.js"
 import type { StepOptions, Work } from "./options.js"
-import { undoName } from "./steps.js"
+import { isCutShort, undoName } from "./steps.js"
 import { Trace } from "./Trace.js"
 import { asTry } from "./tries.js"
 
@@ -30,6 +30,10 @@ export const hadNoEffect = (failure: Failure | undefined): boolean =>
   failure !== undefined && (failure.attempts?.length ?? 0) <= 1 &&
   (failure.phase === "connect" || refusals.includes(failure.reason) ||
     (failure._tag === "Permanent" && failure.reason !== "Unknown"))
+
+/** Whether the request may have been carried out and its answer lost. */
+const wasUnanswered = (failure: Failure | undefined): boolean =>
+  (failure?.reason === "Network" || failure?.reason === "Timeout") && !hadNoEffect(failure)
 
 const badResult = ({ name, session }: Call, problem: string): Effect.Effect<never> =>
   session.abort(runError("BadResult", session.runId, name, problem))
@@ -74,7 +78,7 @@ interface Circumstances<E> {
 }
 
 const noteFailure = <E>(
-  { session, visit }: Call,
+  { name, session, visit }: Call,
   cause: Cause.Cause<unknown>,
   { innerErrors, now, place, policy }: Circumstances<E>
 ): void => {
@@ -82,6 +86,7 @@ const noteFailure = <E>(
   const error = Cause.originalError(Cause.squash(cause))
   const failure = Cause.isDie(cause) ? undefined : (policy?.settings.classify ?? classifier(undefined))(error as E, now)
   visit.wasRefused = hadNoEffect(failure)
+  if (session.journal.get(name)?.hasUndo && !wasUnanswered(failure)) session.journal.amend(name, { endedAt: now })
   if (innerErrors.has(error)) return
   session.diagnoses.set(error, () =>
     failure === undefined || failure.reason === "Unknown"
@@ -101,14 +106,17 @@ export const step = <A, I, E, R, RS, RU>(
     Effect.gen(function*() {
       const { outer, restore, session, task } = call
       const { head: { salt }, inFlight, journal, runId } = session
+      if (undo !== undefined) yield* session.onUndoable
       const startedAt = yield* Clock.currentTimeMillis
       const idempotencyKey = journal.get(name)?.key ?? digest("step", runId, name, ...salt ? [salt] : []).slice(0, 32)
       journal.mark(name, "Started", {
+        wasCutShort: isCutShort(journal.get(name)) || undefined,
         startedAt,
+        endedAt: undefined,
         parent: outer?.name,
         key: salt && idempotencyKey,
         unsafe: !repeatable || undefined,
-        inSequence: (!repeatable && call.isInSequence) || undefined,
+        inSequence: (!repeatable && outer === undefined && !call.isForked) || undefined,
         hasUndo: undo && true
       })
       yield* session.flush
@@ -117,9 +125,10 @@ export const step = <A, I, E, R, RS, RU>(
       const innerErrors = new Set<unknown>()
       let hasRun = false
       const attempt = (): Effect.Effect<A, E, R> =>
-        Effect.suspend(() => {
+        withFiber((fiber) => {
           hasRun = true
           const trace = new Trace()
+          trace.fiber = fiber
           const inStep: InStep = { ...place, repeatable: repeatable && outer?.repeatable !== false, task, trace }
           const tried = Effect.suspend(() => Effect.isEffect(work) ? work : work({ idempotencyKey }))
           return Effect.onError(asTry(tried, session, inStep, call.trace), () =>
@@ -143,7 +152,7 @@ export const step = <A, I, E, R, RS, RU>(
       inFlight[sort]++
       const exit = isRefused
         ? undefined
-        : yield* Effect.exit(restore(Telemetry.traceStep(session.head, name, unobserved(guarded))))
+        : yield* Effect.exit(restore(Telemetry.traceStep(session.head, name, guarded)))
       inFlight[sort]--
       if (exit !== undefined && Exit.isSuccess(exit)) return yield* save(call, schema, exit.value)
       if (exit !== undefined) {

@@ -6,6 +6,22 @@ import type { Service, StoreError } from "../../store/Store.js"
 import { stepSpace } from "./heads.js"
 import { StoredError } from "./storedError.js"
 
+/** A sleep between steps that ended, and which the run went on from. `Sleeps` says how a replay knows it. */
+export const EndedSleep = Schema.Struct({
+  /** These rise in the order that the sleeps ended. */
+  id: Schema.Number,
+  /** The event that led to it. */
+  after: Schema.String,
+  /** Its place among the sleeps that the event started, and their number. */
+  rank: Schema.Number,
+  of: Schema.Number,
+  millis: Schema.Number,
+  /** The number of results that had been given by then. */
+  index: Schema.Number
+})
+
+export type EndedSleep = typeof EndedSleep.Type
+
 /** A way in which the step ended without a result, and which the run went on to act on. A replay repeats it. */
 export const Outcome = Schema.Struct({
   /** Absent if the run's own code interrupted the step, as a timeout or a race does. */
@@ -14,7 +30,9 @@ export const Outcome = Schema.Struct({
   /** The number of steps that had been saved by then. */
   index: Schema.Number,
   /** How long the execution had lasted by then. */
-  afterMillis: Schema.Number
+  afterMillis: Schema.Number,
+  /** The timeouts that interrupted it. */
+  sleeps: Schema.optional(Schema.Array(EndedSleep))
 })
 
 export type Outcome = typeof Outcome.Type
@@ -23,6 +41,8 @@ const details = {
   pinned: Schema.optional(Schema.Array(Outcome)),
   /** Its pinned outcomes were dropped so that it runs again. The steps saved from this index on came after them. */
   retriedFrom: Schema.optional(Schema.Number),
+  /** A record that has these is no step, and only holds them. */
+  sleeps: Schema.optional(Schema.Array(EndedSleep)),
   /** Absent for `Run.step`. */
   kind: Schema.optional(Schema.Literal("Wait", "Child")),
   /** The step that this one is inside. */
@@ -33,7 +53,10 @@ const details = {
   unsafe: Schema.optional(Schema.Boolean),
   /** It was begun by the run's first fiber, whose steps come in the same order in every execution. */
   inSequence: Schema.optional(Schema.Boolean),
+  /** For a child, whether a step of it has one. */
   hasUndo: Schema.optional(Schema.Boolean),
+  /** It has an undo, and an earlier try ended without an answer. */
+  wasCutShort: Schema.optional(Schema.Boolean),
   /** A person has said that the run may go on without reaching it again. */
   dismissed: Schema.optional(Schema.Boolean),
   startedAt: Schema.optional(Schema.Number),
@@ -58,8 +81,14 @@ export type StepRecord = typeof StepRecord.Type
 export type Done = Extract<StepRecord, { state: "Done" }>
 export type Details = Schema.Struct.Type<typeof details>
 
+/** Whether a step may have taken effect and has no result for its undo. One that has an undo notes when it fails. */
+export const isCutShort = (record: StepRecord | undefined): boolean =>
+  record?.state === "Started" && record.hasUndo === true && (record.wasCutShort ?? record.endedAt === undefined)
+
 /** The name under which a step's undo is saved. */
 export const undoName = (name: string): string => `${name} (undo)`
+
+export const isUndo = (name: string): boolean => name.endsWith(undoName(""))
 
 const childSuffix = " (run)"
 
@@ -73,5 +102,5 @@ export const childIdOf = ({ kind, name }: StepRecord): string | undefined =>
 export const readSteps = (store: Service, runId: string): Effect.Effect<Array<StepRecord>, StoreError> =>
   Effect.map(
     Records.readWhole(store, StepRecord, stepSpace(runId)),
-    (all) => all.flatMap((each) => Records.intact(each) ?? [])
+    (all) => all.flatMap((each) => Records.intact(each) ?? []).filter(({ sleeps }) => sleeps === undefined)
   )

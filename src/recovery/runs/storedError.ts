@@ -14,7 +14,9 @@ import * as Json from "../internal/json.js"
  */
 export const StoredError = Schema.Struct({
   as: Schema.Literal("Schema", "Failure", "Json", "Error", "Defect"),
-  value: Schema.optional(Schema.Unknown)
+  value: Schema.optional(Schema.Unknown),
+  /** Plain data that was scrubbed or cut. */
+  altered: Schema.optional(Schema.Boolean)
 })
 
 export type StoredError = typeof StoredError.Type
@@ -68,22 +70,29 @@ export const store = (cause: Cause.Cause<unknown>, schema: ErrorSchema | undefin
   if (own !== undefined) return { as: "Schema", ...own }
   const failure = isFailure(error) ? encodeWith(Failure, error) : undefined
   if (failure !== undefined) return { as: "Failure", ...failure }
-  return isObject(error) && !Array.isArray(error) && !Json.isPlain(error)
-    ? { as: "Error", value: describe(error) }
-    : { as: "Json", value: scrubbed(error, 0) }
+  if (isObject(error) && !Array.isArray(error) && !Json.isPlain(error)) return { as: "Error", value: describe(error) }
+  const value = scrubbed(error, 0)
+  const isWhole = Json.whyNotJson(error) === undefined && Json.hash(error) === Json.hash(value)
+  return { as: "Json", value, ...!isWhole && { altered: true } }
 }
 
 const asError = (value: unknown): Error =>
   Object.assign(new Error(text(at(value, "message")) ?? ""), Predicate.isRecord(value) ? Json.copy(value) : {})
 
-/** An error that no longer fits its schema comes back as a plain `Error` with its fields. */
-export const revive = ({ as, value }: StoredError, schema: ErrorSchema | undefined): Cause.Cause<unknown> => {
-  if (as === "Defect") return Cause.die(asError(value))
-  if (as === "Json") return Cause.fail(Json.copy(value))
-  const decoder: ErrorSchema | undefined = as === "Failure" ? Failure : as === "Schema" ? schema : undefined
+/** A schema that the step has gained since is tried too. */
+const decode = ({ as, value }: StoredError, schema: ErrorSchema | undefined): { readonly error: unknown } | undefined => {
+  const decoder: ErrorSchema | undefined = as === "Failure" ? Failure : as === "Defect" ? undefined : schema
   const decoded = decoder && Schema.decodeUnknownEither(decoder)(Json.copy(value))
-  return Cause.fail(decoded !== undefined && Either.isRight(decoded) ? decoded.right : asError(value))
+  return decoded !== undefined && Either.isRight(decoded) ? { error: decoded.right } : undefined
+}
+
+/** An error that does not fit its schema comes back as a plain `Error` with its fields. */
+export const revive = (stored: StoredError, schema: ErrorSchema | undefined): Cause.Cause<unknown> => {
+  const { as, value } = stored
+  if (as === "Defect") return Cause.die(asError(value))
+  return Cause.fail(as === "Json" ? Json.copy(value) : (decode(stored, schema) ?? { error: asError(value) }).error)
 }
 
 /** Whether code that tests the error's class or its deeper fields could tell the revived error from the first. */
-export const isLossy = ({ as }: StoredError): boolean => as === "Error" || as === "Defect"
+export const isLossy = (stored: StoredError, schema: ErrorSchema | undefined): boolean =>
+  stored.as === "Json" ? stored.altered === true : stored.as === "Error" || decode(stored, schema) === undefined

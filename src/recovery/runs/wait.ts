@@ -56,6 +56,15 @@ const pause = ({ restore, session, task }: Call, wait: Wait, leftMillis: number)
   })
 }
 
+/** The other waits look for their signals first, since one of them may have had its own earlier. */
+const untilTurn = ({ restore, session, task }: Call, dueAt: number): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    const { activity, agenda, store, timers } = session
+    const others = dueAt < timers.wallNow() ? [...activity.waits].filter(({ signals }) => signals !== undefined) : []
+    for (const runId of new Set(others.map((wait) => wait.runId))) hostOf(store).tell(runId)
+    return task.blocked(restore(agenda.turn(dueAt)))
+  })
+
 interface Terms {
   readonly millis: number
   readonly details?: unknown
@@ -86,7 +95,8 @@ const begin = <R>(
       const found: Signals.Signal | number = receive === undefined ? 0 : yield* receive(call, until ?? Infinity, seen)
       if (typeof found !== "number" || now >= (until ?? Infinity)) {
         const received = typeof found === "number" ? null : { value: found.value }
-        journal.save(name, received, { endedAt: now })
+        yield* untilTurn(call, Math.min(now, typeof found === "number" ? until! : found.at))
+        journal.save(name, received, { endedAt: yield* Clock.currentTimeMillis })
         return yield* Effect.as(session.flush, received)
       }
       if (session.activity.isStopping) return yield* refuse(call)

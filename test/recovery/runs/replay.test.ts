@@ -194,6 +194,91 @@ describe("a compensation written by hand never ends in a false success", () => {
   )
 })
 
+describe("a failure that a fallback answered is not taken for a batch's", () => {
+  const listing = (wrap) => (step) =>
+    Effect.catchAll(
+      step("pay card"),
+      (first) => Effect.zipRight(step("pay invoice"), Effect.mapError(step("ship"), (last) => wrap([first, last])))
+    )
+  const payments = (step) =>
+    Effect.all([Effect.orElse(step("pay card"), () => step("pay invoice")), step("pay tip"), step("pay courier")])
+  for (const [name, body] of Object.entries({
+    "its steps are named alike": payments,
+    "the run's own error hides the later one": (step) => Effect.mapError(payments(step), () => failure("Overloaded")),
+    "an AggregateError lists it": listing((all) => new AggregateError(all)),
+    "an array lists it": listing((all) => all)
+  })) {
+    it.effect(
+      `though ${name}`,
+      stored(function*() {
+        const twice = () => scripted(failing(), failing(), Effect.void).effect
+        const { does, done, step } = services({ "pay card": failing(), "pay courier": twice(), ship: twice() })
+        const order = task(body(step))
+        yield* Effect.flip(order.execute("r"))
+        delete does["pay card"]
+        yield* working([order], "1 hour", { pollEvery: "5 minutes" })
+        expect([done.includes("pay card"), yield* statusOf("r")]).toEqual([false, "Finished"])
+      })
+    )
+  }
+
+  it.effect(
+    "nor does an item run again once the whole batch has been refunded",
+    stored(function*() {
+      const { done, step } = services({ "ship 2": scripted(failing(), Effect.void).effect })
+      const run = Run.execute("r", Effect.tapError(Effect.validateAll([1, 2, 3], (id) => step(`ship ${id}`)), () => step("refund")))
+      yield* Effect.replicateEffect(Effect.flip(run), 2)
+      expect(done).toEqual(["ship 1", "ship 3", "refund"])
+    })
+  )
+})
+
+describe("an error that has lost its class", () => {
+  const order = ({ step, work }, options, otherwise = Effect.fail) =>
+    task(Effect.all([
+      step("hold", { undo: () => work("release") }),
+      Effect.catchAll(step("card", options), (error) => error instanceof Declined ? step("invoice") : otherwise(error)),
+      Run.sleep("pause", "1 hour"),
+      step("ship")
+    ]))
+  for (const [name, otherwise] of Object.entries({
+    "undoes anything": () => Effect.fail,
+    "begins another step": ({ step }) => () => step("invoice again")
+  })) {
+    it.effect(
+      `sends the run to review before it ${name}, and a schema then brings the class back`,
+      stored(function*() {
+        const world = services({ card: Effect.fail(new Declined({ code: 51 })) })
+        const error = yield* Effect.flip(order(world, {}, otherwise(world)).execute("r"))
+        expect([error, [...world.done]]).toMatchObject([{ reason: "NeedsReview", step: "invoice" }, ["hold", "invoice"]])
+        yield* order(world, { error: Declined }).execute("r")
+        expect(world.done).toEqual(["hold", "invoice", "ship"])
+      })
+    )
+  }
+
+  it.effect(
+    "does so for a fallback that was in flight at a crash",
+    stored(function*() {
+      const world = services({ card: Effect.fail(new Declined({ code: 51 })) })
+      yield* life(({ crash }) => (world.does.invoice = crash, order(world).execute("r")))
+      expect([yield* reason(order(world).execute("r")), world.done]).toEqual(["NeedsReview", ["hold"]])
+    })
+  )
+
+  it.effect(
+    "gives a finished run no other result",
+    stored(function*() {
+      const { step } = services({ card: Effect.fail(new NoSeats()) })
+      const run = Run.execute(
+        "r",
+        Effect.catchAll(step("card"), (error) => error instanceof NoSeats ? step("invoice") : Effect.succeed("free"))
+      )
+      expect([yield* run, yield* reason(run), yield* statusOf("r")]).toEqual(["invoice", "BadResult", "Finished"])
+    })
+  )
+})
+
 describe("a failed item of a batch runs again, alone", () => {
   const names = ["send 1", "send 2", "send 3", "send 4"]
   const summary = (all) => all.some(Either.isLeft) ? Effect.fail(new Error("Some failed.")) : Effect.void
@@ -240,6 +325,30 @@ describe("a failed item of a batch runs again, alone", () => {
       })
     )
   }
+
+  for (const items of [names.slice(0, 3), ["a", "b", "c"], ["mail ann", "mail bob", "mail cy"]]) {
+    it.effect(
+      `in one more execution when the last has failed too, with ${items}`,
+      stored(function*() {
+        const once = () => scripted(failing(), Effect.void).effect
+        const { done, step } = services({ [items[0]]: once(), [items[2]]: once() })
+        const run = Run.execute("r", Effect.flatMap(Effect.forEach(items, (name) => Effect.either(step(name))), summary))
+        yield* Effect.zipRight(Effect.flip(run), run)
+        expect(done.toSorted()).toEqual(items)
+      })
+    )
+  }
+
+  it.effect(
+    "as does a step that only an unrelated branch followed",
+    stored(function*() {
+      const { done, step } = services({ fetch: Effect.sleep(200), notify: scripted(failing(), Effect.void).effect })
+      const branches = [Effect.zipRight(step("fetch"), step("store")), step("notify")].map(Effect.either)
+      const all = task(Effect.flatMap(Effect.all(branches, { concurrency: 2 }), Effect.all))
+      yield* Effect.zipRight(Effect.flip(all.execute("r")), working([all], "10 seconds"))
+      expect(done).toEqual(["fetch", "store", "notify"])
+    })
+  )
 
   it.effect(
     "when it timed out",
@@ -316,6 +425,20 @@ describe("an unsafe step with an unknown outcome goes to review", () => {
 })
 
 describe("a child run", () => {
+  it.effect(
+    "that two parents share outlasts the first, and is not run again if it is removed",
+    stored(function*() {
+      const { done, step } = services()
+      const child = Run.execute("c", step("pay"))
+      const second = task(Effect.zipRight(child, Run.sleep("pause", "1 hour")))
+      yield* Effect.all([Run.execute("first", child), second.start("r"), second.start("s")])
+      expect([yield* Run.prune(0), yield* second.execute("r"), yield* Run.remove("c")]).toEqual([1, undefined, true])
+      expect([yield* reason(second.execute("s")), done]).toEqual(["NeedsReview", ["pay"]])
+      yield* Effect.zipRight(Run.review("s", "c (run)", { happened: false }), second.execute("s"))
+      expect(done).toEqual(["pay", "pay"])
+    })
+  )
+
   it.effect(
     "is left to its parent, so no worker pays again",
     stored(function*() {

@@ -17,6 +17,8 @@ const rejected = Effect.fail(failure("InvalidRequest"))
 const overloaded = Effect.fail(failure("Overloaded"))
 
 describe("undos", () => {
+  let refusals = 0
+
   it.effect(
     "cannot reverse a step that was cut short, and the letter says so",
     stored(function*() {
@@ -144,11 +146,120 @@ describe("undos", () => {
   )
 
   it.effect(
+    "get deliveries of their own once the worker has given up",
+    stored(function*() {
+      const { does, done, task } = trip(overloaded)
+      does["cancel car"] = scripted(overloaded, overloaded, Effect.void).effect
+      yield* Effect.zipRight(Effect.flip(task.execute("r")), working([task], "5 hours"))
+      expect([done, yield* letterStates]).toEqual([undone, ["Parked"]])
+    })
+  )
+
+  for (const [how, trouble] of Object.entries({
+    "timed out": hang,
+    "was reset": Effect.fail(failure("Network")),
+    "timed out and was then refused": Effect.suspend(() => refusals++ === 0 ? hang : rejected)
+  })) {
+    it.effect(
+      `leave a letter for a step that ${how}, even if the run succeeds`,
+      stored(function*() {
+        const { done, step, work } = services({ hotel: trouble })
+        const hotel = Effect.retry(Effect.timeout(step("hotel", { undo: work }), 10), { times: 1 })
+        yield* Effect.replicateEffect(Run.execute("r", Effect.orElse(hotel, () => step("hostel"))), 2)
+        expect([done, yield* DeadLetters.list()]).toMatchObject([["hostel"], [{
+          state: "Parked",
+          failure: { runId: "r", message: expect.stringContaining("check them: \"hotel\"") }
+        }]])
+      })
+    )
+  }
+
+  it.effect(
+    "leave no letter for a step that was refused",
+    stored(function*() {
+      const { step, work } = services({ hotel: Effect.fail(new SoldOut()) })
+      yield* Run.execute("r", Effect.orElse(step("hotel", { undo: work }), () => step("hostel")))
+      expect(yield* letterStates).toEqual([])
+    })
+  )
+
+  it.effect(
     "are refused on a step inside another",
     stored(function*() {
       const { body } = trip(Effect.void)
       const exit = yield* Effect.exit(Run.execute("r", Run.step("outer", Schema.Void, Effect.asVoid(body))))
       expect(exit.cause.defect.message).toContain("Put the undo on the outer step")
+    })
+  )
+})
+
+describe("a child's undos", () => {
+  const journey = (ending, options) => {
+    const { does, done, step, work } = services()
+    const book = (name) => step(name, { undo: (booking) => work(`cancel ${booking}`) })
+    const stay = Run.execute("stay", Effect.all([book("hotel"), Run.execute("meals", book("dinner")), step("register")]))
+    const body = Effect.suspend(() => ending({ book, stay, step }))
+    return { does, done, task: Run.define({ name: "journey", input: Schema.Void, ...options }, () => body) }
+  }
+  const whole = ({ book, stay, step }) => Effect.all([book("car"), stay, book("tour"), step("flight")])
+  const cancelled = (done) => done.filter((name) => name.startsWith("cancel"))
+  const inReverse = ["cancel tour", "cancel dinner", "cancel hotel", "cancel car"]
+
+  for (const [how, [flight, letters]] of Object.entries({
+    "for good": [rejected, ["Parked"]],
+    "with an expected error": [Effect.fail(new SoldOut()), []],
+    "until its worker gives up": [overloaded, ["Parked"]]
+  })) {
+    it.effect(
+      `run in their place when the parent fails ${how}`,
+      stored(function*() {
+        const { does, done, task } = journey(whole, { expectedErrors: ["SoldOut"] })
+        does.flight = flight
+        const error = yield* Effect.flip(task.execute("r"))
+        yield* working([task], "3 hours", { pollEvery: "5 minutes" })
+        expect([cancelled(done), yield* letterStates]).toEqual([inReverse, letters])
+        if (flight !== overloaded) expect((yield* Effect.flip(task.execute("r")))._tag).toBe(error._tag)
+      })
+    )
+  }
+
+  for (const at of inReverse) {
+    for (const how of ["a crash", "a failure"]) {
+      it.effect(
+        `are finished after ${how} in ${at}`,
+        stored(function*() {
+          const { does, done, task } = journey(whole)
+          does.flight = rejected
+          yield* life(({ crash }) => (does[at] = how === "a crash" ? crash : overloaded, task.execute("r")))
+          delete does[at]
+          yield* working([task], "10 seconds")
+          expect([cancelled(done), (yield* Run.get("r")).value.final]).toEqual([inReverse, "Ended"])
+        })
+      )
+    }
+  }
+
+  it.effect(
+    "run when the parent is cancelled",
+    stored(function*() {
+      const { done, task } = journey(({ stay }) => Effect.zipRight(stay, Run.waitFor("go", Schema.Void)))
+      yield* Effect.all([task.start("r"), Run.cancel("r"), working([task], "10 seconds")])
+      expect([cancelled(done), yield* letterStates]).toEqual([["cancel dinner", "cancel hotel"], []])
+    })
+  )
+
+  it.effect(
+    "run when a timeout cut the child off and the parent succeeds without it",
+    stored(function*() {
+      const { does, done, task } = journey(({ stay, step }) => Effect.orElse(Effect.timeout(stay, 50), () => step("tent")))
+      Object.assign(does, { register: hang, "cancel hotel": scripted(overloaded, Effect.void).effect })
+      expect(yield* reason(task.execute("r"))).toBe("Abandoned")
+      yield* working([task], "10 seconds")
+      expect([yield* task.execute("r"), done, yield* letterStates]).toEqual([
+        "tent",
+        ["hotel", "dinner", "tent", "cancel dinner", "cancel hotel"],
+        []
+      ])
     })
   )
 })

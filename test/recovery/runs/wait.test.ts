@@ -151,6 +151,59 @@ describe("a waiting run", () => {
   )
 })
 
+describe("a race of waits that all came due while no worker ran", () => {
+  const signal = (name) => Effect.as(Run.waitFor(name, Schema.Void), name)
+  const sleep = (name, duration) => Effect.as(Run.sleep(name, duration), name)
+  const races = {
+    "two sleeps": [sleep("early", "1 hour"), sleep("late", "2 hours"), []],
+    "a signal in time": [signal("early"), sleep("late", "1 hour"), [["r", "early"]]],
+    "a signal too late": [sleep("early", "30 seconds"), signal("late"), [["r", "late"]]],
+    "two signals": [signal("early"), signal("late"), [["r", "early"], ["r", "late"]]],
+    "a child's signal": [Run.execute("child", signal("early")), sleep("late", "1 hour"), [["child", "early"]]],
+    "two signals in a row": [
+      Effect.zipRight(signal("first"), signal("early")),
+      sleep("late", "1 hour"),
+      [["r", "first"], ["r", "early"]]
+    ]
+  }
+  for (const [name, [early, late, signals]] of Object.entries(races)) {
+    for (const sides of [[early, late], [late, early]]) {
+      it.effect(
+        `goes to the earliest, with ${name} on the ${sides[0] === early ? "left" : "right"}`,
+        stored(function*() {
+          const { done, step } = services({ "after early": Effect.sleep("20 seconds") })
+          const run = task(Effect.raceAll(sides.map((side) => Effect.flatMap(side, (which) => step(`after ${which}`)))))
+          yield* run.start("r")
+          for (const [runId, wait] of signals) yield* Effect.delay(Run.signal(runId, wait), "1 minute")
+          yield* Effect.delay(DeadLetters.drain([run]), "1 day")
+          expect([done, yield* run.execute("r")]).toEqual([["after early"], "after early"])
+        })
+      )
+    }
+  }
+
+  it.effect(
+    "still cuts short a step that outlasts its head start",
+    stored(function*() {
+      const { step } = services({ slow: Effect.never })
+      const run = task(Effect.race(Effect.zipRight(sleep("a", "1 minute"), step("slow")), sleep("limit", "3 minutes")))
+      yield* Effect.zipRight(run.start("r"), Effect.sleep("1 hour"))
+      expect([yield* run.execute("r"), yield* now]).toEqual(["limit", 62 * 60_000])
+    })
+  )
+
+  it.effect(
+    "goes to the earliest in a run that is at work, too",
+    stored(function*() {
+      const { step } = services({ slow: Effect.sleep("1 minute") })
+      const race = Effect.race(signal("late"), signal("early"))
+      const caller = yield* Effect.fork(task(Effect.all([race, step("slow")], { concurrency: 2 })).execute("r"))
+      for (const name of ["early", "late"]) yield* Effect.delay(spawn(() => Run.signal("r", name)), 300)
+      expect(yield* Fiber.join(caller)).toEqual(["early", "slow"])
+    })
+  )
+})
+
 it.effect("a long step, a sleep and a wait run under TestClock", () =>
   Effect.gen(function*() {
     const { step } = services({ slow: Effect.sleep("3 minutes") })

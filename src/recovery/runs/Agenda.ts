@@ -1,0 +1,81 @@
+/**
+ * Ends the waits of a run and its children in the order that they came due. A run that resumes late finds several due
+ * at once. Each then leaves the one before it the head start that it would have had, unless the run has nothing to do.
+ */
+import * as Effect from "effect/Effect"
+import { Flag } from "../../runtime/Flag.js"
+import type { Timers } from "../../runtime/Timers.js"
+import { type Activity, quietTurns } from "./Activity.js"
+
+interface Item {
+  readonly dueAt: number
+  /** Until then, on the monotonic clock, another wait may turn out to have come due earlier. */
+  readonly settledAt: number
+  readonly isNext: Flag
+}
+
+/** How long a late wait gives the others to look for their signals. */
+const lookMillis = 1000
+
+export class Agenda {
+  /** The earliest is first. */
+  private readonly items: Array<Item> = []
+  private readonly resumedAt: number
+  /** The last wait that ended: when it was due, when it ended, and how many sleeps were pending then. */
+  private last: { readonly dueAt: number | undefined; readonly endedAt: number; readonly sleeps: number }
+  private readonly activity: Activity
+  private readonly timers: Timers
+
+  /** `suspendedAt` is when the run began to wait, if that is how its last execution ended. */
+  constructor(activity: Activity, timers: Timers, suspendedAt: number | undefined) {
+    this.activity = activity
+    this.timers = timers
+    this.resumedAt = timers.wallNow()
+    this.last = { dueAt: suspendedAt, endedAt: timers.now(), sleeps: Infinity }
+  }
+
+  /** Waits until a wait that came due at this time may end. */
+  turn(dueAt: number): Effect.Effect<void> {
+    const { activity, items, timers } = this
+    const join = Effect.sync((): Item => {
+      const settledAt = timers.now() + Math.min(lookMillis, timers.wallNow() - dueAt)
+      const item = { dueAt, settledAt, isNext: new Flag() }
+      items.splice(items.findLastIndex((other) => other.dueAt <= dueAt) + 1, 0, item)
+      // This keeps the run from being suspended.
+      activity.count("sleeping", 1)
+      return item
+    })
+    return Effect.acquireUseRelease(join, (item) => this.untilFirst(item), (item) =>
+      Effect.sync(() => {
+        items.splice(items.indexOf(item), 1)
+        activity.count("sleeping", -1)
+        items[0]?.isNext.raise()
+      }))
+  }
+
+  private get sleeps(): number {
+    return this.activity.counts.sleeping - this.items.length
+  }
+
+  private untilFirst(item: Item): Effect.Effect<void> {
+    const { activity, items, timers } = this
+    return Effect.gen(this, function*() {
+      for (;;) {
+        item.isNext.lower()
+        if (items[0] !== item) yield* item.isNext.raised
+        const seen = activity.changes
+        yield* quietTurns
+        if (items[0] !== item) continue
+        const { dueAt = item.dueAt, endedAt, sleeps } = this.last
+        const headStart = item.dueAt < this.resumedAt ? item.dueAt - dueAt : 0
+        const left = Math.max(item.settledAt, endedAt + headStart) - timers.now()
+        const isAtRest = activity.counts.working === 0 && this.sleeps <= sleeps
+        if (left <= 0 || (isAtRest && activity.changes === seen)) {
+          this.last = { dueAt: Math.max(dueAt, item.dueAt), endedAt: timers.now(), sleeps: this.sleeps }
+          return
+        }
+        if (!isAtRest) yield* timers.sleep(Math.ceil(left), (wake) => activity.onRest(wake))
+      }
+    })
+  }
+}

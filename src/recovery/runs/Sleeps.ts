@@ -1,0 +1,183 @@
+/**
+ * The sleeps between steps, which include timeouts and backoffs. One that ends is pinned as a failure is. A replay ends
+ * it in its turn and at once, so it is over before any sleep that had lost a race or been cut short could end.
+ *
+ * A sleep has no name. It is known by the event that led to it, and by its place among the sleeps that this event
+ * started, the shortest first. Neither changes with jitter, or with the order in which branches are scheduled.
+ */
+import * as Effect from "effect/Effect"
+import { wasInterrupted } from "../../runtime/fiber.js"
+import { type Activity, quietTurns } from "./Activity.js"
+import type { Journal } from "./Journal.js"
+import type { EndedSleep } from "./steps.js"
+import type { Visit } from "./Trace.js"
+import { timersTurn, type Turns } from "./Turns.js"
+
+interface Sleep {
+  readonly millis: number
+  rank: number
+  saved?: EndedSleep
+}
+
+/** The end of a call or of a sleep. `Turns` lets the run's code come to rest before the next. */
+interface Event {
+  readonly key: string
+  readonly sleep?: EndedSleep
+  readonly started: Array<Sleep>
+  ranked: number
+}
+
+const perRecord = 1000
+
+const keyOf = (name: string, ending: Visit["ending"], count: number): string => `${ending} ${count} ${name}`
+
+export class Sleeps {
+  /** Whether a saved sleep has ended early, so that code which reads the clock sees less time go by than it did. */
+  hasReplayed = false
+  private event: Event = { key: "Start", started: [], ranked: 0 }
+  private nextId = 0
+  /** Above the index of every result that the run's code has been given. */
+  private delivered = 0
+  private readonly saved = new Map<string, Array<EndedSleep>>()
+  private readonly unclaimed = new Set<EndedSleep>()
+  private readonly unpinned = new Set<EndedSleep>()
+  private readonly endings = new Map<string, number>()
+  private readonly open = new Set<Visit>()
+  private readonly cuts = new WeakMap<Visit, Event>()
+  private readonly activity: Activity
+  private readonly journal: Journal
+  private readonly turns: Turns
+
+  constructor(activity: Activity, journal: Journal, turns: Turns) {
+    this.activity = activity
+    this.journal = journal
+    this.turns = turns
+    const all = journal.records().flatMap((
+      { pinned = [], sleeps = [] }
+    ) => [...sleeps, ...pinned.flatMap((outcome) => outcome.sleeps ?? [])])
+    for (const sleep of new Map(all.map((each) => [each.id, each])).values()) {
+      if (this.saved.get(sleep.after)?.push(sleep) === undefined) this.saved.set(sleep.after, [sleep])
+      this.unclaimed.add(sleep)
+      this.nextId = Math.max(this.nextId, sleep.id + 1)
+    }
+  }
+
+  /** The lowest index of a saved sleep that the run's code has not come to. */
+  get missedFrom(): number {
+    let lowest = Infinity
+    for (const { index } of this.unclaimed) lowest = Math.min(lowest, index)
+    return lowest
+  }
+
+  /** Stands in for the `Clock`'s sleep. */
+  sleep(real: Effect.Effect<void>, millis: number): Effect.Effect<void> {
+    const { activity, turns } = this
+    const ended = Effect.suspend(() => {
+      const { event } = this
+      const sleep: Sleep = { millis, rank: 0 }
+      event.started.push(sleep)
+      const live = real.pipe(
+        Effect.flatMap(() => activity.isConcurrent ? turns.queue(timersTurn) : turns.take(Infinity)),
+        Effect.map(() => this.note(event, sleep))
+      )
+      return !this.saved.has(event.key) ? live : Effect.flatMap(turns.holding(quietTurns), () => {
+        this.rank(event)
+        const { saved } = sleep
+        if (saved === undefined) return live
+        this.hasReplayed = true
+        // It comes after the failures that have the same index, since it may be the backoff of one.
+        return Effect.as(turns.queue(saved.index - 0.25 + saved.id / 2 ** 32), saved)
+      })
+    })
+    const count = (by: 1 | -1) => Effect.sync(() => activity.count("sleeping", by))
+    return Effect.acquireUseRelease(
+      count(1),
+      () => Effect.map(ended, (sleep) => this.advance({ key: `Slept ${sleep.id}`, sleep, started: [], ranked: 0 })),
+      () => count(-1)
+    )
+  }
+
+  /** Notes a call that is inside no step. */
+  called(visit: Visit): void {
+    this.open.add(visit)
+  }
+
+  /** Notes the end of such a call. `index` is that of its result. */
+  ended(visit: Visit, index: number | undefined): void {
+    this.open.delete(visit)
+    if (visit.ending === "Lost") {
+      // A step may take a while to stop, and what follows is still the doing of the timeout.
+      this.event = this.cuts.get(visit) ?? this.event
+      visit.cutBy = this.event.sleep
+      return
+    }
+    if (index !== undefined) this.delivered = Math.max(this.delivered, index + 1)
+    const ending = `${visit.ending} ${visit.name}`
+    const count = (this.endings.get(ending) ?? 0) + 1
+    this.endings.set(ending, count)
+    this.advance({ key: keyOf(visit.name, visit.ending, count), started: [], ranked: 0 })
+  }
+
+  /** Yields the timeout that cut a call short, which is then kept and dropped with that outcome. */
+  handOver({ cutBy }: Visit): Array<EndedSleep> | undefined {
+    if (cutBy !== undefined) this.unpinned.delete(cutBy)
+    return cutBy && [cutBy]
+  }
+
+  /** Saves the other sleeps that have ended. */
+  pin(): void {
+    const all = [...this.unpinned]
+    for (let from = 0; from < all.length; from += perRecord) {
+      this.journal.amend(`(sleeps from ${all[from]!.id})`, { sleeps: all.slice(from, from + perRecord) })
+    }
+    this.unpinned.clear()
+  }
+
+  /** Steps that run again get their timeouts and backoffs in full. */
+  release(visits: ReadonlyArray<Visit>): void {
+    const timeouts = new Set(visits.map(({ cutBy }) => cutBy?.id))
+    const backoffs = new Set(
+      [...new Set(visits.map(({ name }) => name))].flatMap((name) =>
+        Array.from({ length: (this.endings.get(`Failed ${name}`) ?? 1) - 1 }, (_, each) => keyOf(name, "Failed", each + 1))
+      )
+    )
+    for (const { name, sleeps = [] } of this.journal.records()) {
+      const kept = sleeps.filter(({ after, id }) => !timeouts.has(id) && !backoffs.has(after))
+      if (kept.length < sleeps.length) this.journal.amend(name!, { sleeps: kept })
+    }
+  }
+
+  private advance(next: Event): void {
+    if (this.event.sleep !== undefined) {
+      for (const visit of this.open) {
+        if (!this.cuts.has(visit) && wasInterrupted(visit.fiber)) this.cuts.set(visit, this.event)
+      }
+    }
+    this.event = next
+  }
+
+  private note(event: Event, sleep: Sleep): EndedSleep {
+    this.rank(event)
+    const { millis, rank } = sleep
+    const ended = { id: this.nextId++, after: event.key, rank, of: event.ranked, millis, index: this.delivered }
+    this.unpinned.add(ended)
+    return ended
+  }
+
+  /** If the code has gained or lost a sleep since, the others are known by their length. */
+  private rank(event: Event): void {
+    if (event.ranked === event.started.length) return
+    const sorted = event.started.toSorted((a, b) => a.millis - b.millis || 0)
+    sorted.forEach((sleep, rank) => sleep.rank = rank)
+    event.ranked = sorted.length
+    for (const saved of this.saved.get(event.key) ?? []) {
+      if (!this.unclaimed.has(saved)) continue
+      const sleep = saved.of === sorted.length
+        ? sorted[saved.rank]
+        : sorted.find((each) => each.millis === saved.millis && each.saved === undefined)
+      if (sleep === undefined || sleep.saved !== undefined) continue
+      sleep.saved = saved
+      this.unclaimed.delete(saved)
+    }
+  }
+}
