@@ -66,7 +66,7 @@ export const layer = (options: Options): Layer.Layer<Store.Store, Store.StoreErr
   Store.layer(
     Effect.gen(function*() {
       const namespace = namespaceOf(options, ["url", "namespace"])
-      if (!Redacted.isRedacted(options.url)) throw new RangeError("url must be a Redacted. Wrap it in `Redacted.make`.")
+      if (!Redacted.isRedacted(options.url)) throw new RangeError("url must be a Redacted. Use `Redacted.make`.")
       const url = Redacted.value(options.url).trim()
       if (!/^rediss?:\/\//.test(url) || !URL.canParse(url)) {
         throw new RangeError("url must be a redis:// or rediss:// URL")

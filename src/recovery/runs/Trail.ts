@@ -48,11 +48,11 @@ export class Trail {
     }
   }
 
-  /** Notes a step that the run's code should come to, if it has had an effect or may have. */
+  /** Notes a step that the run's code should come to, if it was saved or may still be under way. */
   expect(name: string): void {
     const record = this.journal.get(name)
-    if (record === undefined || record.kind === "Wait" || record.dismissed || isUndo(name)) return
-    const isOpen = record.state === "Started" || (record.kind === "Child" && record.endedAt === undefined)
+    if (record === undefined || record.dismissed || isUndo(name)) return
+    const isOpen = (record.state === "Started" || record.kind !== undefined) && record.endedAt === undefined
     if (record.state === "Done" || (isOpen && !record.pinned)) this.left.set(name, { record, item: partsOf(name).item })
   }
 
@@ -90,7 +90,7 @@ export class Trail {
     // The rest of a retried item is like what the other items did. Anything else comes after the batch.
     const isPastBatch = record === undefined ? !this.kinds.has(kind) : !isForked && !this.savedKinds.has(kind)
     const isSuspect = (left: Left): boolean =>
-      left.record.state === "Done" && (isPastBatch || (isForked && left.item === item))
+      left.record.state === "Done" && left.record.kind !== "Wait" && (isPastBatch || (isForked && left.item === item))
     return isPastBatch || record === undefined ? this.stray(outer, this.retriedFrom, isSuspect) : undefined
   }
 
@@ -103,7 +103,7 @@ export class Trail {
   strayBeforeSuccess(): StepRecord | undefined {
     const from = Math.min(this.unsureFrom, this.retriedFrom)
     const isStray = ({ record }: Left): boolean =>
-      record.state === "Done" && record.index >= from && !this.accountsFor(record)
+      record.state === "Done" && record.kind !== "Wait" && record.index >= from && !this.accountsFor(record)
     return this.strayBeforeFailure() ?? [...this.left.values()].find(isStray)?.record
   }
 

@@ -110,6 +110,17 @@ export const standIn = ({ name, session }: Call): Effect.Effect<never, unknown> 
     return hasBegun ? Effect.fail(Failure.make("Unknown", { message })) : Effect.die(new Error(message))
   })
 
+/** A retry that goes by the clock gets further in a replay than it did, and meets the same error until its time is up. */
+const repeatLast = (
+  { name, session: { journal, startedAt, timers } }: Call,
+  schema: StoredError.ErrorSchema | undefined
+): Effect.Effect<never, unknown> | undefined => {
+  const { afterMillis = 0, error } = journal.get(name)?.pinned?.at(-1) ?? {}
+  return error !== undefined && timers.now() - startedAt < 2 * afterMillis + slackMillis
+    ? Effect.delay(Effect.failCause(StoredError.revive(error, schema)), 1)
+    : undefined
+}
+
 /**
  * Holds back a call while the run has yet to come to a step that it took before. A timeout that is still pending may
  * cut the call off, or another branch may get there. If neither happens, the run goes to review.
@@ -120,22 +131,20 @@ const holdBack = <A, E, R>(
   stray: StepRecord,
   since: number
 ): Effect.Effect<A, unknown, R> => {
-  const { isForked, name, outer, restore, session, task } = call
-  const { activity: { counts }, journal, timers, trail } = session
-  const limit = 2 * trail.spanOf(stray) + slackMillis
-  // A retry that goes by the clock gets further in a replay than it did, and meets the same error until its time is up.
-  const error = journal.get(name)?.pinned?.at(-1)?.error
-  if (error !== undefined && timers.now() - session.startedAt < limit) {
-    return Effect.delay(Effect.failCause(StoredError.revive(error, behaviour.errorSchema)), 1)
-  }
+  const { isForked, outer, restore, session, task } = call
+  const { activity: { counts }, timers, trail } = session
   const mayChange = isForked && (outer !== undefined || counts.sleeping > 0 || counts.working > 1)
-  return mayChange && timers.now() - since < limit
+  return mayChange && timers.now() - since < 2 * trail.spanOf(stray) + slackMillis
     ? Effect.flatMap(task.blocked(restore(timers.sleep(recheckMillis))), () => start(call, behaviour, since))
     : stopFor(call, session.passedBy(stray))
 }
 
 const start = <A, E, R>(call: Call, behaviour: Behaviour<A, E, R>, since?: number): Effect.Effect<A, unknown, R> => {
   const { isForked, name, outer, session, trace } = call
+  const stray = session.mode === "Undoing" ? undefined : session.trail.strayBefore({ name, outer: outer?.name, isForked })
+  const isFinished = session.mode === "Replaying" && session.head.final === undefined
+  const again = stray !== undefined || isFinished ? repeatLast(call, behaviour.errorSchema) : undefined
+  if (again !== undefined) return again
   if (session.mode === "Replaying") return (behaviour.read ?? standIn)(call)
   if (session.activity.isStopping) return refuse(call)
   const record = session.journal.get(name)
@@ -143,13 +152,10 @@ const start = <A, E, R>(call: Call, behaviour: Behaviour<A, E, R>, since?: numbe
   else if (record === undefined ? session.head.suspect : record.state === "Started") session.doubt(name)
   const [doubt] = session.doubts.values()
   if (doubt !== undefined) return stopFor(call, doubt)
-  if (session.mode === "Running") {
-    const stray = session.trail.strayBefore({ name, outer: outer?.name, isForked })
-    if (stray !== undefined) return holdBack(call, behaviour, stray, since ?? session.timers.now())
-    const mayBeRenamed = record === undefined && behaviour.isUnsafe && outer === undefined && !isForked
-    const obstacle = mayBeRenamed ? session.whyNotBegin(name) : undefined
-    if (obstacle !== undefined) return stopFor(call, obstacle)
-  }
+  if (stray !== undefined) return holdBack(call, behaviour, stray, since ?? session.timers.now())
+  const mayBeRenamed = record === undefined && behaviour.isUnsafe && outer === undefined && !isForked
+  const obstacle = mayBeRenamed && session.mode === "Running" ? session.whyNotBegin(name) : undefined
+  if (obstacle !== undefined) return stopFor(call, obstacle)
   session.pin(trace, name)
   return behaviour.begin(call)
 }

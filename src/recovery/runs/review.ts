@@ -31,7 +31,7 @@ const apply = (journal: Journal, head: Heads.Head, name: string, finding: Findin
     return true
   }
   const isNamed = failure?.reason === "NeedsReview" && failure.step === name
-  if (isNamed && record?.kind === "Child" && record.pinned === undefined) {
+  if (isNamed && record?.kind !== undefined && record.pinned === undefined) {
     journal.amend(name, { dismissed: true })
     return true
   }

@@ -86,7 +86,7 @@ const noteFailure = <E>(
   const error = Cause.originalError(Cause.squash(cause))
   const failure = Cause.isDie(cause) ? undefined : (policy?.settings.classify ?? classifier(undefined))(error as E, now)
   visit.wasRefused = hadNoEffect(failure)
-  if (session.journal.get(name)?.hasUndo && !wasUnanswered(failure)) session.journal.amend(name, { endedAt: now })
+  if (!wasUnanswered(failure)) session.journal.amend(name, { endedAt: now })
   if (innerErrors.has(error)) return
   session.diagnoses.set(error, () =>
     failure === undefined || failure.reason === "Unknown"

@@ -60,6 +60,7 @@ const details = {
   /** A person has said that the run may go on without reaching it again. */
   dismissed: Schema.optional(Schema.Boolean),
   startedAt: Schema.optional(Schema.Number),
+  /** For a step that has no result, when it failed with an answer. */
   endedAt: Schema.optional(Schema.Number),
   /** When a wait ends. */
   until: Schema.optional(Schema.Number)
@@ -81,7 +82,7 @@ export type StepRecord = typeof StepRecord.Type
 export type Done = Extract<StepRecord, { state: "Done" }>
 export type Details = Schema.Struct.Type<typeof details>
 
-/** Whether a step may have taken effect and has no result for its undo. One that has an undo notes when it fails. */
+/** Whether a step may have taken effect and has no result for its undo. */
 export const isCutShort = (record: StepRecord | undefined): boolean =>
   record?.state === "Started" && record.hasUndo === true && (record.wasCutShort ?? record.endedAt === undefined)
 

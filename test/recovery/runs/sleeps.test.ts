@@ -61,7 +61,7 @@ describe("a timeout or a race that was decided between steps", () => {
         `${name} is decided the same way after ${how}`,
         stored(function*() {
           const { does, done, step } = services({ quote: slowly(4000), mail: busy, ...troubles })
-          const run = (then) => Run.execute("r", Effect.zipLeft(pay(step, then), then))
+          const run = (then) => Run.execute("r", pay.length === 2 ? pay(step, then) : Effect.zipLeft(pay(step), then))
           yield* life((self) => run(stop(self, step)))
           does.card = does.mail = undefined
           const then = how === "a later failure" ? step("mail") : Effect.void

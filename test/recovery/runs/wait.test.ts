@@ -137,6 +137,17 @@ describe("a waiting run", () => {
   )
 
   it.effect(
+    "whose code has lost the wait stays in sight, and any signal sends it on",
+    stored(function*() {
+      const { done, step } = services()
+      yield* refund(step, Run.waitFor("approval", Schema.Boolean)).start("r")
+      for (const { name, runId } of (yield* Run.list)[0].waiting) yield* Run.signal(runId, name)
+      yield* DeadLetters.drain([refund(step, Effect.succeed(true))])
+      expect([done, yield* statusOf("r")]).toEqual([["ask", "refund"], "Finished"])
+    })
+  )
+
+  it.effect(
     "is woken by the sweep if its signaller died halfway",
     stored(function*() {
       const run = refund(services().step)
