@@ -173,7 +173,9 @@ class World {
 
   /** The sleeps are close in length, so that both sides of a race are due by the time that a worker looks. */
   private wait(name: string): Program {
-    const wait = this.pick(3) === 0 ? Run.waitFor(name, Schema.Boolean) : Run.sleep(name, 50_000 + 10_000 * this.pick(4))
+    const wait = this.pick(3) === 0
+      ? Run.waitFor(name, Schema.Boolean)
+      : Run.sleep(name, 50_000 + 10_000 * this.pick(4))
     return ({ before }) => Effect.as(wait as Effect.Effect<unknown, never, Run.Current>, before)
   }
 
@@ -239,7 +241,10 @@ class World {
       case 11:
       case 12: {
         const id = this.name("child")
-        const child = this.sequence(this.step({ runId: id }, this.name("step")), this.generate({ runId: id }, depth - 1))
+        const child = this.sequence(
+          this.step({ runId: id }, this.name("step")),
+          this.generate({ runId: id }, depth - 1)
+        )
         return (place) => Run.execute(id, child(place))
       }
       case 13: {

@@ -16,7 +16,8 @@ export const wrapSleeps = <A, E, R>(
   wrap: (sleep: Effect.Effect<void>, millis: number) => Effect.Effect<void>
 ): Effect.Effect<A, E, R> =>
   withClock((clock) => {
-    const sleep = (duration: Duration.Duration): Effect.Effect<void> => wrap(clock.sleep(duration), Duration.toMillis(duration))
+    const sleep = (duration: Duration.Duration): Effect.Effect<void> =>
+      wrap(clock.sleep(duration), Duration.toMillis(duration))
     return Effect.withClock(self, Object.assign(Object.create(clock) as Clock.Clock, { sleep, [OriginalId]: clock }))
   })
 

@@ -31,6 +31,11 @@ it.effect("a misspelt option fails before any connection is made", () => Effect.
   }
 }))
 
+it.effect("a Redis URL that is not Redacted is refused by name", () => Effect.gen(function*() {
+  const exit = yield* Effect.exit(Effect.provide(Effect.void, RedisStore.layer({ url: "redis://127.0.0.1" })))
+  expect(exit.cause.defect.message).toContain("url must be a Redacted")
+}))
+
 for (const [name, suite, launch, connect] of backEnds) {
   suite(name, () => {
     const scope = Effect.runSync(Scope.make())

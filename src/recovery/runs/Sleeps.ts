@@ -138,7 +138,10 @@ export class Sleeps {
     const timeouts = new Set(visits.map(({ cutBy }) => cutBy?.id))
     const backoffs = new Set(
       [...new Set(visits.map(({ name }) => name))].flatMap((name) =>
-        Array.from({ length: (this.endings.get(`Failed ${name}`) ?? 1) - 1 }, (_, each) => keyOf(name, "Failed", each + 1))
+        Array.from(
+          { length: (this.endings.get(`Failed ${name}`) ?? 1) - 1 },
+          (_, each) => keyOf(name, "Failed", each + 1)
+        )
       )
     )
     for (const { name, sleeps = [] } of this.journal.records()) {

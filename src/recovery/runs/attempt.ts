@@ -72,7 +72,8 @@ const replayEnded = <A, E, R>(
     const exit = Exit.flatten(yield* supervise(activity, replay(session, plan, body)))
     if (activity.stop?._tag === "Error") return { _tag: "Stopped", error: activity.stop.error }
     const { final } = head
-    const failed = final && { diagnosis: afterUndo(final.diagnosis, journal), isFinal: true, isExpected: final.expected }
+    const failed = final &&
+      { diagnosis: afterUndo(final.diagnosis, journal), isFinal: true, isExpected: final.expected }
     return { _tag: "Exited", exit, ...failed && { failed } }
   })
 

@@ -141,7 +141,9 @@ const holdBack = <A, E, R>(
 
 const start = <A, E, R>(call: Call, behaviour: Behaviour<A, E, R>, since?: number): Effect.Effect<A, unknown, R> => {
   const { isForked, name, outer, session, trace } = call
-  const stray = session.mode === "Undoing" ? undefined : session.trail.strayBefore({ name, outer: outer?.name, isForked })
+  const stray = session.mode === "Undoing"
+    ? undefined
+    : session.trail.strayBefore({ name, outer: outer?.name, isForked })
   const isFinished = session.mode === "Replaying" && session.head.final === undefined
   const again = stray !== undefined || isFinished ? repeatLast(call, behaviour.errorSchema) : undefined
   if (again !== undefined) return again

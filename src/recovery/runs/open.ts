@@ -192,7 +192,10 @@ export const open = <A, E, R>(
         // A prune must know that another run now depends on this one.
         const sharedWith = sharers(head, plan.parent?.session.runId, head.parent)
         if (sharedWith?.length !== head.sharedWith?.length) {
-          return yield* Effect.as(store.swap({ ...Heads.entryOf({ ...head, sharedWith }), expected: found!.value }), undefined)
+          return yield* Effect.as(
+            store.swap({ ...Heads.entryOf({ ...head, sharedWith }), expected: found!.value }),
+            undefined
+          )
         }
         const journal = new Journal(head.runId)
         if ((yield* journal.load(store, head)) === undefined) return { _tag: "Ended", head, journal, body } as const

@@ -205,7 +205,12 @@ export const perform = <A, E, R>(
         if (record?.hasUndo || record?.kind === "Child") return yield* session.abort(doubt)
       }
       // A worker that gave up has not read the steps.
-      return yield* undoAll(session, cause, plan.delivery === "GiveUp" ? withCutShort(session, final) : final, plan.parent)
+      return yield* undoAll(
+        session,
+        cause,
+        plan.delivery === "GiveUp" ? withCutShort(session, final) : final,
+        plan.parent
+      )
     }
     const exit = yield* runCode(session, body, plan.parent)
     // A failure during a shutdown may be the shutdown's own doing.

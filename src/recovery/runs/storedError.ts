@@ -80,7 +80,10 @@ const asError = (value: unknown): Error =>
   Object.assign(new Error(text(at(value, "message")) ?? ""), Predicate.isRecord(value) ? Json.copy(value) : {})
 
 /** A schema that the step has gained since is tried too. */
-const decode = ({ as, value }: StoredError, schema: ErrorSchema | undefined): { readonly error: unknown } | undefined => {
+const decode = (
+  { as, value }: StoredError,
+  schema: ErrorSchema | undefined
+): { readonly error: unknown } | undefined => {
   const decoder: ErrorSchema | undefined = as === "Failure" ? Failure : as === "Defect" ? undefined : schema
   const decoded = decoder && Schema.decodeUnknownEither(decoder)(Json.copy(value))
   return decoded !== undefined && Either.isRight(decoded) ? { error: decoded.right } : undefined

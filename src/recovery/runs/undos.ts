@@ -12,9 +12,10 @@ export const toUndo = ({ head, journal, undos }: Session): Array<string> => {
   if (head.cancelled?.undo === false) return []
   const records = journal.records()
   const placeOf = (record: StepRecord): number =>
-    record.state === "Done" ? record.index : records.filter(({ endedAt = Infinity, state }) =>
-      state === "Done" && endedAt <= (record.endedAt ?? Infinity)
-    ).length - 0.5
+    record.state === "Done" ?
+      record.index :
+      records.filter(({ endedAt = Infinity, state }) => state === "Done" && endedAt <= (record.endedAt ?? Infinity))
+        .length - 0.5
   // The code may have gained an undo since the step was saved.
   const hasGained = ({ kind, name, state }: StepRecord): boolean =>
     state === "Done" && kind === undefined && undos.has(name)

@@ -226,7 +226,10 @@ describe("a failure that a fallback answered is not taken for a batch's", () => 
     "nor does an item run again once the whole batch has been refunded",
     stored(function*() {
       const { done, step } = services({ "ship 2": scripted(failing(), Effect.void).effect })
-      const run = Run.execute("r", Effect.tapError(Effect.validateAll([1, 2, 3], (id) => step(`ship ${id}`)), () => step("refund")))
+      const run = Run.execute(
+        "r",
+        Effect.tapError(Effect.validateAll([1, 2, 3], (id) => step(`ship ${id}`)), () => step("refund"))
+      )
       yield* Effect.replicateEffect(Effect.flip(run), 2)
       expect(done).toEqual(["ship 1", "ship 3", "refund"])
     })
@@ -250,7 +253,10 @@ describe("an error that has lost its class", () => {
       stored(function*() {
         const world = services({ card: Effect.fail(new Declined({ code: 51 })) })
         const error = yield* Effect.flip(order(world, {}, otherwise(world)).execute("r"))
-        expect([error, [...world.done]]).toMatchObject([{ reason: "NeedsReview", step: "invoice" }, ["hold", "invoice"]])
+        expect([error, [...world.done]]).toMatchObject([{ reason: "NeedsReview", step: "invoice" }, [
+          "hold",
+          "invoice"
+        ]])
         yield* order(world, { error: Declined }).execute("r")
         expect(world.done).toEqual(["hold", "invoice", "ship"])
       })
@@ -332,7 +338,10 @@ describe("a failed item of a batch runs again, alone", () => {
       stored(function*() {
         const once = () => scripted(failing(), Effect.void).effect
         const { done, step } = services({ [items[0]]: once(), [items[2]]: once() })
-        const run = Run.execute("r", Effect.flatMap(Effect.forEach(items, (name) => Effect.either(step(name))), summary))
+        const run = Run.execute(
+          "r",
+          Effect.flatMap(Effect.forEach(items, (name) => Effect.either(step(name))), summary)
+        )
         yield* Effect.zipRight(Effect.flip(run), run)
         expect(done.toSorted()).toEqual(items)
       })

@@ -41,7 +41,10 @@ describe("a timeout or a race that was decided between steps", () => {
       {},
       (step) =>
         Effect.flatMap(
-          Effect.race(Effect.as(Effect.all([step("quote"), Effect.sleep(2000)]), "card"), slowly(5000, Effect.succeed("invoice"))),
+          Effect.race(
+            Effect.as(Effect.all([step("quote"), Effect.sleep(2000)]), "card"),
+            slowly(5000, Effect.succeed("invoice"))
+          ),
           (name) => step(name)
         )
     ],

@@ -166,10 +166,13 @@ describe("undos", () => {
         const { done, step, work } = services({ hotel: trouble })
         const hotel = Effect.retry(Effect.timeout(step("hotel", { undo: work }), 10), { times: 1 })
         yield* Effect.replicateEffect(Run.execute("r", Effect.orElse(hotel, () => step("hostel"))), 2)
-        expect([done, yield* DeadLetters.list()]).toMatchObject([["hostel"], [{
-          state: "Parked",
-          failure: { runId: "r", message: expect.stringContaining("check them: \"hotel\"") }
-        }]])
+        expect([done, yield* DeadLetters.list()]).toMatchObject([
+          ["hostel"],
+          [{
+            state: "Parked",
+            failure: { runId: "r", message: expect.stringContaining("check them: \"hotel\"") }
+          }]
+        ])
       })
     )
   }
@@ -197,7 +200,10 @@ describe("a child's undos", () => {
   const journey = (ending, options) => {
     const { does, done, step, work } = services()
     const book = (name) => step(name, { undo: (booking) => work(`cancel ${booking}`) })
-    const stay = Run.execute("stay", Effect.all([book("hotel"), Run.execute("meals", book("dinner")), step("register")]))
+    const stay = Run.execute(
+      "stay",
+      Effect.all([book("hotel"), Run.execute("meals", book("dinner")), step("register")])
+    )
     const body = Effect.suspend(() => ending({ book, stay, step }))
     return { does, done, task: Run.define({ name: "journey", input: Schema.Void, ...options }, () => body) }
   }
@@ -251,7 +257,9 @@ describe("a child's undos", () => {
   it.effect(
     "run when a timeout cut the child off and the parent succeeds without it",
     stored(function*() {
-      const { does, done, task } = journey(({ stay, step }) => Effect.orElse(Effect.timeout(stay, 50), () => step("tent")))
+      const { does, done, task } = journey(({ stay, step }) =>
+        Effect.orElse(Effect.timeout(stay, 50), () => step("tent"))
+      )
       Object.assign(does, { register: hang, "cancel hotel": scripted(overloaded, Effect.void).effect })
       expect(yield* reason(task.execute("r"))).toBe("Abandoned")
       yield* working([task], "10 seconds")
