@@ -21,7 +21,7 @@ describe("a timeout or a race that was decided between steps", () => {
     "in a poll's pause": [polls, (step) => orInvoice(step, poll(step, Effect.sleep(1000)))],
     "in a pause of random length": [
       polls,
-      (step) => orInvoice(step, poll(step, Effect.flatMap(Random.nextRange(900, 1100), Effect.sleep)))
+      (step) => orInvoice(step, poll(step, Effect.flatMap(Random.next, (chance) => Effect.sleep(900 + 200 * chance))))
     ],
     "in a backoff": [{ card: slowly(1500, busy) }, (step) => orInvoice(step, backoff(step, Schedule.spaced(1500)))],
     "in a jittered backoff": [
