@@ -27,6 +27,7 @@ describe("a response", () => {
     [500, "model requires more system memory than is available", "InvalidRequest"],
     [503, "Loading model", "Overloaded"],
     [429, "Resource has been exhausted (e.g. check quota).", "RateLimited"],
+    [500, "The provider for model x is not registered", "ModelNotFound"],
     [402, "Too many requests", "RateLimited"],
     [402, "Daily rate limit exceeded", "QuotaExhausted"],
     [500, "input (900 tokens) is too large to process", "InvalidRequest"],

@@ -71,7 +71,7 @@ export const noModel = lines(`
   model identifier is invalid | not a valid model | invalid model | unknown model | no such model | model not exist
   model not found | model * does not exist | model * decommissioned | model * has been retired | no models loaded
   model * end of its life | model * no longer available | requested model is not supported | 模型不存在
-  try pulling it first | deployment * does not exist`)
+  try pulling it first | deployment * does not exist | model * is not registered`)
 
 /** A model that nothing serves. Under a 5xx the same words tell of an outage. */
 export const notServed = lines(`
