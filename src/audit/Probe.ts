@@ -3,6 +3,7 @@ import * as HttpClient from "@effect/platform/HttpClient"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Data from "effect/Data"
+import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -157,8 +158,8 @@ export const service = (
     })
   })
 
-/** A program that never waits would never let virtual time pass. */
-const maxRequests = 1000
+/** More requests than this are a storm that has been seen for long enough. One that never waits would stop virtual time. */
+const mostRequests = (usual: Observed | undefined): number => usual ? 100 + 10 * usual.requests.length : 1000
 
 /**
  * Probes an effect in virtual time. A failure is a clean one, and a defect is a crash.
@@ -171,21 +172,26 @@ export const effect = <R>(
   options: Options = {}
 ): Effect.Effect<ReadonlyArray<Result>, ProbeError, Exclude<R, HttpClient.HttpClient>> =>
   probe(options, () => ({
-    advice: ({ requests }) =>
-      requests.length === 0
+    advice: ({ ending, requests }) =>
+      requests.length > 0
+        ? "It must succeed when every request does."
+        : ending === "success"
         ? "It must send its requests through HttpClient."
-        : "It must succeed when every request does.",
-    observe: ({ reply, script }) =>
+        : "It must get as far as its first request.",
+    observe: ({ reply, script, usual }) =>
       VirtualTime.run(
         Effect.gen(function*() {
           const limit = check.limit("limit", options.limit ?? "1 hour")
-          const { client, requests } = yield* ScriptedClient.make(
-            (request, index) => ({ ...script(request), ...index >= maxRequests && { delayMillis: limit } }),
-            { reply }
-          )
-          const exit = yield* Effect.timeoutOption(
-            Effect.exit(Effect.provideService(program, HttpClient.HttpClient, client)),
-            limit
+          const { client, requests } = yield* ScriptedClient.make(script, { reply })
+          const storm = yield* Deferred.make<Option.Option<never>>()
+          let sent = 0
+          const capped = HttpClient.tapRequest(client, () =>
+            ++sent > mostRequests(usual)
+              ? Effect.zipRight(Deferred.succeed(storm, Option.none()), Effect.sleep(limit))
+              : Effect.void)
+          const exit = yield* Effect.raceFirst(
+            Effect.timeoutOption(Effect.exit(Effect.provideService(program, HttpClient.HttpClient, capped)), limit),
+            Deferred.await(storm)
           )
           const outcome = Option.match(exit, {
             onNone: () => ({ ending: "timeout" as const, output: "" }),

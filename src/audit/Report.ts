@@ -160,6 +160,8 @@ export interface Report {
   readonly notAnalysed?: ReadonlyArray<{ readonly package: string; readonly places: ReadonlyArray<string> }>
   /** The findings of the baseline that are gone, each with the function that it was in. */
   readonly fixed?: ReadonlyArray<{ readonly file: string; readonly rule: string; readonly scope: string | null }>
+  /** The patterns of the settings that match no path or call. Empty unless the settings' whole folder is audited. */
+  readonly unmatched?: ReadonlyArray<{ readonly key: string; readonly pattern: string }>
   /** The patterns that no rule looks for. */
   readonly notChecked: ReadonlyArray<string>
 }

@@ -47,7 +47,7 @@ describe("the probe", () => {
       process.execPath,
       program("../../../examples/probed.ts")
     ], { env: { ...process.env, OPENAI_API_KEY: "k" } })
-    expect([status, stdout.trim().split("\n").at(-1)], stdout).toEqual([0, "Clean, of 16."])
+    expect([status, stdout.trim().split("\n").at(-1)], stdout).toEqual([0, "Clean in 15 failure modes."])
   }, 300_000)
 
   it.scopedLive("ends a program that hangs, and its children", () =>

@@ -6,7 +6,7 @@ import { join } from "node:path"
 import { inspect } from "../../src/audit/gate/inspect.js"
 import { builtIn } from "../../src/audit/libraries/Catalog.js"
 import { rules } from "../../src/audit/rules/index.js"
-import { audit, cli, marked, places, project } from "./support.js"
+import { audit, cli, column, marked, places, project } from "./support.js"
 
 const check = (title, files, verify) => it.effect(title, () => Effect.map(audit(files), verify))
 const summary = (report) => Audit.render(report, "terminal").split("\n").at(-1)
@@ -39,6 +39,8 @@ describe("what is not read", () => {
     "src/main.ts": "import './vendor/used.js'",
     "src/vendor/used.js": call,
     "src/vendor/unused.js": call,
+    "src/build/run.ts": call,
+    "build/src/run.js": call,
     "src/app/api/test/route.ts": call,
     "src/a.test.ts": call,
     "tests/b.py": "",
@@ -46,9 +48,13 @@ describe("what is not read", () => {
     "cmd/main.go": "package main",
     "broken.ts": "const = = 1"
   }, (report) => {
-    expect(report.calls.map(({ file }) => file)).toEqual(["src/app/api/test/route.ts", "src/vendor/used.js"])
+    expect(report.calls.map(({ file }) => file)).toEqual([
+      "src/app/api/test/route.ts",
+      "src/build/run.ts",
+      "src/vendor/used.js"
+    ])
     expect(summary(report)).toContain(
-      "Not read: 1 file (it does not parse), 1 Go file, 1 dependency folder, 2 test files, 1 vendored file."
+      "Not read: 1 file (it does not parse), 1 generated file, 1 Go file, 1 dependency folder, 2 test files, 1 vendored file."
     )
     for (const format of ["terminal", "markdown", "json", "sarif", "html"]) {
       expect(Audit.render(report, format)).toContain("cmd/main.go")
@@ -60,14 +66,40 @@ describe("what is not read", () => {
 
   it.scopedLive("fails a gate that asks for every file", () =>
     Effect.map(
-      gate({ "a.js": "", "b.js": "const = = 1" }, ["--fail-on-skipped"]),
+      gate({ "a.js": call, "b.js": "const = = 1" }, ["--fail-on-skipped"]),
       ({ status }) => expect(status).toBe(1)
     ))
 
   it.scopedLive("fails a gate if it is everything", () =>
     Effect.map(
       gate({ "main.go": "package main", "resilience-audit.json": `{ "failOn": "P0" }` }, []),
-      (result) => expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("No file was read") })
+      (result) => expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("No code was read") })
+    ))
+
+  it.effect.each([
+    [{}, true],
+    [{ "__init__.py": "", "main.go": "package main" }, true],
+    [{ "eslint.config.js": "export default []", "a.ts": "const = = 1" }, true],
+    [{ "types.ts": "export type Id = string", "types.test.ts": call }, false],
+    [{ "a.py": "print(1)", "run.sh": "" }, false]
+  ])("leaves nothing to check in %j: %s", ([files, isEmpty]) =>
+    project(files).pipe(
+      Effect.flatMap((cwd) => inspect(["."], { cwd, fingerprints: [] })),
+      Effect.map((inspection) => expect(inspection.isEmpty).toBe(isEmpty)),
+      Effect.scoped
+    ))
+
+  it.scopedLive("does not replace a baseline if it is everything", () =>
+    Effect.gen(function*() {
+      const cwd = yield* project({ "b.json": "kept" })
+      const { status } = yield* Effect.promise(() => cli(["audit", "--write-baseline", "b.json"], { cwd }))
+      expect([status, readFileSync(join(cwd, "b.json"), "utf8")]).toEqual([2, "kept"])
+    }))
+
+  it.effect("is not blamed for a mistyped flag", () =>
+    Effect.map(
+      Effect.flip(Audit.run(["--failon", "P2"])),
+      ({ message }) => expect(message).toBe("There is no flag, file or folder --failon.")
     ))
 })
 
@@ -105,11 +137,55 @@ describe("the settings", () => {
       expect(findings.map(({ file, priority }) => `${priority} ${file}`)).toEqual(["P1 c.js", "P4 tools/d.js"])
     }))
 
+  check("take a schema, and paths as Windows writes them", {
+    "resilience-audit.json": JSON.stringify({
+      $schema: "x",
+      exclude: ["py\\a.py", ".\\old\\", "gen\\*.js", "\\[id\\].js"]
+    }),
+    ...Object.fromEntries(["py/a.py", "old/b.js", "gen/c.js", "[id].js", "i.js"].map((file) => [file, "fetch(url)"]))
+  }, ({ files, unmatched }) => expect([files, unmatched]).toEqual([1, []]))
+
+  it.scoped("name each pattern that matches nothing, when all that they cover is audited", () =>
+    Effect.gen(function*() {
+      const cwd = yield* project({
+        "resilience-audit.json": JSON.stringify({
+          exclude: ["old/", "lagacy/", "!old/b.js"],
+          include: ["vendor/ours"],
+          overrides: [{ files: ["src/", "scr/"], rules: {} }],
+          clients: [{ name: "ledger", calls: ["ledger.Ledger.**", "ledger.post"] }]
+        }),
+        "old/a.js": "",
+        "src/a.js": "import { Ledger, post } from 'ledger'\nnew Ledger().entries.add(1)\npost(1)"
+      })
+      const report = yield* Audit.run(["."], { cwd })
+      expect(report.unmatched).toEqual([
+        { key: "exclude", pattern: "lagacy/" },
+        { key: "include", pattern: "vendor/ours" },
+        { key: "overrides", pattern: "scr/" },
+        { key: "clients", pattern: "ledger.Ledger.**" }
+      ])
+      expect(summary(report)).toContain("Matched nothing: 4 patterns of the settings.")
+      for (const format of ["terminal", "markdown", "sarif", "html"]) {
+        expect(Audit.render(report, format)).toContain("lagacy/")
+      }
+      expect((yield* Audit.run(["src"], { cwd })).unmatched).toEqual([])
+    }))
+
   it.each([
     [`{ "rules": { "no-timout": "off" } }`, /rules\.no-timout is not known \(expected: no-timeout,/],
     [`{ "rules": { "no-timeout": "P9" } }`, /rules\.no-timeout must be one of off, P0/],
     [`{ "excludes": [] }`, /excludes is not known/],
-    [`{ "exclude": "dist" }`, /exclude: Expected/],
+    [`{ "exclude": "dist" }`, /exclude must be a list\.$/],
+    [`{ "exclude": [""] }`, /exclude\.0 must be a text that is not empty\.$/],
+    [`{ "rules": [] }`, /rules must be an object\.$/],
+    [`{ "overrides": [3] }`, /overrides\.0 must be an object\.$/],
+    [`{ "failOnSkipped": "yes" }`, /failOnSkipped must be true or false\.$/],
+    [
+      `{ "clients": [{ "name": "a", "calls": ["a"], "retries": 0.5 }] }`,
+      /retries must be a whole number, 0 or more\.$/
+    ],
+    [`{ "clients": [{ "name": "a", "calls": ["a"], "timeoutSeconds": "1" }] }`, /must be a number above 0\.$/],
+    [`[]`, /the file must be an object\.$/],
     [`{ "clients": [{ "name": "a" }] }`, /clients\.0\.calls is missing/],
     [`{ "format": 2 }`, /needs a later/],
     [`{\n "exclude": [`, /not JSON at line 2/]
@@ -134,6 +210,49 @@ describe("a comment", () => {
       // ${ignore}: no-timeout
       await globalThis
         .fetch(u)`
+  })
+
+  marked(["no-timeout", "invalid-suppression"])(
+    "that only mentions the marker hides nothing",
+    {
+      "a.js": `// TODO: do not add ${ignore} here <- invalid-suppression
+      fetch(u) <- no-timeout
+      fetch(u) // never write // ${ignore} here <- no-timeout invalid-suppression
+      fetch(u) // never write "${ignore}" here <- no-timeout
+      fetch(u) // see https://x.test/#${ignore} <- no-timeout
+      fetch(u) /** ${ignore} */
+      fetch(u) /* the sidecar */ // ${ignore}
+      fetch(u) // eslint-disable-line no-void // ${ignore}
+      export {}`,
+      "b.py": `import requests
+# we removed the ${ignore}: no-timeout that was here <- invalid-suppression
+requests.get(u) <- no-timeout
+requests.get(u)  # noqa: S113  # ${ignore}: no-timeout
+requests.get(u)  # type: ignore[misc] # ${ignore}`
+    },
+    ({ findings }) =>
+      expect(findings.filter(({ rule }) => rule === "invalid-suppression").map(({ reach }) => reach)).toEqual(
+        ["unknown", "unknown", "unknown"]
+      )
+  )
+
+  marked(["no-timeout"])("counts on any line of a call, but for those of other code", {
+    "a.js": `await fetch(
+        u
+      ) // ${ignore}: no-timeout
+      await fetch(
+        u, // ${ignore}: no-timeout
+        { headers: sign() }
+      )
+      await fetch(u)
+        .then((r) => r.text()) // ${ignore}: no-timeout
+      await fetch( <- no-timeout
+        (await fetch(u)).url // ${ignore}: no-timeout
+      )
+      await fetch(u).then(() => { <- no-timeout
+        try { save() } catch {} // ${ignore}
+      })`,
+    "b.py": `import requests\nrequests.get(\n    u,\n)  # ${ignore}: no-timeout\nrequests.get(u) <- no-timeout`
   })
 })
 
@@ -171,6 +290,7 @@ describe("a baseline", () => {
     ["a renamed variable", { "src/a.js": rate("rate", "base"), "lib/b.js": other }],
     ["a renamed file", { "src/deep/z.js": rate(), "lib/b.js": other }],
     ["a renamed file and function", { "src/z.js": rate("price"), "lib/b.js": other }],
+    ["a renamed file, function and variable", { "src/z.js": rate("price", "base"), "lib/b.js": other }],
     ["a function that moves to another file", { "src/a.js": "", "lib/b.js": other + rate() }]
   ])(
     "holds through %s",
@@ -248,6 +368,42 @@ describe("a baseline", () => {
         expect((yield* Effect.flip(Audit.run(["."], { cwd, baselineFile: "b.json" }))).message).toContain(message)
       }
     }))
+})
+
+describe("a finding's words", () => {
+  check("fit the code and the library", {
+    "a.js": call,
+    "b.py": `import boto3, requests
+def a():
+    r = requests.get(u)
+    r.raise_for_status
+    return r.text
+async def b():
+    return boto3.client("s3").get_object(Key=k)`
+  }, ({ findings }) => {
+    const at = (place, name) => findings.find(({ file, line, rule }) => `${file}:${line}` === place && rule === name)
+    expect(at("a.js:1", "no-timeout").fix).toBe("Give the call a deadline: `signal: AbortSignal.timeout(ms)`.")
+    expect(at("b.py:3", "no-timeout").fix).toContain("requests.Session")
+    expect(at("b.py:3", "status-unchecked").message).toContain("never called")
+    expect(at("b.py:7", "single-worker-hang").message).toContain("for up to 60 s on each attempt")
+  })
+
+  check("do not take a 404 that is expected for a swallowed failure", {
+    "a.py": `import urllib.request, urllib.error
+@app.get("/a")
+def a():
+    try:
+        return urllib.request.urlopen(u, timeout=2).read()
+    except urllib.error.HTTPError as e:
+        if e.code == 404: return None
+        raise
+@app.get("/b")
+def b():
+    try:
+        return urllib.request.urlopen(u, timeout=2).read()
+    except urllib.error.HTTPError:
+        return None`
+  }, (report) => expect(column(report, "clientError")).toEqual(["crash (request)", "swallowed"]))
 })
 
 it("the manual lists every rule and every library", () => {

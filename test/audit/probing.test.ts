@@ -137,6 +137,27 @@ describe("the probe", () => {
       expect([results.length, results.filter(({ clean }) => !clean)]).toEqual([16, []])
     }))
 
+  it.effect("ends a storm early, and lets a program with many requests retry each", () =>
+    Effect.gen(function*() {
+      const endless = Effect.retry(Effect.timeout(get("/a"), "1 second"), Schedule.spaced("1 second"))
+      expect(yield* Probe.effect(endless, { modes: ["outage"] })).toMatchObject([
+        { mode: "healthy", runs: [] },
+        { verdicts: ["hung", "stormed"], requests: 110 }
+      ])
+      const many = Effect.validateAll(Array.from({ length: 60 }), (_, id) => twice(get(`/items/${id}`)))
+      expect(yield* verdicts(many, ["outage"])).toEqual({ outage: "failed cleanly" })
+    }))
+
+  it.effect("says what to change when the healthy run goes wrong", () =>
+    Effect.gen(function*() {
+      const problem = (...args) => Effect.map(Effect.flip(Probe.effect(...args)), ({ message }) => message)
+      expect(yield* problem(Effect.void)).toContain("through HttpClient")
+      expect(yield* problem(Effect.fail("no key"))).toMatch(/no key\)\. It must get as far as its first request\.$/)
+      expect(yield* problem(Effect.flip(get("/rates")), { routes: { "GET /rate": "{}" } })).toContain(
+        "no request matched GET /rate (it sent GET x.test/rates)"
+      )
+    }))
+
   const env = { API: "" }
 
   it.live("tells an error that was reported from one that the program tripped on", () =>
@@ -216,7 +237,7 @@ describe("the probe of a service", () => {
   it.skipIf(process.platform !== "linux")(
     "runs from the command line, and finds a port that the service chose",
     async () => {
-      const { status, stdout } = await cli([
+      const { status, stderr, stdout } = await cli([
         "probe",
         "--env",
         "RATES",
@@ -228,6 +249,8 @@ describe("the probe of a service", () => {
         "X-Shop: a",
         "--route",
         `GET /rates={"usd":2}`,
+        "--optional",
+        "POST /metrcs",
         "--only",
         "reset",
         "--",
@@ -235,8 +258,9 @@ describe("the probe of a service", () => {
       ])
       expect([status, stdout]).toEqual([
         0,
-        expect.stringMatching(/reset +failed cleanly +1 request in .*it answered 502/)
+        expect.stringMatching(/reset +failed cleanly +1 request in .*it answered 502\n\nClean in 1 failure mode\./)
       ])
+      expect(stderr).toContain("no request matched POST /metrcs (it sent GET /rates)")
     },
     120_000
   )

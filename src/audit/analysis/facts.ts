@@ -32,6 +32,8 @@ export interface Facts {
   /** What becomes of a 500, and of the errors of the 400s. */
   readonly serverError: ReadonlyArray<StatusHandling>
   readonly clientError: ReadonlyArray<StatusHandling>
+  /** The part of `clientError` that is about a 404. */
+  readonly notFound: ReadonlyArray<StatusHandling>
   readonly dropsStreamErrors: boolean
   readonly body: Body
   readonly owners: ReadonlyArray<Owner>
@@ -65,6 +67,7 @@ const factsOf = (code: Code, site: Site): Facts => {
           ? { kind: "unknown", at: site.call }
           : { kind: "thrown", at: site.call, thrown: statusError(site, status) }
       ]
+  const notFound = handlingOf(404)
   return {
     site,
     guarded,
@@ -75,7 +78,8 @@ const factsOf = (code: Code, site: Site): Facts => {
       ? []
       : site.paths.map((path) => propagate(code, site.call, path, networkErrors(site)[0])),
     serverError: handlingOf(500),
-    clientError: [403, 404, 429].flatMap(handlingOf),
+    clientError: [...handlingOf(403), ...notFound, ...handlingOf(429)],
+    notFound,
     dropsStreamErrors: dropsStreamErrors(site, flow),
     body,
     owners: ownersOf(code, site)

@@ -110,7 +110,12 @@ export const matrixOf = (code: Code, facts: Facts): Record<Mode, Outcome> => {
   const isUniform = guarded || facts.dropsStreamErrors || library.stack === "open-autonomy"
   return {
     serverError,
-    clientError: ofStatus(facts.clientError),
+    // To take only a 404 for "there is none" is deliberate, so the other statuses decide.
+    clientError: ofStatus(
+      ofStatus(facts.notFound).result === "swallowed"
+        ? facts.clientError.filter((handling) => !facts.notFound.includes(handling))
+        : facts.clientError
+    ),
     network: isUniform ? serverError : worst([
       ...connection.map((propagation) => outcomeOf(code, propagation, facts)),
       timeout.source === "none"

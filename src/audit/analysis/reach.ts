@@ -58,6 +58,6 @@ export const reachOf = (
   start: Node,
   paths: ReadonlyArray<CallPath> = code.graph.above(start).slice(0, 200)
 ): Reached =>
-  paths
+  paths.length === 0 ? { reach: "unknown", entry: undefined } : paths
     .map((path): Reached => ({ reach: reachOn(code, start, path), entry: path.entry?.at }))
     .reduce((best, next) => compareReach(next.reach, best.reach) < 0 ? next : best)

@@ -17,7 +17,7 @@ export type StatusHandling =
   | {
     readonly kind: "unchecked"
     readonly at: Node
-    readonly how: "dropped" | "used" | "tested"
+    readonly how: "dropped" | "used" | "uncalled" | "tested"
     readonly callers?: ReadonlyArray<Node>
   }
 
@@ -131,7 +131,8 @@ const follow = (code: Code, site: Site, flow: Flow, status: number): Array<Statu
     return [{ kind: "unknown", at: flow.at }]
   }
   if (flow.onward.length === 0) {
-    const how = checks.length > 0 ? "tested" : flow.members.length === 0 ? "dropped" : "used"
+    const isUncalled = checks.some((check) => nameOf(check) === "raise_for_status" && resultOf(check) === check)
+    const how = isUncalled ? "uncalled" : checks.length > 0 ? "tested" : flow.members.length === 0 ? "dropped" : "used"
     return [readsVerdict(code, flow) ? { kind: "unknown", at: flow.at } : { kind: "unchecked", at: flow.at, how }]
   }
   const callers = flow.onward.flatMap((onward) => follow(code, site, onward, status))

@@ -44,7 +44,7 @@ const some = (items: ReadonlyArray<string>): string =>
   `${items.slice(0, 5).join(", ")}${items.length > 5 ? ` and ${items.length - 5} more` : ""}`
 
 /** What the audit did not cover, and what the baseline no longer needs, as tables for every format. */
-export const coverage = ({ fixed = [], notAnalysed = [], skipped, unread = [] }: Report): Array<
+export const coverage = ({ fixed = [], notAnalysed = [], skipped, unmatched = [], unread = [] }: Report): Array<
   {
     readonly title: string
     readonly header: readonly [string, string]
@@ -66,6 +66,11 @@ export const coverage = ({ fixed = [], notAnalysed = [], skipped, unread = [] }:
     title: "Not analysed",
     header: ["Client", "Used at"],
     rows: notAnalysed.map((client) => [client.package, some(client.places)])
+  },
+  {
+    title: "Settings that matched nothing",
+    header: ["Key", "Pattern"],
+    rows: unmatched.map(({ key, pattern }) => [key, pattern])
   }
 ]
 
@@ -78,6 +83,7 @@ export const summary = (report: Report): string => {
     notAnalysed = [],
     skipped,
     suppressed: { baseline, inline, settings = 0 },
+    unmatched = [],
     unread = []
   } = report
   const tally = (labels: ReadonlyArray<string>): Array<readonly [string, number]> =>
@@ -102,7 +108,8 @@ export const summary = (report: Report): string => {
     }.`,
     fixed.length > 0 && `Fixed since the baseline: ${fixed.length}.`,
     notRead.length > 0 && `Not read: ${notRead.join(", ")}.`,
-    notAnalysed.length > 0 && `Not analysed: ${count(notAnalysed.length, "client")}.`
+    notAnalysed.length > 0 && `Not analysed: ${count(notAnalysed.length, "client")}.`,
+    unmatched.length > 0 && `Matched nothing: ${count(unmatched.length, "pattern")} of the settings.`
   ].filter(Boolean).join(" ")
 }
 

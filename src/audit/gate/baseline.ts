@@ -128,7 +128,8 @@ const pair = <Old extends Place, New extends Place>(
     [["file", "scope", "shape"], /./],
     [["code"], /gone/],
     [["scope", "shape"], /gone/],
-    [["file", "shape"], /./]
+    [["file", "shape"], /./],
+    [["shape"], /gone/]
   ]
   const pairs = new Map<New, Old>()
   const left = new Set(olds)

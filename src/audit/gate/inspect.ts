@@ -7,7 +7,8 @@ import { unknownClients } from "../analysis/unknownClients.js"
 import { describeCall } from "../formats/describe.js"
 import type { Report } from "../Report.js"
 import { notChecked } from "../rules/index.js"
-import { listProject } from "../source/files.js"
+import { type Listing, listProject, relativePath } from "../source/files.js"
+import { extensionOf, otherLanguages } from "../source/kinds.js"
 import { load } from "../source/load.js"
 import { placeOf } from "../syntax/tree.js"
 import { type Baseline, compareWith, readBaseline, writeBaseline } from "./baseline.js"
@@ -24,6 +25,8 @@ export interface Request {
 export interface Inspection {
   readonly report: Report
   readonly settings: Settings
+  /** Whether it read no file, or only files that call nothing while it could not read others. */
+  readonly isEmpty: boolean
   /** The text of a baseline of every finding, to be kept at this path. */
   readonly baselineFor: (path: string) => string
 }
@@ -33,6 +36,27 @@ const notAnalysed = (project: Project, notClients: ReadonlyArray<string>): NonNu
     .filter(([name]) => !notClients.includes(name))
     .map(([name, calls]) => ({ package: name, places: [...new Set(calls.map(placeOf))] }))
     .sort((a, b) => b.places.length - a.places.length)
+
+const isEmpty = ({ program }: Project, { skipped, unread }: Listing): boolean =>
+  program.modules.length === 0 ||
+  (program.all("Call").length === 0 &&
+    (skipped.size > 0 || [...unread.keys()].some((path) => otherLanguages.has(extensionOf(path)))))
+
+/** An audit of a part says nothing of patterns that may be meant for the rest. */
+const unmatched = (
+  project: Project,
+  { cwd, skipped, sources, unread }: Listing,
+  settings: Settings,
+  paths: ReadonlyArray<string>
+): NonNullable<Report["unmatched"]> =>
+  paths.some((path) => /^(?:\.\.\/?)*$/.test(relativePath(settings.folder, resolve(cwd, path))))
+    ? settings.unmatched(
+      [...sources.keys(), ...unread.keys(), ...skipped.keys()].map((path) =>
+        resolve(cwd, path) + (path.endsWith("/") ? "/" : "")
+      ),
+      project.calls.map(({ site }) => site.path)
+    )
+    : []
 
 export const inspect = (
   paths: ReadonlyArray<string>,
@@ -75,11 +99,13 @@ export const inspect = (
       })),
       notAnalysed: notAnalysed(project, settings.notClients),
       fixed,
+      unmatched: unmatched(project, listing, settings, paths),
       notChecked
     }
     return {
       report,
       settings,
+      isEmpty: isEmpty(project, listing),
       baselineFor: (path) => writeBaseline(project, cwd, dirname(resolve(cwd, path)), all)
     }
   })

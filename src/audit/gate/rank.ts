@@ -5,9 +5,9 @@ import { compareReach, reachOf } from "../analysis/reach.js"
 import type { Finding, Priority, Step } from "../Report.js"
 import { rules } from "../rules/index.js"
 import type { Violation } from "../rules/rule.js"
-import { suppressionsIn } from "../syntax/suppressions.js"
-import { ancestors, moduleOf, type Node, placeOf } from "../syntax/tree.js"
+import { moduleOf, type Node, placeOf } from "../syntax/tree.js"
 import { fingerprintOf, sourceOf } from "./identity.js"
+import { isSuppressed } from "./suppressed.js"
 
 /** A finding, with the code that it is about. */
 export interface Located {
@@ -15,17 +15,6 @@ export interface Located {
   readonly violation: Violation
   /** What leaves it out of the report, if anything. */
   readonly hiddenBy: "comment" | "settings" | undefined
-}
-
-/** A comment counts on the place's line, or on the first line of its statement, or alone on the line above either. */
-const isSuppressed = (at: Node, rule: string): boolean => {
-  const module = moduleOf(at)
-  const statement = ancestors(at).find(([parent]) => parent.kind === "Block")?.[0]
-  const isAlone = (line: number): boolean => /^\s*(?:#|\{?\/[/*]|\*)/.test(module.lines[line - 1] ?? "")
-  return [at.line, ...at.kind === "Call" && statement ? [statement.line] : []]
-    .flatMap((line) => isAlone(line - 1) ? [line, line - 1] : [line])
-    .map((line) => suppressionsIn(module).get(line))
-    .some((named) => named !== undefined && (named.length === 0 || named.includes(rule)))
 }
 
 const compare = (a: string, b: string): number => a < b ? -1 : a > b ? 1 : 0
@@ -62,7 +51,7 @@ export const locateFindings = (
       const { at, wrapper } = violation
       const level = levelOf(rule.id, moduleOf(at).file)
       const isCommented = rule.id !== "invalid-suppression" &&
-        [at, wrapper].some((place) => place && isSuppressed(place, rule.id))
+        [at, wrapper].some((place) => place && isSuppressed(project, place, rule.id))
       const print = fingerprintOf(rule.id, at)
       if (!isCommented) repeats.set(print, (repeats.get(print) ?? 0) + 1)
       const { file, line, source, ...reached } = placed(
@@ -80,7 +69,7 @@ export const locateFindings = (
           impact: violation.impact ?? rule.impact,
           priority: (level === "off" ? undefined : level) ?? violation.priority ?? rule.priority,
           message: violation.message,
-          fix: rule.fix,
+          fix: violation.fix ?? rule.fix,
           rootCause: `${violation.causeRule ?? rule.id} at ${placeOf(violation.cause ?? at)}`,
           source,
           fingerprint: `${print}:${isCommented ? 0 : repeats.get(print)}`,

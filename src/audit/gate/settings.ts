@@ -7,19 +7,22 @@ import JSON5 from "json5"
 import { existsSync, readFileSync, statSync } from "node:fs"
 import { dirname, join, resolve } from "node:path"
 import type { Library } from "../libraries/Library.js"
-import type { Priority } from "../Report.js"
+import type { Priority, Report } from "../Report.js"
 import { rules } from "../rules/index.js"
 import { relativePath, type Selection } from "../source/files.js"
 import { decodeText } from "../source/text.js"
 
 const fileName = "resilience-audit.json"
 
-const oneOf = <const A extends string>(...choices: readonly [A, ...Array<A>]) =>
-  Schema.Literal(...choices).annotations({
-    message: () => ({ message: `must be one of ${choices.join(", ")}`, override: true })
-  })
+const mustBe = <A, I>(what: string, schema: Schema.Schema<A, I>): Schema.Schema<A, I> =>
+  schema.annotations({ message: () => ({ message: `must be ${what}`, override: true }) })
 
-const Texts = Schema.Array(Schema.NonEmptyString)
+const oneOf = <const A extends string>(...choices: readonly [A, ...Array<A>]) =>
+  mustBe(`one of ${choices.join(", ")}`, Schema.Literal(...choices))
+
+const Text = mustBe("a text that is not empty", Schema.NonEmptyString)
+const Texts = Schema.Array(Text)
+const Flag = mustBe("true or false", Schema.Boolean)
 const Level = oneOf("off", "P0", "P1", "P2", "P3", "P4")
 const Levels = Schema.Struct(
   Object.fromEntries(rules.map(({ id }) => [id, Schema.optionalWith(Level, { exact: true })]))
@@ -27,29 +30,32 @@ const Levels = Schema.Struct(
 const optional = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { exact: true })
 
 const Client = Schema.Struct({
-  name: Schema.NonEmptyString,
+  name: Text,
   calls: Texts,
   kind: optional(oneOf("http", "sdk", "model")),
-  timeoutSeconds: optional(Schema.Positive),
+  timeoutSeconds: optional(mustBe("a number above 0", Schema.Positive)),
   timeoutOptions: optional(Texts),
-  retries: optional(Schema.NonNegativeInt),
+  retries: optional(mustBe("a whole number, 0 or more", Schema.NonNegativeInt)),
   retryOptions: optional(Texts),
-  throwsOnStatus: optional(Schema.Boolean)
+  throwsOnStatus: optional(Flag)
 })
 
 const File = Schema.Struct({
+  $schema: optional(Text),
   format: optional(Schema.Literal(1).annotations({ message: () => "is not 1, so it needs a later effect-resilience" })),
   exclude: optional(Texts),
   include: optional(Texts),
   rules: optional(Levels),
   overrides: optional(Schema.Array(Schema.Struct({ files: Texts, rules: Levels }))),
   failOn: optional(oneOf("P0", "P1", "P2", "P3", "P4")),
-  failOnSkipped: optional(Schema.Boolean),
+  failOnSkipped: optional(Flag),
   clients: optional(Schema.Array(Client)),
   notClients: optional(Texts)
 })
 
 export interface Settings {
+  /** Where its patterns start. */
+  readonly folder: string
   readonly select: Selection
   /** What the settings make of a rule in a file, given by its absolute path. */
   readonly levelOf: (rule: string, path: string) => Priority | "off" | undefined
@@ -57,17 +63,24 @@ export interface Settings {
   readonly failOnSkipped: boolean
   readonly libraries: ReadonlyArray<Library>
   readonly notClients: ReadonlyArray<string>
+  /** The patterns that match none of these absolute paths, or none of these calls. */
+  readonly unmatched: (paths: ReadonlyArray<string>, calls: ReadonlyArray<string>) => NonNullable<Report["unmatched"]>
 }
 
 /** In a declared call, `*` stands for one name and `**` for several with dots between. */
 const patternOf = (call: string): string =>
   call.replace(/\*\*|\*|[^\w]/g, (sign) => sign === "**" ? "[\\w.]+" : sign === "*" ? "\\w+" : `\\${sign}`)
 
+const matcherOfCalls = (calls: ReadonlyArray<string>): RegExp => new RegExp(`^(?:${calls.map(patternOf).join("|")})$`)
+
+/** A backslash is taken for the separator of Windows, unless it escapes a sign that names can hold. */
+const asInGitignore = (pattern: string): string => pattern.replace(/\\(?![[\]()#! ])/g, "/").replace(/^(!?)\.\//, "$1/")
+
 const librariesOf = (client: typeof Client.Type): Array<Library> =>
   (["javascript", "python"] as const).map((language) => ({
     stack: client.name,
     language,
-    calls: new RegExp(`^(?:${client.calls.map(patternOf).join("|")})$`),
+    calls: matcherOfCalls(client.calls),
     kind: client.kind ?? "sdk",
     timeout: client.timeoutSeconds ?? "none",
     timeoutOptions: client.timeoutOptions ?? ["timeout", "signal"],
@@ -79,7 +92,7 @@ const librariesOf = (client: typeof Client.Type): Array<Library> =>
 const fromFile = (file: typeof File.Type, folder: string): Settings => {
   /** Patterns are those of `.gitignore`, from the folder of the settings. */
   const matcher = (patterns: ReadonlyArray<string> = []) => {
-    const matches = ignore({ ignorecase: false }).add(patterns.map((pattern) => pattern.replace(/^(!?)\.\//, "$1/")))
+    const matches = ignore({ ignorecase: false }).add(patterns.map(asInGitignore))
     return (path: string): boolean => {
       const inner = relativePath(folder, path)
       return ignore.isPathValid(inner) && matches.ignores(path.endsWith("/") ? `${inner}/` : inner)
@@ -90,15 +103,30 @@ const fromFile = (file: typeof File.Type, folder: string): Settings => {
   // A folder has to be entered for an included path inside it to be found.
   const leadsToIncluded = (path: string): boolean =>
     path.endsWith("/") &&
-    (file.include ?? []).some((pattern) => pattern.replace(/^\.?\//, "").startsWith(`${relativePath(folder, path)}/`))
+    (file.include ?? []).some((pattern) =>
+      asInGitignore(pattern).replace(/^\//, "").startsWith(`${relativePath(folder, path)}/`)
+    )
+  const pathPatterns = Object.entries({
+    exclude: file.exclude,
+    include: file.include,
+    overrides: file.overrides?.flatMap(({ files }) => files)
+  }).flatMap(([key, patterns = []]) => patterns.map((pattern) => ({ key, pattern })))
+  const callPatterns = (file.clients ?? []).flatMap(({ calls }) =>
+    calls.map((pattern) => ({ key: "clients", pattern }))
+  )
   return {
+    folder,
     select: (path) => isExcluded(path) ? "exclude" : isIncluded(path) || leadsToIncluded(path) ? "include" : undefined,
     levelOf: (rule, path) =>
       overrides.findLast(({ covers, rules }) => rule in rules && covers(path))?.rules[rule] ?? file.rules?.[rule],
     failOn: file.failOn,
     failOnSkipped: file.failOnSkipped ?? false,
     libraries: (file.clients ?? []).flatMap(librariesOf),
-    notClients: file.notClients ?? []
+    notClients: file.notClients ?? [],
+    unmatched: (paths, calls) => [
+      ...pathPatterns.filter(({ pattern }) => !pattern.startsWith("!") && !paths.some(matcher([pattern]))),
+      ...callPatterns.filter(({ pattern }) => !calls.some((call) => matcherOfCalls([pattern]).test(call)))
+    ]
   }
 }
 
@@ -134,7 +162,12 @@ export const readSettings = (given: string | undefined, paths: ReadonlyArray<str
             ? `${place} is not known (${
               message.replace(/^is unexpected, /, "").replaceAll("\"", "").replaceAll(" |", ",")
             })`
-            : `${place}${/^[a-z]/.test(message) ? "" : ":"} ${message.slice(0, 200)}`
+            : `${place} ${
+              message.replace(/^Expected ReadonlyArray.*/s, "must be a list").replace(
+                /^Expected .*/s,
+                "must be an object"
+              )
+            }`
         )
       })
   )

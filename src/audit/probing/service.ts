@@ -2,7 +2,6 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-
 import * as FaultServer from "../../chaos/FaultServer.js"
 import * as check from "../../util/check.js"
 import { roughly } from "../../util/words.js"
@@ -124,7 +123,7 @@ export const serviceRunner = (service: Service): Runner<never> => {
       ? fallback === undefined || !text.includes(fallback)
       : withoutVolatile(text) === usualText)
 
-  const observe: Runner<never>["observe"] = ({ good, isHealthy, reply, script }) =>
+  const observe: Runner<never>["observe"] = ({ good, reply, script, usual }) =>
     Effect.scoped(Effect.gen(function*() {
       if (origin !== undefined && (yield* accepts(origin))) {
         return yield* Effect.fail({
@@ -151,7 +150,7 @@ export const serviceRunner = (service: Service): Runner<never> => {
       const answer = Option.getOrUndefined(Option.flatten(outcome))
       const output = `${answer?.text ?? ""}\n${child.output()}`
 
-      const recovery = isHealthy
+      const recovery = usual === undefined
         ? Effect.map(ask, (second) => {
           const text = withoutVolatile(answer?.text ?? "")
           usualText = Option.exists(Option.flatten(second), (again) => withoutVolatile(again.text) === text)

@@ -6,6 +6,7 @@ import { apiOf, type Request } from "../../chaos/request.js"
 import type { Replies } from "../../chaos/ScriptedClient.js"
 import * as check from "../../util/check.js"
 import { parseJson } from "../../util/json.js"
+import { mask } from "../formats/mask.js"
 import { type FailureMode, failureModes, healthy } from "./modes.js"
 import { isForModel, routeMatcher, routeOf, type Target, targetOf, targetsOf, type Turn, turnsOf } from "./requests.js"
 import { type Expectations, judge, type Observed, type Result, resultOf, verbatim } from "./verdicts.js"
@@ -25,8 +26,8 @@ export interface Stage {
   /** The script while nothing is to fail. */
   readonly good: (request: Request) => Fault.Fault
   readonly reply: Replies
-  /** Whether this is the run in which nothing fails. */
-  readonly isHealthy: boolean
+  /** The run in which nothing failed, unless this is that run. */
+  readonly usual: Observed | undefined
 }
 
 /** A way to run a program. */
@@ -89,6 +90,15 @@ const goodScript = ({ routes = {} }: Settings, reply: ReturnType<typeof repliesO
   }
 }
 
+/** A route that no request matches is most likely mistyped, though it may be one that only a fallback uses. */
+const unusedRoutes = ({ optional = [], routes = {} }: Settings, { requests }: Observed): Array<string> => {
+  const unused = [...Object.keys(routes), ...optional].filter((route) => !requests.some(routeMatcher(route)))
+  const sent = [...new Set(requests.map(routeOf))].slice(0, 10)
+  return unused.length > 0 && sent.length > 0
+    ? [`no request matched ${unused.join(", ")} (it sent ${sent.map((route) => mask(route)).join(", ")})`]
+    : []
+}
+
 export const play = <R>(
   settings: Settings,
   { advice, observe }: Runner<R>
@@ -100,7 +110,7 @@ export const play = <R>(
     const optional = (settings.optional ?? []).map(routeMatcher)
     const reply = repliesOf(settings)
     const good = goodScript(settings, reply)
-    const usual = yield* observe({ script: good, good, reply, isHealthy: true })
+    const usual = yield* observe({ script: good, good, reply, usual: undefined })
     const targets = targetsOf(usual.requests)
     const expectations: Expectations = {
       usual,
@@ -109,9 +119,12 @@ export const play = <R>(
         optional.some((matches) => matches(request)) || (fallback !== undefined && output.includes(fallback))
     }
     const { request: _, ...first } = judge(healthy, undefined, usual, expectations)
+    const unused = unusedRoutes(settings, usual)
     if (usual.ending !== "success" || targets.length === 0) {
       return yield* Effect.fail({
-        message: `With no fault at all, the program ${first.verdicts.join(" and ")} (${first.detail}). ${advice(usual)}`
+        message: `With no fault at all, the program ${first.verdicts.join(" and ")} (${
+          [first.detail, ...unused].join("; ")
+        }). ${advice(usual)}`
       })
     }
     if (fallback !== undefined && usual.output.includes(fallback)) {
@@ -119,9 +132,6 @@ export const play = <R>(
         message: "The fallback's text appears even when nothing fails, so it cannot tell a fallback from an answer."
       })
     }
-    const unused = [...Object.keys(settings.routes ?? {}), ...settings.optional ?? []].filter((route) =>
-      !usual.requests.some(routeMatcher(route))
-    )
     const turns = turnsOf(targets, usual.requests)
     const chosen = chosenFrom(turns)
     const detail = [
@@ -129,7 +139,7 @@ export const play = <R>(
       ...chosen.length < turns.length
         ? [`only ${chosen.length} of its ${turns.length} distinct requests are faulted`]
         : [],
-      ...unused.length > 0 ? [`no request matched ${unused.join(", ")}`] : []
+      ...unused
     ].join("; ")
     // A reply that is declared empty has no body to break.
     const plan = failureModes
@@ -140,13 +150,11 @@ export const play = <R>(
       }))
       .filter(({ faulted }) => faulted.length > 0)
     const results = [
-      Effect.succeed<Result>({ mode: healthy.mode, ...first, detail }),
+      Effect.succeed<Result>({ mode: healthy.mode, ...first, detail, runs: [] }),
       ...plan.map(({ failure, faulted }) =>
         Effect.forEach(faulted, (turn) =>
           Effect.map(
-            Effect.suspend(() =>
-              observe({ script: scriptOf(failure, turn, targets, good), good, reply, isHealthy: false })
-            ),
+            Effect.suspend(() => observe({ script: scriptOf(failure, turn, targets, good), good, reply, usual })),
             (observed) => judge(failure, turn, observed, expectations)
           )).pipe(Effect.map((runs) => resultOf(failure.mode, runs)))
       )

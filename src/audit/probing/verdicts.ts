@@ -74,7 +74,7 @@ export interface Result {
   readonly requests: number
   readonly millis: number
   readonly detail: string
-  /** One run for each distinct request. */
+  /** One run for each request that was faulted, so none for `healthy`. */
   readonly runs?: ReadonlyArray<Run>
 }
 

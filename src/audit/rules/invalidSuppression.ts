@@ -7,7 +7,7 @@ export const invalidSuppression = (others: ReadonlyArray<string>): Rule => ({
   id: "invalid-suppression",
   impact: "side effect",
   priority: "P3",
-  reason: "A comment that names no rule leaves nothing out, though its author believes that it does.",
+  reason: "A comment that is written wrongly leaves nothing out, though its author believes that it does.",
   fix: "Correct the rule's name, and put any reason after `--`.",
   example: {
     language: "js",
@@ -16,15 +16,27 @@ export const invalidSuppression = (others: ReadonlyArray<string>): Rule => ({
   },
   find: ({ program }) =>
     program.modules.flatMap((module) =>
-      [...suppressionsIn(module)].flatMap(([line, named]) => {
-        const unknown = named.filter((rule) => !others.includes(rule))
-        if (unknown.length === 0) return []
-        return {
+      [...suppressionsIn(module)].flatMap(([line, { isMention, rules }]) => {
+        const unknown = rules.filter((rule) => !others.includes(rule))
+        // A comment is never run, so nothing reaches it.
+        const place = {
           at: Object.assign(node("Literal", line, { value: unknown.join() }), { parent: module }),
-          message: `There is no rule ${
-            unknown.map((rule) => JSON.stringify(rule.slice(0, 40))).join(" or ")
-          }, so nothing is left out by that name.`
+          paths: []
         }
+        return isMention ?
+          {
+            ...place,
+            message: "The marker does not start this comment, so nothing is left out by it.",
+            fix: "Start the comment with the marker, or put it in quotes if it is only mentioned."
+          } :
+          unknown.length === 0 ?
+          [] :
+          {
+            ...place,
+            message: `There is no rule ${
+              unknown.map((rule) => JSON.stringify(rule.slice(0, 40))).join(" or ")
+            }, so nothing is left out by that name.`
+          }
       })
     )
 })

@@ -8,6 +8,8 @@ import { find, type Node, type Of } from "../syntax/tree.js"
 export interface Violation {
   readonly at: Node
   readonly message: string
+  /** Default: the rule's. */
+  readonly fix?: string | undefined
   /** Where the one change that cures it goes. Default: `at`. */
   readonly cause?: Node | undefined
   /** The rule whose fix cures it too. */

@@ -40,7 +40,6 @@ const violationsOf = (project: Project, facts: Facts): Array<Violation> => {
   ) => ({
     ...place,
     callers: undefined,
-
     causeRule: "no-timeout",
     message: `This call has no deadline and holds ${workers.get(place.paths![0]!)}.`
   }))
@@ -63,7 +62,7 @@ const violationsOf = (project: Project, facts: Facts): Array<Violation> => {
       // Minutes without an answer fail every health check, and so end in a restart too.
       priority: (seconds ?? 0) >= 300 ? "P0" : "P2",
       message: `This ${site.library.stack} call blocks, so it holds ${eventLoop}${
-        seconds === null ? "" : ` for up to ${seconds} s`
+        seconds === null ? "" : ` for up to ${seconds} s${retries[index]!.length > 0 ? " on each attempt" : ""}`
       }.`
     }]
   })

@@ -4,6 +4,7 @@ import { type Rule, unguarded, type Violation } from "./rule.js"
 const messages = {
   dropped: "The response is dropped, so a request that was rejected looks as if it worked.",
   used: "The body is used with no look at the status, so an error's body is taken for data.",
+  uncalled: "`raise_for_status` is named and never called, so an error status goes on as a success would.",
   tested: "The status is looked at, but some error statuses still go on as a success would."
 }
 

@@ -169,7 +169,9 @@ export const listProject = (
 
   const found = paths.map((given) => {
     const stats = statSync(resolve(cwd, given), { throwIfNoEntry: false })
-    if (stats === undefined) throw new RangeError(`There is no file or folder ${given}.`)
+    if (stats === undefined) {
+      throw new RangeError(`There is no ${given.startsWith("-") ? "flag, " : ""}file or folder ${given}.`)
+    }
     return { path: resolve(cwd, given), stats }
   })
   for (const { path, stats } of found) if (stats.isDirectory()) walk(path, path, inherited(path))

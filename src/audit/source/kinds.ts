@@ -79,5 +79,6 @@ export const auxiliaryKind = (path: string): "test" | "vendored" | "generated" |
   if (isRoute(path)) return undefined
   if (/(?:^|\/)(?:tests?|__tests__|__mocks__|e2e|fixtures)\//.test(path)) return "test"
   if (/(?:^|\/)(?:vendor|vendored|third[-_]party)\//.test(path)) return "vendored"
-  return /(?:^|\/)(?:dist|build|coverage)\//.test(path) ? "generated" : undefined
+  // Tools write beside `src`, so a folder inside it is the project's own, whatever it is called.
+  return /(?:^|\/)(?<!(?:^|\/)src\/.*)(?:dist|build|coverage)\//.test(path) ? "generated" : undefined
 }

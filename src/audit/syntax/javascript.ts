@@ -97,7 +97,7 @@ class Lowering {
             callee: callee.object,
             args: args.slice(1).map((value) => callee.name === "apply" ? node("Spread", line, { value }) : value)
           })
-          : node("Call", line, { callee, args })
+          : node("Call", line, { callee, args, lastLine: source.loc?.end.line })
       }
       case "ObjectExpression":
         return node("Record", line, {

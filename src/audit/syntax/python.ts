@@ -252,7 +252,7 @@ class Lowering {
     }
     return callee.kind === "Name" && callee.name === "dict" && args.length === 0
       ? named
-      : node("Call", line, { callee, args, named })
+      : node("Call", line, { callee, args, named, lastLine: written.range().end.line + 1 })
   }
 
   private bind(target: Node, value: Node, type?: Node): Node {

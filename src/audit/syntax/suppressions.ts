@@ -1,9 +1,22 @@
 /** Reads the comments that ask for findings to be left out. */
 import { memoize, type Of } from "./tree.js"
 
-/** The marker in a comment, and the rest of that comment. Quoted text before the comment is passed over. */
+export interface Suppression {
+  /** With none, it stands for all. */
+  readonly rules: ReadonlyArray<string>
+  /** Whether the marker is only part of a sentence, and so leaves nothing out. */
+  readonly isMention: boolean
+}
+
+/** What a comment says before the marker, and after it. Quoted text and closed comments before it are passed over. */
 const comment =
-  /^(?:[^"'`]|"[^"]*"|'[^']*'|`[^`]*`|^\s*["'`])*?(?:#|\/[/*]|^\s*\*).*?resilience-ignore(?:-(?:next-)?line)?\b(.*?)(?:\*\/|$)/
+  /^(?:[^"'`]|"[^"]*"|'[^']*'|`[^`]*`|^\s*["'`])*?(?:#|\/[/*]|^\s*\*)((?:(?!\*\/).)*?)resilience-ignore(?:-(?:next-)?line)?\b(.*?)(?:\*\/|$)/
+
+/** The marker starts a comment, or follows what other tools read there, as in `# noqa: S113  # ...`. */
+const lead = /^[\s#/*@]*$|^\s*(?:noqa|nosec|(?:type|pragma|pylint|pyright|ruff|fmt):|@ts-|[\w-]+-(?:disable|ignore)\b)/i
+
+/** A marker in quotes, or in an address, is plainly not meant as one. */
+const quoted = /["'`][\s#/*]*$|\S[/#]$/
 
 const looksLikeRule = (word: string): boolean =>
   /\w[-_]\w|[a-z][A-Z]/.test(word) || /^(?:notime|status[a-z]|decode[a-z]|retry[a-z]{6}|swallowede)/i.test(word)
@@ -21,12 +34,15 @@ const rulesIn = (rest: string): Array<string> => {
   return words.slice(0, end === -1 ? undefined : end)
 }
 
-/** The rules that each such comment names, by its line. */
-export const suppressionsIn: (module: Of<"Module">) => ReadonlyMap<number, ReadonlyArray<string>> = memoize((
+/** Each such comment, by its line. */
+export const suppressionsIn: (module: Of<"Module">) => ReadonlyMap<number, Suppression> = memoize((
   { lines }: Of<"Module">
-): ReadonlyMap<number, ReadonlyArray<string>> =>
+): ReadonlyMap<number, Suppression> =>
   new Map(lines.flatMap((text, index) => {
-    const rest = text.includes("resilience-ignore") ? comment.exec(text.slice(0, 1000))?.[1] : undefined
-    return rest === undefined ? [] : [[index + 1, rulesIn(rest)] as const]
+    const [, before = "", rest] = (text.includes("resilience-ignore") && comment.exec(text.slice(0, 1000))) || []
+    const isMention = !lead.test(before)
+    return rest === undefined || (isMention && quoted.test(before))
+      ? []
+      : [[index + 1, { rules: rulesIn(rest), isMention }] as const]
   }))
 )

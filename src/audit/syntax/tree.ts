@@ -22,8 +22,8 @@ interface Shapes {
   Template: { parts: Array<Node> }
   Member: { object: Node; name: string; optional?: boolean }
   Index: { object: Node; index: Node }
-  /** `named` holds Python's keyword arguments. */
-  Call: { callee: Node; args: Array<Node>; named?: Of<"Record"> | undefined }
+  /** `named` holds Python's keyword arguments, and `lastLine` is that of the closing bracket. */
+  Call: { callee: Node; args: Array<Node>; named?: Of<"Record"> | undefined; lastLine?: number | undefined }
   /** An entry with no key is a spread, and one with the key "" is computed. */
   Record: { keys: Array<string | undefined>; values: Array<Node> }
   List: { items: Array<Node> }

@@ -18,16 +18,20 @@ export interface Flags {
   readonly writeBaseline: string | undefined
 }
 
+const readNothing = (so: string): Effect.Effect<never, { readonly message: string }> =>
+  Effect.fail({ message: `No code was read, so ${so}. Check the paths, the languages and what is excluded.` })
+
 export const audit = (flags: Flags): Effect.Effect<void, { readonly message: string }> =>
   Effect.gen(function*() {
     const { baseline, config, format, output, paths, writeBaseline } = flags
-    const { baselineFor, report, settings } = yield* inspect(paths.length > 0 ? paths : ["."], {
+    const { baselineFor, isEmpty, report, settings } = yield* inspect(paths.length > 0 ? paths : ["."], {
       cwd: process.cwd(),
       settingsFile: config,
       baselineFile: writeBaseline === undefined ? baseline : undefined,
       fingerprints: []
     })
     if (writeBaseline !== undefined) {
+      if (isEmpty) return yield* readNothing(`${writeBaseline} was not written`)
       yield* writeText(writeBaseline, baselineFor(writeBaseline))
       return yield* print(`Wrote ${count(report.findings.length, "finding")} to ${writeBaseline}.`)
     }
@@ -36,11 +40,7 @@ export const audit = (flags: Flags): Effect.Effect<void, { readonly message: str
     const failOn = flags.failOn ?? settings.failOn
     const failOnSkipped = flags.failOnSkipped || settings.failOnSkipped
     if (failOn === undefined && !failOnSkipped) return
-    if (report.files === 0) {
-      return yield* Effect.fail({
-        message: "No file was read, so the gate has checked nothing. Check the paths and what is excluded."
-      })
-    }
+    if (isEmpty) return yield* readNothing("the gate has checked nothing")
     const isUrgent = failOn !== undefined && report.findings.some(({ priority }) => priority <= failOn)
     if (isUrgent || (failOnSkipped && report.skipped.length > 0)) yield* refuse
   })

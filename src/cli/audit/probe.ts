@@ -1,10 +1,9 @@
 /** The probe as a program. */
-import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Probe from "../../audit/Probe.js"
 import { count } from "../../util/words.js"
 import { readText } from "../internal/files.js"
-import { print, printJson, refuse, table } from "../internal/output.js"
+import { print, printJson, refuse, table, warn } from "../internal/output.js"
 
 export interface Flags {
   readonly env: ReadonlyArray<string>
@@ -44,7 +43,7 @@ const tableOf = (results: ReadonlyArray<Probe.Result>): string => {
   return table(
     ["", "MODE", ...several ? ["REQUEST"] : [], "WHAT IT DID", "DETAIL"],
     results.flatMap((result) =>
-      (result.runs ?? [{ ...result, request: "" }]).map(({ clean, detail, request, verdicts }) => [
+      (result.runs?.length ? result.runs : [{ ...result, request: "" }]).map(({ clean, detail, request, verdicts }) => [
         clean ? "ok" : "BAD",
         result.mode,
         ...several ? [request] : [],
@@ -79,8 +78,9 @@ export const probe = (
       routes: Object.fromEntries(routes),
       fallback,
       optional,
-      onResult: ({ mode, verdicts }: Probe.Result, index: number, total: number) =>
-        Console.error(`[${index + 1}/${total}] ${mode}: ${verdicts.join(", ")}`)
+      // The healthy run's detail can tell of a mistyped route, which is best known before the other runs.
+      onResult: ({ detail, mode, verdicts }: Probe.Result, index: number, total: number) =>
+        warn(`[${index + 1}/${total}] ${mode}: ${verdicts.join(", ")}${index === 0 ? `; ${detail}` : ""}`)
     }
     const results = yield* request === undefined ?
       Probe.command([program, ...args], options) :
@@ -92,10 +92,11 @@ export const probe = (
         ready
       })
     const bad = results.filter(({ clean }) => !clean).length
+    const played = count(results.length - 1, "failure mode")
     yield* json
       ? printJson({ results })
       : print(
-        `\n${tableOf(results)}\n\n${bad === 0 ? "Clean" : `${count(bad, "mode")} went wrong`}, of ${results.length}.`
+        `\n${tableOf(results)}\n\n${bad === 0 ? "Clean in" : `Went wrong in ${bad} of`} ${played}.`
       )
     if (bad > 0) yield* refuse
   })
