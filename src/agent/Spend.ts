@@ -21,7 +21,6 @@ import { withTimers } from "../runtime/Timers.js"
 import { keyOf } from "../store/records.js"
 import { Store } from "../store/Store.js"
 import * as check from "../util/check.js"
-import type { EffectOrStream, Failing } from "../util/types.js"
 import { nameInRun, uniqueId } from "./naming.js"
 import { type Per, periodOf } from "./spend/periods.js"
 import { sharedLedger, StoredLedger } from "./spend/StoredLedger.js"
@@ -68,7 +67,7 @@ const amountOf = (owner: string, { name, tokens, usd }: Options): Amount => {
 const under = <A, E, R, R2>(
   self: Stream.Stream<A, E, R>,
   open: Effect.Effect<Ceiling, never, R2>
-): EffectOrStream<A, E, R | R2> => {
+): Effect.Effect<A, E, R | R2> | Stream.Stream<A, E, R | R2> => {
   const begin = Effect.zipWith(
     getLocal(currentCeilings),
     open,
@@ -104,6 +103,10 @@ const openLimit = (options: Options): Effect.Effect<Ceiling> =>
     return { amount, label, ledger: new StoredLedger(run.value.session.store, { address, soleOwner: yield* uniqueId }) }
   })
 
+type Needing<Self, R2> = [Self] extends [Effect.Effect<infer A, infer E, infer R>] ? Effect.Effect<A, E, R | R2>
+  : [Self] extends [Stream.Stream<infer A, infer E, infer R>] ? Stream.Stream<A, E, R | R2>
+  : never
+
 /**
  * Puts a ceiling on every model call inside an effect or a stream. A call that would pass it fails with a Permanent
  * `QuotaExhausted` whose `code` is `"SpendLimit"`, and is neither retried nor sent to a fallback. Limits nest. Inside a
@@ -116,7 +119,9 @@ const openLimit = (options: Options): Effect.Effect<Ceiling> =>
  * @category combinators
  */
 export const limit: {
-  (options: Options): <Self extends EffectOrStream>(self: Self) => Failing<Self, never>
+  (
+    options: Options
+  ): <Self extends Effect.Effect<any, any, any> | Stream.Stream<any, any, any>>(self: Self) => Needing<Self, never>
   <A, E, R>(self: Effect.Effect<A, E, R>, options: Options): Effect.Effect<A, E, R>
   <A, E, R>(self: Stream.Stream<A, E, R>, options: Options): Stream.Stream<A, E, R>
 } = dual(2, <A, E, R>(self: Stream.Stream<A, E, R>, options: Options) => under(self, openLimit(options)))
@@ -135,10 +140,6 @@ const openAllowance = (options: AllowanceOptions): Effect.Effect<Ceiling, never,
     }
   })
 
-type WithStore<Self> = Self extends Effect.Effect<infer A, infer E, infer R> ? Effect.Effect<A, E, R | Store>
-  : Self extends Stream.Stream<infer A, infer E, infer R> ? Stream.Stream<A, E, R | Store>
-  : never
-
 /**
  * As `limit`, for what one tenant spends over a period. It is kept in the Store, so every request and every process
  * that names the same tenant and period shares it. A refusal's `retryAfter` is the time until the next period.
@@ -150,7 +151,9 @@ type WithStore<Self> = Self extends Effect.Effect<infer A, infer E, infer R> ? E
  * @category combinators
  */
 export const allowance: {
-  (options: AllowanceOptions): <Self extends EffectOrStream>(self: Self) => WithStore<Self>
+  (
+    options: AllowanceOptions
+  ): <Self extends Effect.Effect<any, any, any> | Stream.Stream<any, any, any>>(self: Self) => Needing<Self, Store>
   <A, E, R>(self: Effect.Effect<A, E, R>, options: AllowanceOptions): Effect.Effect<A, E, R | Store>
   <A, E, R>(self: Stream.Stream<A, E, R>, options: AllowanceOptions): Stream.Stream<A, E, R | Store>
 } = dual(2, <A, E, R>(self: Stream.Stream<A, E, R>, options: AllowanceOptions) => under(self, openAllowance(options)))

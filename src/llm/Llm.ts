@@ -13,7 +13,6 @@ import type { Failure } from "../failure/Failure.js"
 import { explain as explainChain } from "../policy/explain.js"
 import { asPolicy } from "../policy/handle.js"
 import type * as Policy from "../policy/Policy.js"
-import type { EffectOrStream, Failing } from "../util/types.js"
 import { call } from "./chain/call.js"
 import { beginOptions, type CallOptions } from "./chain/callOptions.js"
 import { type Health, health as healthOf } from "./chain/health.js"
@@ -178,6 +177,10 @@ export const explain = (
     (targets) => explainChain(targets, routeOf(options).deadlineMillis, "Http")
   )
 
+type WithOptions<Self> = [Self] extends [Effect.Effect<infer A, infer E, infer R>] ? Effect.Effect<A, E, R>
+  : [Self] extends [Stream.Stream<infer A, infer E, infer R>] ? Stream.Stream<A, E, R>
+  : never
+
 /**
  * Makes choices for the calls inside one effect or stream, on a chain that others share. Options that are nested add
  * up, and the inner ones win.
@@ -189,7 +192,9 @@ export const explain = (
  * @category combinators
  */
 export const withOptions: {
-  (options: CallOptions): <Self extends EffectOrStream>(self: Self) => Failing<Self, never>
+  (
+    options: CallOptions
+  ): <Self extends Effect.Effect<any, any, any> | Stream.Stream<any, any, any>>(self: Self) => WithOptions<Self>
   <A, E, R>(self: Effect.Effect<A, E, R>, options: CallOptions): Effect.Effect<A, E, R>
   <A, E, R>(self: Stream.Stream<A, E, R>, options: CallOptions): Stream.Stream<A, E, R>
 } = dual(2, <A, E, R>(self: Stream.Stream<A, E, R>, options: CallOptions) =>

@@ -11,7 +11,6 @@ import type { Transient } from "../failure/Failure.js"
 import { withFiber } from "../runtime/fiber.js"
 import { readLocal } from "../runtime/fiberLocal.js"
 import { Timers } from "../runtime/Timers.js"
-import type { EffectOrStream, Failing } from "../util/types.js"
 import { DeadlineScope } from "./engine/DeadlineScope.js"
 import { currentFrame } from "./engine/frame.js"
 
@@ -30,6 +29,11 @@ const withinStream = <A, E, R>(
     return Effect.map(Stream.toPull(self), (pull) => scope.run(pull, Option.some<E | Transient>))
   }))
 
+/** On Effect 3 an effect is also a stream, so it is tested first. */
+type Limited<Self> = [Self] extends [Effect.Effect<infer A, infer E, infer R>] ? Effect.Effect<A, E | Transient, R>
+  : [Self] extends [Stream.Stream<infer A, infer E, infer R>] ? Stream.Stream<A, E | Transient, R>
+  : never
+
 /**
  * Interrupts an effect or a stream that outlasts `duration`, and fails with a Timeout. A model call inside it fails as
  * at its chain's own deadline, with its attempts, usage and partial text. It can only shorten an outer deadline.
@@ -40,7 +44,7 @@ const withinStream = <A, E, R>(
 export const within: {
   (
     duration: Duration.DurationInput
-  ): <Self extends EffectOrStream>(self: Self) => Failing<Self, Transient>
+  ): <Self extends Effect.Effect<any, any, any> | Stream.Stream<any, any, any>>(self: Self) => Limited<Self>
   <A, E, R>(self: Effect.Effect<A, E, R>, duration: Duration.DurationInput): Effect.Effect<A, E | Transient, R>
   <A, E, R>(self: Stream.Stream<A, E, R>, duration: Duration.DurationInput): Stream.Stream<A, E | Transient, R>
 } = dual(
