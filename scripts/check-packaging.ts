@@ -1,10 +1,10 @@
 /** Uses the package as a newcomer would: from a tarball and from a git URL (of HEAD), in empty projects. */
 import { build } from "esbuild"
 import assert from "node:assert/strict"
-import { existsSync, readFileSync, writeFileSync } from "node:fs"
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
-import { emitsDeclarations, install, pack, run, runsFirstProgram } from "./newcomer.js"
+import { emitsDeclarations, followsTutorial, install, linksWork, pack, run, runsFirstProgram } from "./newcomer.js"
 
 const use = async (name: string, source: string): Promise<string> => {
   const project = await install(name, [source])
@@ -47,6 +47,27 @@ const loadedByHelp = async (project: string): Promise<string> => {
   return readFileSync(log, "utf8")
 }
 
+/** The examples of a release are programs written against it, so they must compile and run as they are. */
+const runsExamplesOf = async (release: string, tarball: string): Promise<void> => {
+  const { devDependencies } = JSON.parse(readFileSync("package.json", "utf8"))
+  const tools = Object.entries(devDependencies)
+    .filter(([name]) => /^(?:effect|tsx|openai|@types\/node|@effect\/opentelemetry|@opentelemetry\/.*)$/.test(name))
+  const project = await install(`examples-${release}`, [tarball, ...tools.map((tool) => tool.join("@"))])
+  cpSync(`test/fixtures/examples-${release}`, join(project, "examples"), { recursive: true })
+  const { paths: _, plugins: __, ...compilerOptions } =
+    JSON.parse(readFileSync("tsconfig.json", "utf8")).compilerOptions
+  writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions, include: ["examples"] }))
+  await run(".", ["node", "node_modules/typescript-native/bin/tsc", "-p", project])
+  const examples = readdirSync(join(project, "examples"))
+  for (const example of examples) {
+    const command = ["node", "--import", "tsx", `examples/${example}`]
+    const probe = ["npx", "--no", "--", "effect-resilience", "probe", "--env", "OPENAI_BASE_URL", "--"]
+    if (example === "probed.ts") await run(project, [...probe, ...command], { OPENAI_API_KEY: "k" })
+    else await run(project, command)
+  }
+  console.log(`The ${examples.length} examples of ${release} compile and run`)
+}
+
 const tarball = await pack(["npm", "pack"])
 assert.equal(/.*(?:\.v4\.|standIns).*/.exec(await run(".", ["tar", "-tf", tarball]))?.[0], undefined)
 
@@ -61,5 +82,9 @@ await emitsDeclarations(project, "effect-resilience", ["index", "node", "testing
 const loaded = await loadedByHelp(project)
 assert.match(loaded, /@effect\/cli/)
 assert.equal(/node_modules\/(?:@babel|@ast-grep|pg|redis|@effect\/sql-pg)\/.*/.exec(loaded)?.[0], undefined)
+
+linksWork(project, "effect-resilience")
+await followsTutorial(await install("tutorial", [tarball, "effect@3", "tsx@4"]), "effect-resilience")
+await runsExamplesOf("0.1.0", tarball)
 
 await use("git", `git+${pathToFileURL(process.cwd())}`)

@@ -2,11 +2,11 @@
 import assert from "node:assert/strict"
 import { execFile } from "node:child_process"
 import { once } from "node:events"
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { tmpdir } from "node:os"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import { promisify } from "node:util"
 
 const scratch = mkdtempSync(join(tmpdir(), "packaging-"))
@@ -81,4 +81,32 @@ export const emitsDeclarations = async (
   }
   writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions, include: ["uses"] }))
   await run(".", ["node", "node_modules/typescript/bin/tsc", "-p", project])
+}
+
+/** Every link of an installed package's README and manual leads to a file of that package. */
+export const linksWork = (project: string, packageName: string): void => {
+  const root = join(project, "node_modules", packageName)
+  const pages = readdirSync(join(root, "docs")).filter((file) => file.endsWith(".md")).map((file) => `docs/${file}`)
+  for (const page of ["README.md", ...pages]) {
+    for (const [, link] of readFileSync(join(root, page), "utf8").matchAll(/\]\((?!https?:|#)([\w./-]+)[#)]/g)) {
+      assert(existsSync(join(root, dirname(page), link!)), `${page} links to ${link}, which is not in the tarball`)
+    }
+  }
+}
+
+/** Saves each program of the installed tutorial, runs its command, and looks for the output that it promises. */
+export const followsTutorial = async (
+  project: string,
+  packageName: string,
+  respell: (code: string) => string = (code) => code
+): Promise<void> => {
+  const tutorial = readFileSync(join(project, "node_modules", packageName, "docs", "tutorial.md"), "utf8")
+  const steps = [...tutorial.matchAll(/^```ts\n(\/\/ (\S+)\n.*?)^```.*?^```sh\n(.*?)^```.*?^```text\n(.*?)^```/gms)]
+  assert.equal(steps.length, tutorial.match(/^## \d/gm)!.length)
+  for (const [, code, file, command, promised] of steps) {
+    writeFileSync(join(project, file!), respell(code!))
+    const printed = await run(project, ["sh", "-c", command!])
+    assert(printed.includes(promised!), `${file} printed:\n${printed}`)
+  }
+  console.log(`On ${packageName}: the tutorial's ${steps.length} programs print what it says`)
 }

@@ -1,8 +1,8 @@
 /** Uses the Effect 4 package as a newcomer would: from its tarball, in an empty project that has only `effect@4`. */
 import assert from "node:assert/strict"
-import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs"
+import { copyFileSync, mkdirSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
-import { emitsDeclarations, install, pack, run, runsFirstProgram } from "../newcomer.js"
+import { emitsDeclarations, followsTutorial, install, linksWork, pack, run, runsFirstProgram } from "../newcomer.js"
 import { packageName } from "./manifest.js"
 
 const project = await install("effect-4", [await pack(["npm", "run", "pack:v4", "--"]), "effect@4"])
@@ -18,10 +18,7 @@ assert.deepEqual(readdirSync(installed()).filter((name) => !name.startsWith(".")
   "undici"
 ])
 
-const readme = readFileSync(installed(packageName, "README.md"), "utf8")
-for (const [, link] of readme.matchAll(/\]\((?!https?:|#)([^)#]+)/g)) {
-  assert(existsSync(installed(packageName, link!)), `The README links to ${link}, which is not in the tarball`)
-}
+linksWork(project, packageName)
 
 // Redis is the one optional peer that an entry loads.
 const entries = Object.keys(JSON.parse(readFileSync(installed(packageName, "package.json"), "utf8")).exports)
@@ -40,3 +37,10 @@ assert.deepEqual(JSON.parse(await run(project, ["node", "out/program.js"])), {
   isPriced: true
 })
 console.log(`Beside effect@4 alone: ${entries.length} entries load, a chain falls back, and TestClock drives it`)
+
+await run(project, ["npm", "install", "--no-audit", "--no-fund", "--prefer-offline", "tsx@4"])
+await followsTutorial(
+  project,
+  packageName,
+  (code) => code.replaceAll(`"effect-resilience`, `"${packageName}`).replaceAll(`"@effect/platform"`, `"effect/http"`)
+)
