@@ -50,7 +50,7 @@ class World {
   readonly problems: Array<string> = []
   readonly task: Run.Definition<void, Beliefs, unknown, Store.Store>
   /** Whether the program has a part that a replay may not be able to follow, and must then send to review. */
-  mayStray = false
+  private mayStray = false
   private names = 0
   private state: number
 
@@ -63,6 +63,10 @@ class World {
 
   must(holds: boolean, problem: string): void {
     if (!holds) this.problems.push(problem)
+  }
+
+  excuses(message: string): boolean {
+    return this.mayStray && message.includes("another way")
   }
 
   /** Notes the choices that something has been done on the strength of. */
@@ -314,7 +318,7 @@ const round = (world: World, isSweepDue: boolean) =>
       : (yield* DeadLetters.list()).find(({ task }) => task !== undefined)
     if (letter?.state === "Parked") {
       if (
-        letter.failure.reason !== "NeedsReview" || (world.mayStray && letter.failure.message.includes("another way"))
+        letter.failure.reason !== "NeedsReview" || world.excuses(letter.failure.message)
       ) return run
       yield* review(world, letter)
     } else if (isSweepDue) yield* DeadLetters.sweep()
@@ -342,7 +346,8 @@ const judge = (world: World, run: Run.Summary) =>
       }
     }
     world.must(
-      !["Defect", "DuplicateStep", "BadResult", "BadInput"].includes(run.failure?.reason ?? ""),
+      !["Defect", "DuplicateStep", "BadResult", "BadInput"].includes(run.failure?.reason ?? "") ||
+        world.excuses(run.failure!.message),
       run.failure?.message ?? ""
     )
   })
@@ -360,7 +365,7 @@ export const generatedRun: Effect.Effect<void, string, Store.Store> = Effect.gen
     const judged = run && (yield* Effect.either(judge(world, run)))
     if (judged !== undefined && Either.isRight(judged)) break
     // A finished run refuses to give a result that it cannot replay.
-    if (judged !== undefined && world.mayStray && String(judged.left).includes("another way")) break
+    if (judged !== undefined && world.excuses(String(judged.left))) break
     if (judged !== undefined && !Predicate.isTagged(judged.left, "StoreError")) {
       return yield* Effect.fail(`A finished run does not replay: ${String(judged.left)}`)
     }

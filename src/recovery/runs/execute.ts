@@ -118,10 +118,6 @@ const untilFree = (runId: string): Effect.Effect<void, Stop, Store> =>
 const isBusy = <A, E>(result: Result<A, E>, runId: string): boolean =>
   result._tag === "Stopped" && result.error.reason === "Busy" && result.error.runId === runId
 
-/** After these a child may be half done, so its parent must not fall back. */
-const leavesDoubt = ({ reason }: Stop): boolean =>
-  reason !== "BadInput" && reason !== "BadResult" && reason !== "DuplicateStep"
-
 /** Yields undefined if the child is not there to be replayed, or has nothing left to undo. */
 const attemptChild = <A, E, R>(
   plan: Plan<A, E, R>,
@@ -139,7 +135,10 @@ const attemptChild = <A, E, R>(
     if (result._tag === "Stopped") {
       const { error } = result
       if (error._tag === "RunError" && error.reason === "NeedsReview") return yield* stopFor(call, error)
-      return yield* leavesDoubt(error) ? session.abort(error) : Effect.fail(error)
+      // After any other, the child may have done some or all of its work, so its parent must not fall back.
+      return yield* error.reason === "BadInput" && plan.purpose === undefined
+        ? Effect.fail(error)
+        : session.abort(error)
     }
     // A child's waits suspend the outermost run, so a child is never Waiting itself.
     return result._tag === "Exited" ? result : undefined
@@ -154,6 +153,10 @@ const runChild = <A, E, R>(plan: Plan<A, E, R>, call: Call): Effect.Effect<A, E 
       return yield* session.abort(session.review(name, problem))
     }
     const { exit, failed } = result
+    if (plan.purpose === "Replay" && Exit.isFailure(exit) && !Exit.isInterrupted(exit)) {
+      const problem = "is a child that finished, and its replay now fails. If this run should get that error, $review."
+      return yield* session.abort(session.review(name, problem))
+    }
     for (const error of Exit.isFailure(exit) && failed ? errorsOf(exit.cause) : []) {
       session.diagnoses.set(error, () => failed!.diagnosis)
       if (failed!.isFinal) session.settledErrors.set(error, name)

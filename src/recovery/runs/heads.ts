@@ -78,12 +78,7 @@ export const Head = Schema.Struct({
   waiting: Schema.optional(Schema.Array(Wait)),
   final: Schema.optional(FinalFailure),
   /** Someone cancelled the run. Anyone may write this field while the run has an owner, who then stops. */
-  cancelled: Schema.optional(Schema.Struct({
-    at: Schema.Number,
-    undo: Schema.Boolean,
-    /** It was no person, but a parent that failed or went on without it. */
-    byParent: Schema.optional(Schema.Boolean)
-  })),
+  cancelled: Schema.optional(Schema.Struct({ at: Schema.Number, undo: Schema.Boolean })),
   /** Its dead letter was discarded, so nothing resumes it but a call. */
   discarded: Schema.optional(Schema.Boolean),
   /** The steps that a review has given a result since the last execution, which another review may amend. */

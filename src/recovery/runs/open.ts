@@ -145,7 +145,7 @@ const fieldsOf = <A, E, R>(
         : undefined
       // A cancelled run takes with it the children that have not ended.
       const cancelled = was.cancelled ?? parent?.session.head.cancelled ??
-        (purpose === "Undo" ? { at: yield* Clock.currentTimeMillis, undo: true, byParent: true } : undefined)
+        (purpose === "Undo" ? { at: yield* Clock.currentTimeMillis, undo: true } : undefined)
       return {
         ...was,
         cancelled,

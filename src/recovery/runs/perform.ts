@@ -240,16 +240,16 @@ export const replay = <A, E, R>(
   body: Effect.Effect<A, E, R>
 ): Effect.Effect<Exit.Exit<A, E>, never, Exclude<R, Current>> =>
   Effect.gen(function*() {
-    const { head: { final }, runId, unsaved } = session
+    const { head: { final }, runId, trail, unsaved } = session
     if (final !== undefined) return Exit.failCause(yield* replayFailure(session, body, final, parent))
     session.mode = "Replaying"
     const exit = yield* runCode(session, body, parent)
     const name = [...unsaved].at(-1)
-    const stray = name === undefined ? session.trail.strayBeforeFailure() : undefined
-    if (stray?.state === "Done") {
-      const problem = "was saved, and a replay of the finished run now goes another way without it, so its result " +
-        "would be wrong. Test errors by `_tag`, and keep older runs on their code with `Run.version`."
-      return yield* session.abort(runError("BadResult", runId, stray.name, problem))
+    const stray = name === undefined ? trail.strayBeforeFailure() : undefined
+    if (stray?.state === "Done" || (Exit.isFailure(exit) && name === undefined && trail.isLossy)) {
+      const problem = "has finished, and its replay now goes another way, so the result would be wrong. " +
+        "Test errors by `_tag` or give their steps an `error` schema, and keep older runs on their code with `Run.version`."
+      return yield* session.abort(runError("BadResult", runId, undefined, problem))
     }
     if (Exit.isSuccess(exit) || name === undefined) return exit
     const problem = "has no saved result, and the run has finished, so it does not run. " +

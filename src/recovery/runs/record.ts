@@ -67,7 +67,7 @@ export const record = (
     const isOrdinary = final?.undone === true && final.expected
     const failure = inGroup(final?.undone && !final.expected ? afterUndo(diagnosis, journal) : diagnosis, head.task)
     const changes = { status: failure.reason === "CrashLoop" ? "Parked" : "Failed", progress, failure, final } as const
-    if (head.parent !== undefined && final?.undone && (head.cancelled?.byParent ?? !head.cancelled)) {
+    if (final?.undone && (head.cancelled?.undo ?? head.parent !== undefined)) {
       yield* reportCutShort(store, head.runId, journal)
     }
     if (isOrdinary || head.parent !== undefined) {

@@ -281,6 +281,8 @@ describe("an error that has lost its class", () => {
         Effect.catchAll(step("card"), (error) => error instanceof NoSeats ? step("invoice") : Effect.succeed("free"))
       )
       expect([yield* run, yield* reason(run), yield* statusOf("r")]).toEqual(["invoice", "BadResult", "Finished"])
+      const other = Run.execute("s", Effect.catchIf(step("card"), (error) => error instanceof NoSeats, Effect.succeed))
+      expect(yield* Effect.zipRight(other, reason(other))).toBe("BadResult")
     })
   )
 })
@@ -434,6 +436,21 @@ describe("an unsafe step with an unknown outcome goes to review", () => {
 })
 
 describe("a child run", () => {
+  for (const [name, [reasonGiven, changed]] of Object.entries({
+    "does not fit its schema": ["BadResult", Run.step("card", Schema.Number, Effect.succeed(1))],
+    "fails": ["NeedsReview", Effect.fail("mine")]
+  })) {
+    it.effect(
+      `that has paid lets its parent fall back on nothing when its replay ${name}`,
+      stored(function*() {
+        const { done, step } = services()
+        const pay = (card) => Effect.orElse(Run.execute("c", card), () => step("invoice"))
+        yield* life(({ crash }) => Run.execute("r", Effect.zipRight(pay(step("card")), crash)))
+        expect([yield* reason(Run.execute("r", pay(changed))), done]).toEqual([reasonGiven, ["card"]])
+      })
+    )
+  }
+
   it.effect(
     "that two parents share outlasts the first, and is not run again if it is removed",
     stored(function*() {
