@@ -14,6 +14,19 @@ describe("a deadline", () => {
       export const g = (request) => fetch(u, { signal: request.signal }) <- no-timeout`
   })
 
+  timeouts("is not the signal of an effect that has none", {
+    "a.ts": `import { Effect } from "effect"
+      export const a = Effect.tryPromise((signal) => fetch(u, { signal })) <- no-timeout
+      export const b = Effect.tryPromise({ try: (signal) => fetch(u, { signal }), catch: String }) <- no-timeout
+      export const c = Effect.tryPromise((signal) => fetch(u, { signal })).pipe(Effect.timeout(9))
+      export const d = Effect.timeout(Effect.tryPromise({ try: (signal) => fetch(u, { signal }), catch: String }), 9)
+      const ask = () => Effect.tryPromise((signal) => fetch(u, { signal }))
+      export const e = ask().pipe(Effect.timeout(9))
+      const held = Effect.tryPromise((signal) => fetch(u, { signal }))
+      export const f = Effect.timeout(held, 9)
+      export const g = held.pipe(Effect.timeout(9))`
+  })
+
   const timer = "const c = new AbortController(); const t = setTimeout(() => c.abort(), 9); const signal = c.signal"
   timeouts("has to last until the body is read", {
     "a.js":

@@ -50,6 +50,12 @@ describe("imports", () => {
   })
 })
 
+describe("a component", () => {
+  calls("has its front matter read, although spaces surround the fences", {
+    "a.astro": "\uFEFF--- \t\r\nawait fetch(u) <- call\n  ---  \r\n<p>fetch(u)</p>"
+  })
+})
+
 describe("clients", () => {
   calls("are followed through declared types", {
     "a.ts": `import Stripe from 'stripe'
@@ -291,6 +297,8 @@ with smtplib.SMTP(host) as mail: <- call no-timeout
 send_mail(subject) <- call no-timeout
 ldap.initialize(url).simple_bind_s(dn) <- call no-timeout
 ldap3.Connection(server, receive_timeout=5).search(dn) <- call
+ldap3.Connection(server, auto_bind=True) <- call no-timeout
+ldap3.Connection(server, auto_bind=False)
 getattr(requests, verb)(u) <- call no-timeout`
   })
 

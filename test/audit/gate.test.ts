@@ -137,6 +137,17 @@ describe("the settings", () => {
       expect(findings.map(({ file, priority }) => `${priority} ${file}`)).toEqual(["P1 c.js", "P4 tools/d.js"])
     }))
 
+  check("include only what they name of a folder that is left out", {
+    "resilience-audit.json": `{ "include": [".ops/jobs", "out/**/*.mjs"] }`,
+    ".gitignore": "out/",
+    ...Object.fromEntries(
+      [".ops/jobs/a.js", ".ops/other/b.js", ".ops/c.js", "out/x/y/d.mjs", "out/x/e.js"].map((file) => [file, call])
+    )
+  }, (report) => {
+    expect(report.calls.map(({ file }) => file)).toEqual([".ops/jobs/a.js", "out/x/y/d.mjs"])
+    expect(summary(report)).toContain("Not read: 1 hidden file, 1 hidden folder, 1 git-ignored file.")
+  })
+
   check("take a schema, and paths as Windows writes them", {
     "resilience-audit.json": JSON.stringify({
       $schema: "x",

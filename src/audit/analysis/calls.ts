@@ -1,7 +1,7 @@
 /** Finds the calls that go out, and reads each one's request and options. */
 import type { Catalog } from "../libraries/Catalog.js"
 import type { Library } from "../libraries/Library.js"
-import { ancestors, enclosing, memoize, moduleOf, nameOf, type Node, type Of, wordsOf } from "../syntax/tree.js"
+import { ancestors, enclosing, entryOf, memoize, moduleOf, nameOf, type Node, type Of, wordsOf } from "../syntax/tree.js"
 import type { CallGraph, CallPath, Frame } from "./CallGraph.js"
 import type { Evaluator } from "./Evaluator.js"
 import type { Program } from "./Program.js"
@@ -50,6 +50,8 @@ const isLocalUrl = ({ values }: Code, url: Node | undefined): boolean => {
     )
 }
 
+const isSwitchedOn = (flag: Node | undefined): boolean => flag !== undefined && (flag.kind !== "Literal" || Boolean(flag.value))
+
 export const discover = (code: Code): Array<Site> => {
   const found = code.program.all("Call").flatMap((call) => {
     const { language } = moduleOf(call)
@@ -60,6 +62,7 @@ export const discover = (code: Code): Array<Site> => {
     for (const { constructions, path } of candidates) {
       const library = code.catalog.find(language, path)
       if (library === undefined || (library.kind === "http" && isLocalUrl(code, call.args[0]))) continue
+      if (library.onlyWith !== undefined && !isSwitchedOn(entryOf(call.named, library.onlyWith))) continue
       return { call, library, path, constructions }
     }
     return []

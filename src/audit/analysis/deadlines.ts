@@ -21,7 +21,7 @@ import { blockedCoroutine } from "./blocking.js"
 import { type CallPath, contextOf } from "./CallGraph.js"
 import { type Code, fieldOf, isCallOf, option, type Site, wrappersOf } from "./calls.js"
 import { type Attempt, type Deadline, frameOf, inSeconds, isReal, none, strongest, unknown } from "./Deadline.js"
-import { ofSignal } from "./signals.js"
+import { ofSignal, takesEffectsSignal } from "./signals.js"
 import { constant, isNull, largest, textsOf, type Value, type Values } from "./values.js"
 
 const onlyConnects = none("The timeout covers the connection, and not the wait for the reply.")
@@ -77,6 +77,7 @@ const ofOptions = (attempt: Attempt): Array<Deadline> => {
   const ignoresTimeout = site.path.startsWith("node-fetch") &&
     (code.program.resolver.majorVersion(moduleOf(site.call).file, "node-fetch") ?? 2) > 2
   return site.library.timeoutOptions.flatMap((key): Array<Deadline> => {
+    if (takesEffectsSignal(code, site.call, key)) return [none("Its signal fires only if the effect is interrupted.")]
     const found = option(code, site, contextOf(path), [key])
     if (/signal$/i.test(key)) return found.filter((value) => !isNull(value)).map((value) => ofSignal(attempt, value))
     if (ignoresTimeout) return []

@@ -5,6 +5,8 @@ import {
   callOf,
   contains,
   dotted,
+  enclosing,
+  entryOf,
   find,
   memoize,
   nameOf,
@@ -13,7 +15,7 @@ import {
   wordsOf
 } from "../syntax/tree.js"
 import { contextOf } from "./CallGraph.js"
-import type { Code } from "./calls.js"
+import { type Code, isCallOf } from "./calls.js"
 import { type Attempt, type Deadline, frameOf, inSeconds, isReal, none, strongest, unknown } from "./Deadline.js"
 import { push } from "./Program.js"
 import { defined, isNull, largest, type Value, type Values } from "./values.js"
@@ -70,6 +72,15 @@ const isClearedEarly = ({ bodyReads, path }: Attempt, timer: Of<"Call">): boolea
 /** The signal of an incoming request, which fires only when its client leaves. */
 const isRequestSignal = (value: Value): boolean =>
   value.kind === "External" && /Request\w*\(\)\.signal$/.test(value.path)
+
+/** Whether a call takes the signal of `Effect.tryPromise`, which is no deadline unless the effect has one. */
+export const takesEffectsSignal = (code: Code, call: Of<"Call">, key: string): boolean => {
+  const owner = enclosing(call, "Function")
+  const maker = owner?.parent?.kind === "Record" ? owner.parent.parent : owner?.parent
+  const signal = entryOf(call.args.at(-1), key)
+  return signal?.kind === "Name" && signal.name === owner?.params[0]?.name && maker?.kind === "Call" &&
+    isCallOf(code, maker, /^effect[./]Effect\.(?:tryPromise|promise)$/)
+}
 
 export const ofSignal = (attempt: Attempt, value: Value, depth: number = 0): Deadline => {
   const { values } = attempt.code

@@ -101,11 +101,12 @@ const fromFile = (file: typeof File.Type, folder: string): Settings => {
   const [isExcluded, isIncluded] = [matcher(file.exclude), matcher(file.include)]
   const overrides = (file.overrides ?? []).map(({ files, rules }) => ({ covers: matcher(files), rules }))
   // A folder has to be entered for an included path inside it to be found.
-  const leadsToIncluded = (path: string): boolean =>
-    path.endsWith("/") &&
-    (file.include ?? []).some((pattern) =>
-      asInGitignore(pattern).replace(/^\//, "").startsWith(`${relativePath(folder, path)}/`)
-    )
+  const stems = (file.include ?? []).map((pattern) => asInGitignore(pattern).replace(/^\//, "").split(/[*?]/))
+  const leadsToIncluded = (path: string): boolean => {
+    const inner = `${relativePath(folder, path)}/`
+    return path.endsWith("/") &&
+      stems.some(([stem = "", rest]) => stem.startsWith(inner) || (stem !== "" && rest !== undefined && inner.startsWith(stem)))
+  }
   const pathPatterns = Object.entries({
     exclude: file.exclude,
     include: file.include,
@@ -116,7 +117,7 @@ const fromFile = (file: typeof File.Type, folder: string): Settings => {
   )
   return {
     folder,
-    select: (path) => isExcluded(path) ? "exclude" : isIncluded(path) || leadsToIncluded(path) ? "include" : undefined,
+    select: (path) => isExcluded(path) ? "exclude" : isIncluded(path) ? "include" : leadsToIncluded(path) ? "enter" : undefined,
     levelOf: (rule, path) =>
       overrides.findLast(({ covers, rules }) => rule in rules && covers(path))?.rules[rule] ?? file.rules?.[rule],
     failOn: file.failOn,

@@ -22,6 +22,8 @@ export interface Library {
   readonly language: Of<"Module">["language"]
   /** Matches the path of a call that goes out, such as `axios.create().get`. */
   readonly calls: RegExp
+  /** The call goes out only if it is given this named argument. */
+  readonly onlyWith?: string
   readonly kind: "http" | "model" | "sdk"
   /** Its own deadline in seconds. No finding rests on one that is `unknown`. */
   readonly timeout: number | "none" | "unknown"

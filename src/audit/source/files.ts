@@ -43,8 +43,8 @@ const isIgnored = (path: string, isFolder: boolean, rules: Rules): boolean =>
     return verdict.ignored || (ignored && !verdict.unignored)
   }, false)
 
-/** What the settings say of a path. A folder's path ends with a slash. */
-export type Selection = (absolutePath: string) => "exclude" | "include" | undefined
+/** What the settings say of a path. A folder's path ends with a slash, and "enter" is for one that may hold an included path. */
+export type Selection = (absolutePath: string) => "exclude" | "include" | "enter" | undefined
 
 /** Paths are from the working folder. */
 export interface Listing {
@@ -111,7 +111,7 @@ export const listProject = (
     }
   }
 
-  const visitFile = (root: string, path: string, entry: Dirent, rules: Rules): void => {
+  const visitFile = (root: string, path: string, entry: Dirent, rules: Rules, closed: string | undefined): void => {
     const file = relativePath(cwd, path)
     const extension = entry.isFile() ? languageOf(path) : extensionOf(entry.name)
     const isLinkedFolder = entry.isSymbolicLink() && existsSync(path) && statSync(path).isDirectory()
@@ -121,19 +121,18 @@ export const listProject = (
       ? "excluded"
       : choice === "include"
       ? undefined
-      : isIgnored(path, false, rules)
-      ? "git-ignored"
-      : auxiliaryKind(relativePath(root, path))
+      : closed ?? (isIgnored(path, false, rules) ? "git-ignored" : auxiliaryKind(relativePath(root, path)))
     if (isSettings(entry.name)) {
       if (reason === undefined && entry.isFile()) settings.add(file)
     } else if (isLinkedFolder) unread.set(`${file}/`, reason ?? closedFolder(entry.name) ?? "linked")
-    else if (!isSource(extension) || reason === "excluded" || reason === "git-ignored") {
+    else if (!isSource(extension) || reason === "excluded" || reason === "git-ignored" || reason === "hidden") {
       unread.set(file, reason ?? otherLanguages.get(extension)!)
     } else if (entry.isFile()) addSource(file, extension, reason)
     else skipped.set(file, "it is a link or a special file")
   }
 
-  const walk = (root: string, folder: string, outer: Rules): void => {
+  /** `closed` is why the folder would be left out, if it is entered only for what the settings include. */
+  const walk = (root: string, folder: string, outer: Rules, closed?: string): void => {
     let entries: Array<Dirent>
     let rules: Rules
     try {
@@ -146,7 +145,7 @@ export const listProject = (
       const path = join(folder, entry.name)
       if (entry.name === ".git" || entry.name === "__pycache__") continue
       if (!entry.isDirectory()) {
-        visitFile(root, path, entry, rules)
+        visitFile(root, path, entry, rules, closed)
         continue
       }
       const choice = select(`${path}/`)
@@ -154,8 +153,8 @@ export const listProject = (
         ? "excluded"
         : choice === "include" && closedFolder(entry.name) !== "dependency"
         ? undefined
-        : closedFolder(entry.name) ?? (isIgnored(path, true, rules) ? "git-ignored" : undefined)
-      if (reason === undefined) walk(root, path, rules)
+        : closedFolder(entry.name) ?? closed ?? (isIgnored(path, true, rules) ? "git-ignored" : undefined)
+      if (reason === undefined || (choice === "enter" && reason !== "dependency")) walk(root, path, rules, reason)
       else unread.set(`${relativePath(cwd, path)}/`, reason)
     }
   }

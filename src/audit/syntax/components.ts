@@ -4,7 +4,7 @@ const blank = (text: string): string => text.replace(/[^\n]+/g, "")
 
 /** The component's scripts as one program, each on the lines where it was written, and the extension of its language. */
 export const scriptsOf = (text: string, kind: string): { readonly text: string; readonly extension: string } => {
-  const frontMatter = kind === "astro" ? /^(\s*)---(\n[^]*?\n)---/.exec(text) : null
+  const frontMatter = kind === "astro" ? /^(\s*)---([ \t]*\n[^]*?\n)[ \t]*---/.exec(text) : null
   const opening = /<!--|<script\b((?:"[^"]*"|'[^']*'|[^"'<>]){0,2000})>/gi
   let program = frontMatter ? frontMatter[1]! + frontMatter[2]! : ""
   let extension = kind === "astro" ? "ts" : "js"
