@@ -1,7 +1,17 @@
 /** Finds the calls that go out, and reads each one's request and options. */
 import type { Catalog } from "../libraries/Catalog.js"
 import type { Library } from "../libraries/Library.js"
-import { ancestors, enclosing, entryOf, memoize, moduleOf, nameOf, type Node, type Of, wordsOf } from "../syntax/tree.js"
+import {
+  ancestors,
+  enclosing,
+  entryOf,
+  memoize,
+  moduleOf,
+  nameOf,
+  type Node,
+  type Of,
+  wordsOf
+} from "../syntax/tree.js"
 import type { CallGraph, CallPath, Frame } from "./CallGraph.js"
 import type { Evaluator } from "./Evaluator.js"
 import type { Program } from "./Program.js"
@@ -50,7 +60,8 @@ const isLocalUrl = ({ values }: Code, url: Node | undefined): boolean => {
     )
 }
 
-const isSwitchedOn = (flag: Node | undefined): boolean => flag !== undefined && (flag.kind !== "Literal" || Boolean(flag.value))
+const isSwitchedOn = (flag: Node | undefined): boolean =>
+  flag !== undefined && (flag.kind !== "Literal" || Boolean(flag.value))
 
 export const discover = (code: Code): Array<Site> => {
   const found = code.program.all("Call").flatMap((call) => {

@@ -105,7 +105,9 @@ const fromFile = (file: typeof File.Type, folder: string): Settings => {
   const leadsToIncluded = (path: string): boolean => {
     const inner = `${relativePath(folder, path)}/`
     return path.endsWith("/") &&
-      stems.some(([stem = "", rest]) => stem.startsWith(inner) || (stem !== "" && rest !== undefined && inner.startsWith(stem)))
+      stems.some(([stem = "", rest]) =>
+        stem.startsWith(inner) || (stem !== "" && rest !== undefined && inner.startsWith(stem))
+      )
   }
   const pathPatterns = Object.entries({
     exclude: file.exclude,
@@ -117,7 +119,8 @@ const fromFile = (file: typeof File.Type, folder: string): Settings => {
   )
   return {
     folder,
-    select: (path) => isExcluded(path) ? "exclude" : isIncluded(path) ? "include" : leadsToIncluded(path) ? "enter" : undefined,
+    select: (path) =>
+      isExcluded(path) ? "exclude" : isIncluded(path) ? "include" : leadsToIncluded(path) ? "enter" : undefined,
     levelOf: (rule, path) =>
       overrides.findLast(({ covers, rules }) => rule in rules && covers(path))?.rules[rule] ?? file.rules?.[rule],
     failOn: file.failOn,

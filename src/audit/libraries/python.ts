@@ -378,7 +378,12 @@ const directories = [
     "ldap3~.Connection().(?:open|bind|rebind|start_tls|search|add|modify|modify_dn|delete|compare|extend(?:.\\w+)+)",
     { notHttp: true, ...none, timeoutOptions: ["receive_timeout"], note: "ldap3" }
   ),
-  sdk("ldap", "ldap3~.Connection", { notHttp: true, ...none, timeoutOptions: ["receive_timeout"], onlyWith: "auto_bind" }),
+  sdk("ldap", "ldap3~.Connection", {
+    notHttp: true,
+    ...none,
+    timeoutOptions: ["receive_timeout"],
+    onlyWith: "auto_bind"
+  }),
   sdk(
     "authlib",
     "authlib.integrations.(?:starlette|flask|django)_client.OAuth()(?:.\\w+(?:())?).(?:authorize_redirect|authorize_access_token|fetch_access_token|userinfo|load_server_metadata|get|post)",

@@ -132,7 +132,9 @@ export const targetOf = (targets: ReadonlyArray<Target>, request: Request): Targ
 export const routeMatcher = (written: string): (request: Request) => boolean => {
   const [, method, path] = /^\s*(?:([A-Za-z]+)\s+)?(\/[^\s?]*)\s*$/.exec(written) ?? []
   if (path === undefined) {
-    throw new RangeError(`A route must be a path such as "/rates" or "GET /users/*", with no query, got ${JSON.stringify(written)}`)
+    throw new RangeError(
+      `A route must be a path such as "/rates" or "GET /users/*", with no query, got ${JSON.stringify(written)}`
+    )
   }
   const pattern = new RegExp(
     `^${
