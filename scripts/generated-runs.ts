@@ -149,9 +149,14 @@ class World {
     )
   }
 
-  /** A sleep between steps, which in half the cases has another length in each execution. */
-  private pause(): Program {
-    const [millis, jitter] = [[300, 1500, 2000, 4000][this.pick(4)]!, this.pick(2) * 200]
+  /** No two lengths are the same, since the simulator shuffles fibers and only their order can break a tie. */
+  private about(millis: number): number {
+    return millis + this.names++
+  }
+
+  /** A sleep between steps. With jitter, it has another length in each execution. */
+  private pause(jitter: number): Program {
+    const millis = this.about([300, 1500, 2000, 4000][this.pick(4)]!)
     return ({ before }) => Effect.as(Effect.suspend(() => Effect.sleep(millis + this.pick(jitter))), before)
   }
 
@@ -200,8 +205,11 @@ class World {
   private generate(site: Site, depth: number): Program {
     const part = (): Program => this.generate(site, depth - 1)
     const step = (): Program => this.step(site, this.name("step"))
-    const paced = (): Program => this.sequence(part(), this.pause(), step())
-    const limited = (program: Program, millis: number): Program => (place) => Effect.timeout(program(place), millis)
+    const paced = (): Program => this.sequence(part(), this.pause(this.pick(2) * 200), step())
+    const limited = (program: Program, millis: number): Program => {
+      const limit = this.about(millis)
+      return (place) => Effect.timeout(program(place), limit)
+    }
     switch (depth === 0 ? 0 : this.pick(site.isInStep ? 11 : 19)) {
       case 1:
         return this.pick(2) === 0 ? this.sequence(part(), part()) : paced()
@@ -219,7 +227,7 @@ class World {
       case 6:
         return this.race(part(), part())
       case 7:
-        return this.race(paced(), this.sequence(this.pause(), part()))
+        return this.race(paced(), this.sequence(this.pause(0), part()))
       case 8: {
         const [once, backoff] = [step(), Schedule.jittered(Schedule.spaced("1500 millis"))]
         const attempt = this.pick(2) === 0 ? once : limited(once, 2000)

@@ -2,8 +2,8 @@
  * The sleeps between steps, which include timeouts and backoffs. One that ends is pinned as a failure is. A replay ends
  * it in its turn and at once, so it is over before any sleep that had lost a race or been cut short could end.
  *
- * A sleep has no name. It is known by the event that led to it, and by its place among the sleeps that this event
- * started, the shortest first. Neither changes with jitter, or with the order in which branches are scheduled.
+ * A sleep has no name. It is known by the event that led to it, and then by its length. Where that has changed, as it
+ * does with jitter, it is known by its place among the sleeps that the event started.
  */
 import * as Effect from "effect/Effect"
 import { wasInterrupted } from "../../runtime/fiber.js"
@@ -15,7 +15,7 @@ import { timersTurn, type Turns } from "./Turns.js"
 
 interface Sleep {
   readonly millis: number
-  rank: number
+  readonly place: number
   saved?: EndedSleep
 }
 
@@ -24,18 +24,21 @@ interface Event {
   readonly key: string
   readonly sleep?: EndedSleep
   readonly started: Array<Sleep>
-  ranked: number
+  /** How many of those had started when they were last matched with the saved ones. */
+  matched: number
 }
 
 const perRecord = 1000
+const maxBeside = 8
 
 const keyOf = (name: string, ending: Visit["ending"], count: number): string => `${ending} ${count} ${name}`
 
 export class Sleeps {
   /** Whether a saved sleep has ended early, so that code which reads the clock sees less time go by than it did. */
   hasReplayed = false
-  private event: Event = { key: "Start", started: [], ranked: 0 }
+  private event: Event = { key: "Start", started: [], matched: 0 }
   private nextId = 0
+  private guessedFrom = Infinity
   /** Above the index of every result that the run's code has been given. */
   private delivered = 0
   private readonly saved = new Map<string, Array<EndedSleep>>()
@@ -62,9 +65,9 @@ export class Sleeps {
     }
   }
 
-  /** The lowest index of a saved sleep that the run's code has not come to. */
+  /** The lowest index of a saved sleep that the run's code has not come to, or that may have been taken for another. */
   get missedFrom(): number {
-    let lowest = Infinity
+    let lowest = this.guessedFrom
     for (const { index } of this.unclaimed) lowest = Math.min(lowest, index)
     return lowest
   }
@@ -74,14 +77,14 @@ export class Sleeps {
     const { activity, turns } = this
     const ended = Effect.suspend(() => {
       const { event } = this
-      const sleep: Sleep = { millis, rank: 0 }
+      const sleep: Sleep = { millis, place: event.started.length }
       event.started.push(sleep)
       const live = real.pipe(
         Effect.flatMap(() => activity.isConcurrent ? turns.queue(timersTurn) : turns.take(Infinity)),
         Effect.map(() => this.note(event, sleep))
       )
       return !this.saved.has(event.key) ? live : Effect.flatMap(turns.holding(quietTurns), () => {
-        this.rank(event)
+        this.match(event)
         const { saved } = sleep
         if (saved === undefined) return live
         this.hasReplayed = true
@@ -92,7 +95,7 @@ export class Sleeps {
     const count = (by: 1 | -1) => Effect.sync(() => activity.count("sleeping", by))
     return Effect.acquireUseRelease(
       count(1),
-      () => Effect.map(ended, (sleep) => this.advance({ key: `Slept ${sleep.id}`, sleep, started: [], ranked: 0 })),
+      () => Effect.map(ended, (sleep) => this.advance({ key: `Slept ${sleep.id}`, sleep, started: [], matched: 0 })),
       () => count(-1)
     )
   }
@@ -115,7 +118,7 @@ export class Sleeps {
     const ending = `${visit.ending} ${visit.name}`
     const count = (this.endings.get(ending) ?? 0) + 1
     this.endings.set(ending, count)
-    this.advance({ key: keyOf(visit.name, visit.ending, count), started: [], ranked: 0 })
+    this.advance({ key: keyOf(visit.name, visit.ending, count), started: [], matched: 0 })
   }
 
   /** Yields the timeout that cut a call short, which is then kept and dropped with that outcome. */
@@ -159,28 +162,34 @@ export class Sleeps {
     this.event = next
   }
 
-  private note(event: Event, sleep: Sleep): EndedSleep {
-    this.rank(event)
-    const { millis, rank } = sleep
-    const ended = { id: this.nextId++, after: event.key, rank, of: event.ranked, millis, index: this.delivered }
+  private note({ key, started }: Event, { millis, place }: Sleep): EndedSleep {
+    // JSON has no Infinity.
+    const beside = started.slice(0, maxBeside).flatMap((other) =>
+      other.place === place || other.millis === Infinity ? [] : other.millis
+    )
+    const ended = { id: this.nextId++, after: key, place, of: started.length, millis, beside, index: this.delivered }
     this.unpinned.add(ended)
     return ended
   }
 
-  /** If the code has gained or lost a sleep since, the others are known by their length. */
-  private rank(event: Event): void {
-    if (event.ranked === event.started.length) return
-    const sorted = event.started.toSorted((a, b) => a.millis - b.millis || 0)
-    sorted.forEach((sleep, rank) => sleep.rank = rank)
-    event.ranked = sorted.length
-    for (const saved of this.saved.get(event.key) ?? []) {
-      if (!this.unclaimed.has(saved)) continue
-      const sleep = saved.of === sorted.length
-        ? sorted[saved.rank]
-        : sorted.find((each) => each.millis === saved.millis && each.saved === undefined)
-      if (sleep === undefined || sleep.saved !== undefined) continue
-      sleep.saved = saved
-      this.unclaimed.delete(saved)
+  private match(event: Event): void {
+    const { key, matched, started } = event
+    if (matched === started.length) return
+    event.matched = started.length
+    const claim = (fits: (sleep: Sleep, saved: EndedSleep) => boolean): void => {
+      for (const saved of this.saved.get(key)!.filter((each) => this.unclaimed.has(each))) {
+        const isFit = (sleep: Sleep | undefined) => sleep !== undefined && !sleep.saved && fits(sleep, saved)
+        const sleep = isFit(started[saved.place]) ? started[saved.place] : started.find(isFit)
+        if (sleep === undefined) continue
+        sleep.saved = saved
+        this.unclaimed.delete(saved)
+        if (started.length > 1 && (sleep.millis !== saved.millis || saved.beside.includes(saved.millis))) {
+          this.guessedFrom = Math.min(this.guessedFrom, saved.index)
+        }
+      }
     }
+    claim(({ millis }, saved) => millis === saved.millis)
+    // If the code has gained or lost a sleep, a place says nothing.
+    claim(({ millis }, { beside, of }) => of === started.length && millis < Infinity && !beside.includes(millis))
   }
 }

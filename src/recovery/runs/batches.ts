@@ -128,18 +128,21 @@ const failedItems = (trace: Trace, cause: Cause.Cause<unknown>): Array<Visit> =>
   const isList = errorsOf(cause).every(Array.isArray)
   /** A failure that nothing followed may be all that is wrong, so it is tried again by itself first. */
   const isExplained = fresh.some((visit) => named.size === 0 || named.has(visit))
-  const lastSaved = visits.findLastIndex(({ ending }) => ending === "Done")
+  const lastEffect = visits.findLastIndex(({ ending, isUnsafe, wasRefused }) =>
+    ending === "Done" || (isUnsafe && !wasRefused)
+  )
 
   const answered = batchesAnswered(visits)
   const isItem = (visit: Visit): boolean => {
     const { endedAfter = 0, ending, isUnsafe, name, next } = visit
     const { isNumbered } = partsOf(name)
     if (wasAnswered(visit)) return false
-    if (lastSaved < endedAfter) return true
-    // A step was saved afterwards. If that was its fallback, running it again would do the work twice.
-    if (listed.has(visit) && answered.has(partsOf(name).kind)) return false
-    if (listed.has(visit)) return !isExplained || (items.has(visit) && (isNumbered || isList))
-    if (!isSummary && !(ending === "Lost" && listed.size > 0)) return false
+    if (!listed.has(visit) && !isSummary && !(ending === "Lost" && listed.size > 0)) return false
+    if (lastEffect < endedAfter) return true
+    // Another step has had its effect since. If that was its fallback, running it again would do the work twice.
+    if (listed.has(visit)) {
+      return !answered.has(partsOf(name).kind) && (!isExplained || (items.has(visit) && (isNumbered || isList)))
+    }
     return isNumbered || !(isExplained || isUnsafe || next?.isUnsafe)
   }
   return [

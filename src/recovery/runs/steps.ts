@@ -13,9 +13,11 @@ export const EndedSleep = Schema.Struct({
   /** The event that led to it. */
   after: Schema.String,
   /** Its place among the sleeps that the event started, and their number. */
-  rank: Schema.Number,
+  place: Schema.Number,
   of: Schema.Number,
   millis: Schema.Number,
+  /** The lengths of the first few others. */
+  beside: Schema.Array(Schema.Number),
   /** The number of results that had been given by then. */
   index: Schema.Number
 })

@@ -222,6 +222,20 @@ describe("a failure that a fallback answered is not taken for a batch's", () => 
     )
   }
 
+  for (const repeatable of [true, false]) {
+    it.effect(
+      `though the fallback's answer was lost, with repeatable ${repeatable}`,
+      stored(function*() {
+        const { does, done, step } = services({ "pay card": failing(), "pay invoice": failing("Network") })
+        const order = task(Effect.orElse(step("pay card"), () => step("pay invoice", { repeatable })))
+        yield* Effect.flip(order.execute("r"))
+        does["pay card"] = does["pay invoice"] = undefined
+        if (!repeatable) yield* Run.review("r", "pay invoice", { happened: true, result: "pay invoice" })
+        expect([yield* order.execute("r"), done.includes("pay card")]).toEqual(["pay invoice", false])
+      })
+    )
+  }
+
   it.effect(
     "nor does an item run again once the whole batch has been refunded",
     stored(function*() {

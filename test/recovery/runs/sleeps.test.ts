@@ -91,6 +91,15 @@ describe("a timeout or a race that was decided between steps", () => {
   )
 
   it.effect(
+    "tells a pause from the timeout around it, though the pause is now the longer",
+    stored(function*() {
+      const { step } = services()
+      const run = (millis) => Run.execute("r", orInvoice(step, Effect.delay(step("card"), millis)))
+      expect([yield* run(4900), yield* run(5100)]).toEqual(["card", "card"])
+    })
+  )
+
+  it.effect(
     "has its full time again if nothing was done about it",
     stored(function*() {
       const { step } = services({ quote: slowly(4000) })
