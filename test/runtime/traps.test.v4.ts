@@ -6,7 +6,9 @@ import { Experiment, Fault, ScriptedClient, VirtualTime } from "effect-resilienc
 import { AiError } from "effect/ai"
 import { HttpClient, HttpClientError, HttpClientRequest, HttpClientResponse } from "effect/http"
 import { TestClock } from "effect/testing"
+import { createRequire } from "node:module"
 import { groq, openai, scenario } from "../support/chain.js"
+import { repository } from "../support/major.js"
 import { down, quiet, scripted, virtually } from "../support/time.js"
 
 const verdict = (error) => {
@@ -164,6 +166,16 @@ describe("schemas", () => {
       const refused = yield* Effect.flip(Effect.provide(saving, Store.layerMemory))
       expect([error._tag, refused.message]).toEqual(["Stochastic", expect.stringContaining("stars: Expected number")])
       expect(JSON.stringify([error, error.message, refused.message])).not.toContain("private")
+    })
+  )
+
+  it.effect(
+    "of Effect 3 are refused before any request",
+    virtually(function*() {
+      const Old = createRequire(repository)("effect/Schema")
+      const asked = Llm.generateObject({ prompt: "Rate it", schema: Old.Struct({ stars: Old.Number }) })
+      const { requests, value } = yield* scenario([openai()], [], Effect.exit(asked))
+      expect([Cause.pretty(value.cause), requests]).toEqual([expect.stringContaining("made with Effect 3"), []])
     })
   )
 

@@ -1,6 +1,6 @@
 import { PgClient } from "@effect/sql-pg"
 import { afterAll, beforeAll, expect, it } from "@effect/vitest"
-import { Effect, Exit, Fiber, Layer, Option, Redacted, Schema, Scope } from "effect"
+import { Context, Effect, Exit, Fiber, Layer, Option, Redacted, Schema, Scope } from "effect"
 import { DeadLetters, Fleet, Llm, Operations, Policy, Run, Store } from "effect-resilience"
 import { PostgresStore } from "effect-resilience/postgres"
 import { RedisStore } from "effect-resilience/redis"
@@ -46,6 +46,19 @@ for (const [name, suite, launch, connect] of backEnds) {
     afterAll(() => Effect.runPromise(Scope.close(scope, Exit.void)))
 
     conformance(name, Effect.sync(fresh))
+
+    if (name === "PostgreSQL") {
+      it.live("carries news from one client to another", () =>
+        Effect.gen(function*() {
+          const namespace = `test_${spaces++}`
+          const open = () => Effect.map(Layer.build(connect(server.url, namespace)), Context.get(Store.Store))
+          const [speaker, hearer, heard] = [yield* open(), yield* open(), []]
+          hearer.channel.subscribe((topic) => heard.push(topic))
+          // News that is sent before the listening has begun is lost.
+          yield* eventually(Effect.sync(() => (speaker.channel.publish("news"), heard.length > 0)))
+          expect(heard[0]).toBe("news")
+        }).pipe(Effect.scoped))
+    }
 
     it.live("comes up for clients that start together on nothing", () =>
       Effect.gen(function*() {
