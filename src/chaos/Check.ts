@@ -17,19 +17,34 @@ import { apiOf, type Request } from "./request.js"
 export type { Call } from "./internal/crowd.js"
 export type { History, Sent } from "./internal/World.js"
 
-/** A named property. `verify` yields what is wrong, or undefined, and may read the run's Store. */
+/**
+ * A named property. `verify` yields what is wrong, or undefined, and may read the run's Store.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Check {
   readonly name: string
   readonly verify: (history: History) => Effect.Effect<string | undefined, never, Store>
 }
 
-/** Makes a check from a function that returns what is wrong, or undefined. */
+/**
+ * Makes a check from a function that returns what is wrong, or undefined.
+ *
+ * @since 0.1.0
+ * @category constructors
+ */
 export const make = (name: string, verify: (history: History) => string | undefined): Check => ({
   name,
   verify: (history) => Effect.sync(() => verify(history))
 })
 
-/** Says which requests are attempts of the same call, by giving them the same key. */
+/**
+ * Says which requests are attempts of the same call, by giving them the same key.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type CallKey = (request: Request) => string
 
 /** A model call is known by the first paragraph of its last question, since a repair adds to that. */
@@ -73,7 +88,12 @@ const wasTold = (failed: Sent, next: Sent): boolean => {
   return (cancelled ? endedAt > toldAt : endedAt >= toldAt) && next.at >= toldAt + (fault.delayMillis ? 1 : 0)
 }
 
-/** No key goes to a foreign host. A key belongs to the host given for it in `homes`, or else to the first that got it. */
+/**
+ * No key goes to a foreign host. A key belongs to the host given for it in `homes`, or else to the first that got it.
+ *
+ * @since 0.1.0
+ * @category checks
+ */
 export const keysStayHome = (homes: Readonly<Record<string, string>> = {}): Check =>
   make("keys stay home", ({ requests }) => {
     const home = new Map(Object.entries(homes).map(([host, key]) => [key, host]))
@@ -90,7 +110,12 @@ export const keysStayHome = (homes: Readonly<Record<string, string>> = {}): Chec
     return undefined
   })
 
-/** No call makes more than `limit` requests, on all hosts together. Calls must differ in their prompt or body. */
+/**
+ * No call makes more than `limit` requests, on all hosts together. Calls must differ in their prompt or body.
+ *
+ * @since 0.1.0
+ * @category checks
+ */
 export const requestsPerCall = (limit: number, key: CallKey = defaultKey): Check =>
   make("requests per call", ({ requests }) => {
     const over = groupBy(requests, (request) => `${request.restarts} ${key(request)}`).find((group) =>
@@ -99,7 +124,12 @@ export const requestsPerCall = (limit: number, key: CallKey = defaultKey): Check
     return over && `one call made ${over.length} requests, and the limit is ${limit}.`
   })
 
-/** No call is tried again on a host before the wait that the host stated is over. */
+/**
+ * No call is tried again on a host before the wait that the host stated is over.
+ *
+ * @since 0.1.0
+ * @category checks
+ */
 export const statedWaitsKept = (key: CallKey = defaultKey): Check =>
   make("stated waits are kept", (history) => {
     for (const [failed, next] of retries(history, key)) {
@@ -124,7 +154,12 @@ const hasNewKey = (failed: Sent, next: Sent): boolean => {
   return wasRefused && secretsOf(next).some((key) => !secretsOf(failed).includes(key))
 }
 
-/** No request is sent again, unchanged, after an error that cannot pass. After a 401, a new token is a change. */
+/**
+ * No request is sent again, unchanged, after an error that cannot pass. After a 401, a new token is a change.
+ *
+ * @since 0.1.0
+ * @category checks
+ */
 export const noPermanentRetry = (): Check =>
   make("permanent errors are not retried", (history) => {
     const [first] = retries(history, ({ body, method, url }) => JSON.stringify([method, url, body])).find(
@@ -147,6 +182,9 @@ const changesSomething = (request: Request): boolean =>
 /**
  * Nothing is done twice: no `Simulation.sideEffect` of one name, and no equal request without the same idempotency key.
  * `matches` picks the requests that count. Default: POST and PATCH, to anything but a model.
+ *
+ * @since 0.1.0
+ * @category checks
  */
 export const noSideEffectTwice = (matches: (request: Request) => boolean = changesSomething): Check =>
   make("no side effect twice", ({ requests, sideEffects }) => {
@@ -167,6 +205,9 @@ export const noSideEffectTwice = (matches: (request: Request) => boolean = chang
 /**
  * Every run has finished or has a dead letter, and so has each of `runIds`. The dead letters are swept first, as a
  * worker would, since a run whose process died gets its letter from the sweep.
+ *
+ * @since 0.1.0
+ * @category checks
  */
 export const everyTaskEnds = (runIds: ReadonlyArray<string> = []): Check => ({
   name: "every task ends",

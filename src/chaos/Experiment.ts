@@ -25,7 +25,12 @@ import { director } from "./internal/script.js"
 import type { Source } from "./internal/source.js"
 import { observe, type Request } from "./request.js"
 
-/** What to inject, and how far it may go. */
+/**
+ * What to inject, and how far it may go.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options<R> {
   readonly name: string
   /**
@@ -46,7 +51,12 @@ export interface Options<R> {
   readonly checkEvery?: Duration.DurationInput | undefined
 }
 
-/** How an experiment ended. */
+/**
+ * How an experiment ended.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Result {
   readonly outcome: "Disabled" | "BrokenBefore" | "BrokenDuring" | "BrokenAfter" | "Stopped" | "Held"
   /** Requests to the target while it ran. */
@@ -54,7 +64,12 @@ export interface Result {
   readonly injected: number
 }
 
-/** The controls of an experiment. */
+/**
+ * The controls of an experiment.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Service {
   /** The kill switch. It also ends the delays and silences that are under way. */
   readonly stop: Effect.Effect<void>
@@ -62,7 +77,12 @@ export interface Service {
   readonly result: Effect.Effect<Result>
 }
 
-/** The experiment as a service. */
+/**
+ * The experiment as a service.
+ *
+ * @since 0.1.0
+ * @category services
+ */
 export class Experiment extends Context.Tag("effect-resilience/Experiment")<Experiment, Service>() {}
 
 class Exempt
@@ -199,7 +219,13 @@ const make = <R>(options: Options<R>) =>
     return Context.add(controls, HttpClient.HttpClient, client)
   })
 
-/** Wraps the `HttpClient` that it is given. Put it between your transport and your policies, so that they meet the faults. */
+/**
+ * Wraps the `HttpClient` that it is given. Put it between your transport and your policies, so that they meet the
+ * faults.
+ *
+ * @since 0.1.0
+ * @category layers
+ */
 export const layer = <R = never>(
   options: Options<R>
 ): Layer.Layer<HttpClient.HttpClient | Experiment, never, HttpClient.HttpClient | R> =>

@@ -10,7 +10,12 @@ import { seconds } from "../util/words.js"
 const Millis = Schema.Number.pipe(Schema.finite(), Schema.nonNegative())
 const Count = Schema.Int.pipe(Schema.nonNegative())
 
-/** What a good reply says. On a path that is no model's, the body is `json` or `text` itself. */
+/**
+ * What a good reply says. On a path that is no model's, the body is `json` or `text` itself.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const Reply = Schema.Struct({
   text: Schema.optional(Schema.String),
   /** Written as the text. */
@@ -30,10 +35,20 @@ export const Reply = Schema.Struct({
   }))
 })
 
-/** What a good reply says. */
+/**
+ * What a good reply says.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Reply = typeof Reply.Type
 
-/** The errors that every dialect has a shape for. */
+/**
+ * The errors that every dialect has a shape for.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const ErrorKind = Schema.Literal(
   "RateLimited",
   "Overloaded",
@@ -47,7 +62,12 @@ export const ErrorKind = Schema.Literal(
   "ContentPolicy"
 )
 
-/** The errors that every dialect has a shape for. */
+/**
+ * The errors that every dialect has a shape for.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type ErrorKind = typeof ErrorKind.Type
 
 const fault = <const Tag extends string, Fields extends Schema.Struct.Fields>(tag: Tag, fields: Fields) =>
@@ -57,7 +77,12 @@ const wait = { retryAfterMillis: Schema.optional(Millis) }
 const headers = { headers: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String })) }
 const inBody = { after: Schema.optional(Count), reply: Schema.optional(Reply) }
 
-/** A fault, or a good reply. Any of them can come after a delay. */
+/**
+ * A fault, or a good reply. Any of them can come after a delay.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export const Fault = Schema.Union(
   fault("Reply", { reply: Schema.optional(Reply), ...headers }),
   fault("Status", {
@@ -78,7 +103,12 @@ export const Fault = Schema.Union(
   fault("Sample", { how: Schema.Literal("html", "empty", "malformed", "truncated", "refusal", "badToolCall") })
 )
 
-/** A fault, or a good reply. */
+/**
+ * A fault, or a good reply.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Fault = typeof Fault.Type
 
 const toReply = (reply: string | Reply | undefined): { reply?: Reply } =>
@@ -87,7 +117,12 @@ const toReply = (reply: string | Reply | undefined): { reply?: Reply } =>
 const toWait = (retryAfter: Duration.DurationInput | undefined): { retryAfterMillis?: number } =>
   retryAfter === undefined ? {} : { retryAfterMillis: check.delay("retryAfter", retryAfter) }
 
-/** Where a body breaks. */
+/**
+ * Where a body breaks.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Midway {
   /** The pieces of content that a stream sends first. Default: 1. A plain body breaks halfway. */
   readonly after?: number | undefined
@@ -100,13 +135,28 @@ const toMidway = ({ after, reply }: Midway): { after?: number; reply?: Reply } =
   ...toReply(reply)
 })
 
-/** The usual good reply. If the request has a schema or demands a tool call, the reply fits it. */
+/**
+ * The usual good reply. If the request has a schema or demands a tool call, the reply fits it.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const ok: Fault = { _tag: "Reply" }
 
-/** A good reply that says this. */
+/**
+ * A good reply that says this.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const reply = (reply: string | Reply): Fault => ({ _tag: "Reply", ...toReply(reply) })
 
-/** A status, by default with the body that the provider sends with it. */
+/**
+ * A status, by default with the body that the provider sends with it.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const status = (
   status: number,
   { retryAfter, ...rest }: {
@@ -117,7 +167,12 @@ export const status = (
   } = {}
 ): Fault => ({ _tag: "Status", status: check.between("status", status, 200, 599), ...rest, ...toWait(retryAfter) })
 
-/** An error with the status and body that the provider gives it. */
+/**
+ * An error with the status and body that the provider gives it.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const error = (
   kind: ErrorKind,
   options: { readonly retryAfter?: Duration.DurationInput | undefined } = {}
@@ -127,38 +182,88 @@ export const error = (
   ...toWait(options.retryAfter)
 })
 
-/** A 200 whose body is an error. In a stream it is an event, by default before any content. */
+/**
+ * A 200 whose body is an error. In a stream it is an event, by default before any content.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const errorIn200 = (kind: ErrorKind, options: Midway = {}): Fault => ({
   _tag: "ErrorIn200",
   kind,
   ...toMidway(options)
 })
 
-/** The connection is refused, so the request never leaves. A server resets it. */
+/**
+ * The connection is refused, so the request never leaves. A server resets it.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const refuse: Fault = { _tag: "Connection", how: "refuse" }
 
-/** The connection is never made. A server stays silent. */
+/**
+ * The connection is never made. A server stays silent.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const unreachable: Fault = { _tag: "Connection", how: "unreachable" }
 
-/** The connection is reset after the request, as fetch's TypeError reports. */
+/**
+ * The connection is reset after the request, as fetch's TypeError reports.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const reset: Fault = { _tag: "Connection", how: "reset" }
 
-/** The client's own timeout ends the request with an AbortError. A server resets it. */
+/**
+ * The client's own timeout ends the request with an AbortError. A server resets it.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const abort: Fault = { _tag: "Connection", how: "abort" }
 
-/** The request is taken and never answered. */
+/**
+ * The request is taken and never answered.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const silence: Fault = { _tag: "Connection", how: "silence" }
 
-/** The body starts, and nothing more comes. */
+/**
+ * The body starts, and nothing more comes.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const stall = (options: Midway = {}): Fault => ({ _tag: "Body", how: "stall", ...toMidway(options) })
 
-/** The body starts, and the connection is reset. */
+/**
+ * The body starts, and the connection is reset.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const cut = (options: Midway = {}): Fault => ({ _tag: "Body", how: "cut", ...toMidway(options) })
 
-/** The body starts, and ends early with no sign of trouble. */
+/**
+ * The body starts, and ends early with no sign of trouble.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const close = (options: Midway = {}): Fault => ({ _tag: "Body", how: "close", ...toMidway(options) })
 
-/** Only keep-alives come: for ever, or `for` a time and then the reply. */
+/**
+ * Only keep-alives come: for ever, or `for` a time and then the reply.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const keepAlive = (
   options: {
     readonly every: Duration.DurationInput
@@ -172,31 +277,71 @@ export const keepAlive = (
   ...toReply(options.reply)
 })
 
-/** A 200 with an HTML page, as a captive portal or a wrong URL gives. */
+/**
+ * A 200 with an HTML page, as a captive portal or a wrong URL gives.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const html: Fault = { _tag: "Sample", how: "html" }
 
-/** A complete reply with nothing in it. */
+/**
+ * A complete reply with nothing in it.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const empty: Fault = { _tag: "Sample", how: "empty" }
 
-/** A complete reply whose text is broken JSON. */
+/**
+ * A complete reply whose text is broken JSON.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const malformed: Fault = { _tag: "Sample", how: "malformed" }
 
-/** Half a reply, stopped by the token limit. */
+/**
+ * Half a reply, stopped by the token limit.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const truncated: Fault = { _tag: "Sample", how: "truncated" }
 
-/** The model declines to answer. */
+/**
+ * The model declines to answer.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const refusal: Fault = { _tag: "Sample", how: "refusal" }
 
-/** A call of a tool that does not exist. */
+/**
+ * A call of a tool that does not exist.
+ *
+ * @since 0.1.0
+ * @category faults
+ */
 export const badToolCall: Fault = { _tag: "Sample", how: "badToolCall" }
 
-/** Latency before a fault, or before the usual reply. */
+/**
+ * Latency before a fault, or before the usual reply.
+ *
+ * @since 0.1.0
+ * @category combinators
+ */
 export const delay = (duration: Duration.DurationInput, fault: Fault = ok): Fault => ({
   ...fault,
   delayMillis: check.delay("delay", duration)
 })
 
-/** The same fault several times over, to spread into a script. */
+/**
+ * The same fault several times over, to spread into a script.
+ *
+ * @since 0.1.0
+ * @category combinators
+ */
 export const times = (count: number, fault: Fault): ReadonlyArray<Fault> =>
   Array.from({ length: check.integer("count", count, 0) }, () => fault)
 
@@ -220,6 +365,11 @@ const name = (self: Fault): string => {
   }
 }
 
-/** A few words for a timeline. */
+/**
+ * A few words for a timeline.
+ *
+ * @since 0.1.0
+ * @category getters
+ */
 export const describe = (self: Fault): string =>
   self.delayMillis ? `${name(self)} after ${seconds(self.delayMillis)}` : name(self)

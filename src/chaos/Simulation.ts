@@ -27,7 +27,12 @@ export type { Violation } from "./internal/trial.js"
 export type { Supplied } from "./internal/World.js"
 export type { Kind, Plan, Planned } from "./plan.js"
 
-/** What holds for each run. */
+/**
+ * What holds for each run.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface RunOptions {
   /** What good replies say. By default they fit the request's schema, if it has one. */
   readonly reply?: Replies | undefined
@@ -39,7 +44,12 @@ export interface RunOptions {
   readonly maxSteps?: number | undefined
 }
 
-/** How to search. */
+/**
+ * How to search.
+ *
+ * @since 0.1.0
+ * @category options
+ */
 export interface Options extends RunOptions {
   /** The first has no faults. Default: 1000. */
   readonly runs?: number | undefined
@@ -51,14 +61,24 @@ export interface Options extends RunOptions {
   readonly maxFaults?: number | undefined
 }
 
-/** The smallest run found that goes wrong. It is itself a `Plan`. */
+/**
+ * The smallest run found that goes wrong. It is itself a `Plan`.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Counterexample extends Plan, Violation {
   readonly timeline: ReadonlyArray<string>
   /** A line of code that repeats it. */
   readonly replay: string
 }
 
-/** What a search found. */
+/**
+ * What a search found.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Report {
   /** Runs made before any shrinking. */
   readonly runs: number
@@ -70,7 +90,12 @@ export interface Report {
   }
 }
 
-/** A search or a check found a violation. The message is the whole report. */
+/**
+ * A search or a check found a violation. The message is the whole report.
+ *
+ * @since 0.1.0
+ * @category errors
+ */
 export class SimulationError extends Data.TaggedError("SimulationError")<{ readonly message: string }> {}
 
 const runOptions = ["reply", "checks", "settle", "maxSteps"] as const
@@ -114,6 +139,9 @@ const minimize = (
 /**
  * Runs a scenario until a run goes wrong: it fails, dies, deadlocks, does not finish or breaks a check. The scenario
  * must handle the failures that it expects, and fail only when something that must hold does not.
+ *
+ * @since 0.1.0
+ * @category running
  */
 export const search = <R>(
   scenario: Effect.Effect<unknown, unknown, R>,
@@ -148,7 +176,12 @@ const tally = (counts: Readonly<Record<string, number>>): string =>
 
 const maxLines = 60
 
-/** A report for a person to read. */
+/**
+ * A report for a person to read.
+ *
+ * @since 0.1.0
+ * @category getters
+ */
 export const format = ({ counterexample, reached, runs }: Report): string =>
   [
     ...Option.match(counterexample, {
@@ -178,6 +211,9 @@ export const format = ({ counterexample, reached, runs }: Report): string =>
  *
  * @example
  * it.effect("survives any faults", () => Simulation.assert(scenario))
+ *
+ * @since 0.1.0
+ * @category running
  */
 export const assert = <R>(
   scenario: Effect.Effect<unknown, unknown, R>,
@@ -189,7 +225,12 @@ export const assert = <R>(
     (report) => new SimulationError({ message: format(report) })
   )
 
-/** Repeats one run in the simulator. Give it the options that the search had. */
+/**
+ * Repeats one run in the simulator. Give it the options that the search had.
+ *
+ * @since 0.1.0
+ * @category running
+ */
 export const replay = <R>(
   scenario: Effect.Effect<unknown, unknown, R>,
   plan: Plan,
@@ -204,7 +245,12 @@ export const replay = <R>(
     ({ timeline, violation }) => ({ violation: Option.fromNullable(violation), timeline: timeline() })
   )
 
-/** Repeats one run on the caller's own `Clock`, as in a `TestClock` test. Fiber order is the runtime's. */
+/**
+ * Repeats one run on the caller's own `Clock`, as in a `TestClock` test. Fiber order is the runtime's.
+ *
+ * @since 0.1.0
+ * @category running
+ */
 export const inject = <A, E, R>(
   scenario: Effect.Effect<A, E, R>,
   plan: Plan,
@@ -232,6 +278,11 @@ export const crowd: <A, E, R>(
   options: CrowdOptions
 ) => Effect.Effect<Array<Either.Either<A, E>>, never, R> = runCrowd
 
-/** Notes a side effect that is not an HTTP request, for `Check.noSideEffectTwice`. Outside a simulation it does nothing. */
+/**
+ * Notes a side effect that is not an HTTP request, for `Check.noSideEffectTwice`. Outside a simulation it does nothing.
+ *
+ * @since 0.1.0
+ * @category scenarios
+ */
 export const sideEffect = (name: string): Effect.Effect<void> =>
   Effect.map(getLocal(currentLedger), (note) => void note(name))

@@ -8,6 +8,9 @@ import { Loop } from "./internal/Loop.js"
 /**
  * Runs an effect from time zero with a seeded `Random`. It keeps the caller's services, Config and logging; subscribe to
  * events inside it. It dies on a deadlock or on real asynchronous work.
+ *
+ * @since 0.1.0
+ * @category running
  */
 export const run = <A, E, R>(
   effect: Effect.Effect<A, E, R>,

@@ -2,7 +2,12 @@
 import { Chance } from "./chance.js"
 import * as Fault from "./Fault.js"
 
-/** One fault of a run, and where it strikes. Requests and store operations count from 0. */
+/**
+ * One fault of a run, and where it strikes. Requests and store operations count from 0.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Planned =
   | {
     readonly _tag: "Http"
@@ -43,7 +48,12 @@ export type Planned =
   /** Fibers take turns in this seed's order. */
   | { readonly _tag: "Order"; readonly seed: number }
 
-/** All that it takes to repeat a run. */
+/**
+ * All that it takes to repeat a run.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Plan {
   /** Seeds the scenario's `Random`. */
   readonly seed: number
@@ -85,7 +95,12 @@ const transient = (chance: Chance): Fault.Fault =>
     Fault.error("Overloaded")
   ])
 
-/** A family of faults that a search can switch on. */
+/**
+ * A family of faults that a search can switch on.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Kind =
   | "transient"
   | "permanent"

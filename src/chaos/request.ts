@@ -4,7 +4,12 @@ import * as Either from "effect/Either"
 import { decoded } from "../failure/bytes.js"
 import { parseJson } from "../util/json.js"
 
-/** A request as it arrived. */
+/**
+ * A request as it arrived.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Request {
   readonly method: string
   readonly url: string

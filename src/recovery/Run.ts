@@ -169,6 +169,8 @@ export const signal = (
   )
 
 /**
+ * Marks a definition.
+ *
  * @since 0.2.0
  * @category symbols
  */

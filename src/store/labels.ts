@@ -55,7 +55,11 @@ export const byRank =
 export const isPast = (rank: string, after: string | undefined, order: "Oldest" | "Newest"): boolean =>
   after === undefined || (order === "Oldest" ? rank > after : rank < after)
 
-/** Adds one record to a group's count. */
+/**
+ * Adds one record to a group's count.
+ *
+ * @internal
+ */
 export const tally = (was: LabelCount | undefined, group: string, rank: string): LabelCount => {
   const { count = 0, first = rank, last = rank } = was ?? {}
   return { group, count: count + 1, first: rank < first ? rank : first, last: rank > last ? rank : last }
@@ -88,4 +92,5 @@ const byReading = (store: Service): LabelIndex => ({
     })
 })
 
+/** @internal */
 export const indexOf = (store: Service): LabelIndex => store.labels ?? byReading(store)

@@ -1,6 +1,11 @@
 /** Reads values whose shape nobody promises. */
 
-/** Headers as a plain record in any case, fetch's `Headers` or Effect's. */
+/**
+ * Headers as a plain record in any case, fetch's `Headers` or Effect's.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type HeadersInput =
   | Readonly<Record<string, string | number | ReadonlyArray<string> | null | undefined>>
   | { readonly get: (name: string) => string | null }

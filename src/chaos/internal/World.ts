@@ -29,10 +29,20 @@ import { Disk, Process } from "./Disk.js"
 import { Host } from "./Host.js"
 import { play } from "./play.js"
 
-/** What a simulation supplies. */
+/**
+ * What a simulation supplies.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Supplied = HttpClient.HttpClient | Store.Store | Scope.Scope
 
-/** A request in a simulation, and what became of it. */
+/**
+ * A request in a simulation, and what became of it.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Sent extends Request {
   readonly fault: Fault.Fault
   /** How many restarts came before it. */
@@ -48,7 +58,12 @@ export interface Sent extends Request {
   readonly call?: Call | undefined
 }
 
-/** What happened in one run. */
+/**
+ * What happened in one run.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface History {
   readonly requests: ReadonlyArray<Sent>
   readonly events: ReadonlyArray<Events.Event>

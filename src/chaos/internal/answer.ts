@@ -8,7 +8,12 @@ import { type Content, streamedReply, toSse, wholeReply } from "./replies.js"
 import { claudeSignature, encryptedBy, modelOf, vendorOf } from "./signatures.js"
 import { type Source, source } from "./source.js"
 
-/** What good replies say: a text, a `Reply`, or a function of the request that gives one or leaves the default. */
+/**
+ * What good replies say: a text, a `Reply`, or a function of the request that gives one or leaves the default.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export type Replies = string | Reply | ((request: Request) => string | Reply | undefined)
 
 const greeting = "Hello from the scripted provider."

@@ -7,13 +7,21 @@ import type { Request } from "../request.js"
 /**
  * What happens to each request. A list plays in order and its last fault repeats. A record holds a list for each part
  * of a URL, such as `"anthropic"`, and requests that match none get good replies. A function decides for itself.
+ *
+ * @since 0.1.0
+ * @category models
  */
 export type Script =
   | ReadonlyArray<Fault.Fault>
   | Readonly<Record<string, ReadonlyArray<Fault.Fault>>>
   | ((request: Request, index: number) => Fault.Fault)
 
-/** A request and what became of it. */
+/**
+ * A request and what became of it.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Recorded extends Request {
   readonly fault: Fault.Fault
   /** Whether the caller still holds its connection. */

@@ -16,7 +16,12 @@ import { drive, type Stuck } from "./drive.js"
 import { Loop } from "./Loop.js"
 import { type Supplied, World } from "./World.js"
 
-/** What went wrong in a run. */
+/**
+ * What went wrong in a run.
+ *
+ * @since 0.1.0
+ * @category models
+ */
 export interface Violation {
   /** `RealAsync` is no bug in the scenario: it means that the scenario cannot be simulated as it is. */
   readonly problem: "Failed" | "Died" | "Deadlock" | "NoEnd" | "Check" | "RealAsync"

@@ -28,7 +28,7 @@ export interface Result {
   /** Whether it answers a request that was repaired or corrected. */
   readonly repaired: boolean
   /** Set when the model saw only a part of the conversation, because `correct` shortened it after an overflow. */
-  readonly trimmed?: true | undefined
+  readonly trimmed?: boolean | undefined
   /** Each way in which the request was changed to suit the provider, in words. Absent when there was none. */
   readonly corrections?: ReadonlyArray<string> | undefined
 }

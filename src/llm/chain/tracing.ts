@@ -82,7 +82,8 @@ const errorType = (cause: Cause.Cause<Failure>, attempt: AttemptContext): string
     onNone: () => attempt.watchdog.caused(cause) ? "Timeout" : Cause.isDie(cause) ? "_OTHER" : "Cancelled"
   })
 
-export const makeTrace = (name: string, { backend }: Service): Trace => {
+export const makeTrace = (name: string, provider: Service): Trace => {
+  const { backend } = provider
   const { embedding, url } = backend
   const operation = embedding === undefined ? "chat" : "embeddings"
   const server = url && {

@@ -7,6 +7,9 @@ import { isOverspend } from "./blame.js"
 /**
  * Which failures move on to the next provider. By default, Transient, Stochastic and QuotaExhausted failures do. An
  * array adds reasons to those, and a function replaces them.
+ *
+ * @since 0.1.0
+ * @category models
  */
 export type FallbackOn = ReadonlyArray<Reason> | ((failure: Failure) => boolean)
 
