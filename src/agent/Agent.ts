@@ -6,13 +6,14 @@
  */
 import * as Effect from "effect/Effect"
 import type * as Stream from "effect/Stream"
+import type { NoInfer } from "effect/Types"
 import type { Failure } from "../failure/Failure.js"
 import type { Llm, StreamOptions } from "../llm/Llm.js"
-import type { AnySchema, TypeOf } from "../llm/output/shape.js"
+import type { AnySchema } from "../llm/output/shape.js"
 import { loop } from "./loop/loop.js"
 import type { AnyOptions } from "./loop/plan.js"
 import { streamOf } from "./loop/streaming.js"
-import type { Options, ServicesOf, WithTools } from "./options.js"
+import type { Options, ServicesOf, ValueOf, WithSchema, WithTools } from "./options.js"
 import type { AgentError, Part, Result } from "./results.js"
 import type { Tool } from "./Tool.js"
 
@@ -20,15 +21,13 @@ export type { Options } from "./options.js"
 export { AgentError, type Part, type Result } from "./results.js"
 export type { Approval, Decision, Tool, ToolContext } from "./Tool.js"
 
-type ValueOf<S> = [S] extends [never] ? string : TypeOf<S>
-
 /**
  * Gives `execute` the type of its input, for a tool that is defined apart from its agent.
  *
  * @since 0.2.0
  * @category constructors
  */
-export const tool = <S extends AnySchema, R = never>(definition: Tool<S, R>): Tool<S, R> => definition
+export const tool = <S extends AnySchema, R = never>(definition: Tool<S, R>): Tool<NoInfer<S>, NoInfer<R>> => definition
 
 /**
  * Runs an agent to its answer. A tool's failure goes back to the model. A bad option is a defect.
@@ -47,9 +46,9 @@ export const tool = <S extends AnySchema, R = never>(definition: Tool<S, R>): To
  * @since 0.2.0
  * @category running
  */
-export const run = <P extends Record<string, AnySchema> = {}, T = {}, S extends AnySchema = never, R = never>(
-  options: Options<S, R> & WithTools<P, T>
-): Effect.Effect<Result<ValueOf<S>>, Failure | AgentError, Llm | R | ServicesOf<T>> =>
+export const run = <P extends Record<string, AnySchema> = {}, T = {}, S extends AnySchema | undefined = undefined, R = never, RA = never>(
+  options: Options<S, R, RA> & WithSchema<S> & WithTools<P, T>
+): Effect.Effect<Result<ValueOf<NoInfer<S>>>, Failure | AgentError, Llm | NoInfer<R> | NoInfer<RA> | ServicesOf<NoInfer<T>>> =>
   Effect.withSpan(loop(options as AnyOptions), "Agent.run", { captureStackTrace: false }) as Effect.Effect<
     any,
     any,
@@ -63,9 +62,9 @@ export const run = <P extends Record<string, AnySchema> = {}, T = {}, S extends 
  * @since 0.2.0
  * @category running
  */
-export const stream = <P extends Record<string, AnySchema> = {}, T = {}, S extends AnySchema = never, R = never>(
-  options: Options<S, R> & WithTools<P, T> & StreamOptions
-): Stream.Stream<Part<ValueOf<S>>, Failure | AgentError, Llm | R | ServicesOf<T>> =>
+export const stream = <P extends Record<string, AnySchema> = {}, T = {}, S extends AnySchema | undefined = undefined, R = never, RA = never>(
+  options: Options<S, R, RA> & WithSchema<S> & WithTools<P, T> & StreamOptions
+): Stream.Stream<Part<ValueOf<NoInfer<S>>>, Failure | AgentError, Llm | NoInfer<R> | NoInfer<RA> | ServicesOf<NoInfer<T>>> =>
   streamOf((emit) =>
     loop(options as AnyOptions, emit).pipe(
       Effect.flatMap((result) => emit({ _tag: "Finish", ...result })),

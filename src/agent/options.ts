@@ -5,13 +5,16 @@ import type { AnySchema, TypeOf } from "../llm/output/shape.js"
 import type { JsonSchema, ToolChoice } from "../llm/providers/request.js"
 import type { Approval, Decision, Tool } from "./Tool.js"
 
+/** What an agent with this schema answers. */
+export type ValueOf<S> = S extends undefined ? string : TypeOf<S>
+
 /**
  * An agent's options beside its tools. Those of a prompt go to the model in every turn.
  *
  * @since 0.2.0
  * @category options
  */
-export interface Options<S extends AnySchema = never, R = never> extends Prompt {
+export interface Options<S extends AnySchema | undefined = undefined, R = never, RA = R> extends Prompt {
   /** The most turns of the model. Default: 20. */
   readonly maxSteps?: number | undefined
   /**
@@ -28,19 +31,24 @@ export interface Options<S extends AnySchema = never, R = never> extends Prompt 
   /** Describes the value, for a schema that cannot describe itself. */
   readonly jsonSchema?: JsonSchema | undefined
   /** Tests the final answer. The model is told why one is rejected. */
-  readonly check?: Check<[S] extends [never] ? string : TypeOf<S>, R> | undefined
+  readonly check?: Check<ValueOf<S>, R> | undefined
   /** Asks a person while this process waits. Without it, the agent's run waits for a signal. */
-  readonly approve?: ((approval: Approval) => Effect.Effect<Decision, never, R>) | undefined
+  readonly approve?: ((approval: Approval) => Effect.Effect<Decision, never, RA>) | undefined
   /** Begins the names of its steps in a run. Default: "agent", and "agent 2" for the second. */
   readonly name?: string | undefined
 }
 
+/** Inferring `T` turns off the compiler's own check for a misspelt option. */
+type Known<T> = { readonly [Name in keyof T]: { readonly [Key in Exclude<keyof NonNullable<T[Name]>, keyof Tool>]: never } | undefined }
+
 /** `P` gives each `execute` the type of its input, and `T` keeps the services that each one needs. */
 export interface WithTools<P extends Record<string, AnySchema>, T> {
-  readonly tools?: (T & { readonly [Name in keyof P]: Tool<P[Name], any> }) | undefined
+  readonly tools?: (T & { readonly [Name in keyof P]?: Tool<P[Name], unknown> | undefined } & NoInfer<Known<T>>) | Readonly<Record<string, undefined>> | undefined
 }
 
-export type ServicesOf<T> = {
-  [Name in keyof T]: T[Name] extends { readonly execute: (...args: any) => Effect.Effect<any, any, infer R> } ? R
-    : never
-}[keyof T]
+/** An optional member is inferred without `undefined`, and a schema that may be absent must keep it. */
+export type WithSchema<S> = { readonly schema: S } | { readonly schema?: NoInfer<S> | undefined }
+
+type ServicesOfTool<T> = T extends { readonly execute: (...args: any) => Effect.Effect<any, any, infer R> } ? R : never
+
+export type ServicesOf<T> = T extends unknown ? ServicesOfTool<T[keyof T]> : never

@@ -1,7 +1,7 @@
 /** Needs `llama-server` on the PATH, and any small GGUF model at `LLAMA_MODEL`. Its words do not matter. */
 import { afterAll, beforeAll, expect, it } from "@effect/vitest"
 import { Effect, Exit, Layer, Redacted, Schema, Scope, Stream } from "effect"
-import { Anthropic, Llm, OpenAi } from "effect-resilience"
+import { Agent, Anthropic, Llm, OpenAi, Run, Spend, Store } from "effect-resilience"
 import { NodeTransport } from "effect-resilience/node"
 import { read } from "../support/chain.js"
 import { start } from "../support/processes.js"
@@ -37,6 +37,21 @@ const launch = (...extra) =>
     return { url, kill: server.kill }
   })
 
+/** A random model calls a tool only if one character begins a call and is favoured. The server's grammar does the rest. */
+const callingTools = [
+  "--chat-template",
+  `{% for tool in tools or [] %}{{ tool | tojson }}
+{% endfor %}{% for message in messages %}<|im_start|>{{ message.role }}
+{{ message.content or "" }}{% for call in message.tool_calls or [] %}~{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}^{% endfor %}<|im_end|>
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% endif %}`,
+  // The tokens of "~" and of the end, in a vocabulary that begins as Llama's does.
+  "--logit-bias",
+  "129+20",
+  "--logit-bias",
+  "2+15"
+]
+
 const dialects = {
   openai: (url, options) => OpenAi.layer({ model: "tiny", baseUrl: `${url}/v1`, ...options }),
   anthropic: (url, options) => Anthropic.layer({ model: "tiny", baseUrl: url, ...options })
@@ -56,7 +71,7 @@ needing("llama-server on the PATH and LLAMA_MODEL", find("llama-server") && proc
           Effect.provide(
             program,
             Layer.provide(
-              Llm.fallback([provider(server.url, { apiKey: Redacted.make("right-key"), ...options })]),
+              Llm.fallback([provider(server.url, { apiKey: Redacted.make("right-key"), ...options })], { correct: Llm.fitContext }),
               NodeTransport.layer
             )
           )
@@ -88,6 +103,34 @@ needing("llama-server on the PATH and LLAMA_MODEL", find("llama-server") && proc
             )
           const { value } = yield* on(Llm.generateObject({ prompt: "Pick", maxTokens: 200, schema }), {}, server)
           expect(value).toEqual({ colour: expect.stringMatching(/^(?:red|blue)$/), sure: expect.any(Boolean) })
+        }))
+
+      it.scopedLive(`serves an agent that waits for approval under a limit, in the ${name} dialect`, () =>
+        Effect.gen(function*() {
+          const caller = yield* launch("-c", "2048", ...callingTools)
+          const painted = []
+          const paint = {
+            parameters: Schema.Struct({ colour: Schema.Literal("red", "blue") }),
+            needsApproval: true,
+            execute: ({ colour }) => Effect.sync(() => (painted.push(colour), `It is ${colour} now.`))
+          }
+          const agent = Agent.run({ prompt: "Paint it", tools: { paint }, toolChoice: "required", maxTokens: 300 })
+          const limited = Spend.limit(Effect.zip(agent, Spend.remaining), { tokens: 50_000 })
+          const task = Run.define({ name: "paint", input: Schema.Void }, () => limited)
+          yield* on(task.start("r"), {}, caller)
+          const { waiting } = (yield* Run.get("r")).value
+          for (const wait of waiting) yield* Run.signal("r", wait.name, true)
+          const [{ messages, steps, text, usage }, { tokens }] = yield* on(task.execute("r"))
+          expect([steps, text.length > 0, usage.totalTokens]).toEqual([2, true, 50_000 - tokens])
+          expect(painted).toEqual(waiting.map(({ details }) => details.input.colour))
+          expect(messages[2]).toMatchObject({ role: "tool", content: `It is ${painted[0]} now.` })
+        }).pipe(Effect.provide(Store.layerMemory)))
+
+      it.live(`fits a conversation to its window in the ${name} dialect`, () =>
+        Effect.gen(function*() {
+          const messages = Array.from({ length: 201 }, (_, n) => ({ role: n % 2 ? "assistant" : "user", content: "word ".repeat(40) }))
+          const { attempts, trimmed } = yield* on(Llm.generateText({ system: "Be brief", messages, maxTokens: 12 }))
+          expect([trimmed, attempts.length]).toEqual([true, 2])
         }))
 
       it.live(`rejects a wrong key and an overlong prompt in the ${name} dialect`, () =>
