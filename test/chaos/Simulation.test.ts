@@ -168,6 +168,19 @@ describe("a search", () => {
       }
     }))
 
+  it.effect("blames a request after a 401 only if its token is the same", () =>
+    Effect.gen(function*() {
+      const get = (token) => HttpClient.get("https://x.test", { headers: { authorization: `Bearer ${token}` } })
+      const check = Check.noPermanentRetry()
+      const blame = (status, token) => {
+        const plan = { seed: 1, faults: [{ _tag: "Http", host: "x.test", request: 0, fault: Fault.status(status) }] }
+        const twice = Effect.zipRight(get("the-first-token"), Effect.delay(get(token), 100))
+        return Effect.map(Simulation.replay(twice, plan, { checks: [check] }), ({ violation }) => violation.value?.check)
+      }
+      expect(yield* Effect.all([blame(401, "a-renewed-token"), blame(401, "the-first-token"), blame(400, "a-renewed-token")]))
+        .toEqual([undefined, check.name, check.name])
+    }))
+
   it.effect("finds a side effect repeated by a crash, and a task that is dropped", () =>
     Effect.gen(function*() {
       const mail = (repeatable) =>

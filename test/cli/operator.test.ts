@@ -161,7 +161,7 @@ describe("the operator's commands", () => {
     yield* Effect.all([task.start("yes", 1), task.start("no", 1)])
     const { approvals: [{ name }] } = yield* json("inbox")
     expect((yield* run("inbox --task support")).out).toMatch(
-      /Run "yes" waits for "agent approve pay 1\.1".*\n +Details: .*"tool":"pay","input":\{"invoice":0\}/
+      /Run "yes" waits for "agent approve pay 1\.1 \w{8}".*\n +Details: .*"tool":"pay","input":\{"invoice":0\}/
     )
     expect([yield* run("runs signal yes aprove true"), yield* run("runs signal yes", name, "yes")]).toMatchObject([
       { code: 0, err: expect.stringContaining(`What waits is "${name}"`) },

@@ -38,19 +38,11 @@ const launch = (...extra) =>
   })
 
 /** A random model calls a tool only if one character begins a call and is favoured. The server's grammar does the rest. */
-const callingTools = [
-  "--chat-template",
-  `{% for tool in tools or [] %}{{ tool | tojson }}
+const toolTemplate = `{% for tool in tools or [] %}{{ tool | tojson }}
 {% endfor %}{% for message in messages %}<|im_start|>{{ message.role }}
-{{ message.content or "" }}{% for call in message.tool_calls or [] %}~{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}^{% endfor %}<|im_end|>
+{{ message.content or "" }}{% if message.tool_calls %}{% set call = message.tool_calls[0] %}~{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}^{% endif %}<|im_end|>
 {% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
-{% endif %}`,
-  // The tokens of "~" and of the end, in a vocabulary that begins as Llama's does.
-  "--logit-bias",
-  "129+20",
-  "--logit-bias",
-  "2+15"
-]
+{% endif %}`
 
 const dialects = {
   openai: (url, options) => OpenAi.layer({ model: "tiny", baseUrl: `${url}/v1`, ...options }),
@@ -105,9 +97,11 @@ needing("llama-server on the PATH and LLAMA_MODEL", find("llama-server") && proc
           expect(value).toEqual({ colour: expect.stringMatching(/^(?:red|blue)$/), sure: expect.any(Boolean) })
         }))
 
-      it.scopedLive(`serves an agent that waits for approval under a limit, in the ${name} dialect`, () =>
+      it.scopedLive(`serves an agent that waits for approval under a limit, and goes on in the ${name} dialect`, () =>
         Effect.gen(function*() {
-          const caller = yield* launch("-c", "2048", ...callingTools)
+          const server = yield* launch("-c", "2048", "--chat-template", toolTemplate)
+          // Only Chat Completions takes a bias, so the conversation begins there.
+          const eager = dialects.openai(server.url, { apiKey: Redacted.make("right-key"), body: { logit_bias: [["~", 20]] } })
           const painted = []
           const paint = {
             parameters: Schema.Struct({ colour: Schema.Literal("red", "blue") }),
@@ -117,10 +111,10 @@ needing("llama-server on the PATH and LLAMA_MODEL", find("llama-server") && proc
           const agent = Agent.run({ prompt: "Paint it", tools: { paint }, toolChoice: "required", maxTokens: 300 })
           const limited = Spend.limit(Effect.zip(agent, Spend.remaining), { tokens: 50_000 })
           const task = Run.define({ name: "paint", input: Schema.Void }, () => limited)
-          yield* on(task.start("r"), {}, caller)
+          yield* Effect.provide(task.start("r"), Layer.provide(Llm.fallback([eager]), NodeTransport.layer))
           const { waiting } = (yield* Run.get("r")).value
           for (const wait of waiting) yield* Run.signal("r", wait.name, true)
-          const [{ messages, steps, text, usage }, { tokens }] = yield* on(task.execute("r"))
+          const [{ messages, steps, text, usage }, { tokens }] = yield* on(task.execute("r"), {}, server)
           expect([steps, text.length > 0, usage.totalTokens]).toEqual([2, true, 50_000 - tokens])
           expect(painted).toEqual(waiting.map(({ details }) => details.input.colour))
           expect(messages[2]).toMatchObject({ role: "tool", content: `It is ${painted[0]} now.` })
