@@ -9,11 +9,11 @@ import type * as Stream from "effect/Stream"
 import type { NoInfer } from "effect/Types"
 import type { Failure } from "../failure/Failure.js"
 import type { Llm, StreamOptions } from "../llm/Llm.js"
-import type { AnySchema } from "../llm/output/shape.js"
+import type { AnySchema, ServicesOf } from "../llm/output/shape.js"
 import { loop } from "./loop/loop.js"
 import type { AnyOptions } from "./loop/plan.js"
 import { streamOf } from "./loop/streaming.js"
-import type { Options, ServicesOf, ValueOf, WithSchema, WithTools } from "./options.js"
+import type { Options, ServicesOfTools, ValueOf, WithSchema, WithTools } from "./options.js"
 import type { AgentError, Part, Result } from "./results.js"
 import type { Tool } from "./Tool.js"
 
@@ -48,7 +48,7 @@ export const tool = <S extends AnySchema, R = never>(definition: Tool<S, R>): To
  */
 export const run = <P extends Record<string, AnySchema> = {}, T = {}, S extends AnySchema | undefined = undefined, R = never, RA = never>(
   options: Options<S, R, RA> & WithSchema<S> & WithTools<P, T>
-): Effect.Effect<Result<ValueOf<NoInfer<S>>>, Failure | AgentError, Llm | NoInfer<R> | NoInfer<RA> | ServicesOf<NoInfer<T>>> =>
+): Effect.Effect<Result<ValueOf<NoInfer<S>>>, Failure | AgentError, Llm | NoInfer<R> | NoInfer<RA> | ServicesOf<NoInfer<S>> | ServicesOfTools<NoInfer<T>>> =>
   Effect.withSpan(loop(options as AnyOptions), "Agent.run", { captureStackTrace: false }) as Effect.Effect<
     any,
     any,
@@ -64,7 +64,7 @@ export const run = <P extends Record<string, AnySchema> = {}, T = {}, S extends 
  */
 export const stream = <P extends Record<string, AnySchema> = {}, T = {}, S extends AnySchema | undefined = undefined, R = never, RA = never>(
   options: Options<S, R, RA> & WithSchema<S> & WithTools<P, T> & StreamOptions
-): Stream.Stream<Part<ValueOf<NoInfer<S>>>, Failure | AgentError, Llm | NoInfer<R> | NoInfer<RA> | ServicesOf<NoInfer<T>>> =>
+): Stream.Stream<Part<ValueOf<NoInfer<S>>>, Failure | AgentError, Llm | NoInfer<R> | NoInfer<RA> | ServicesOf<NoInfer<S>> | ServicesOfTools<NoInfer<T>>> =>
   streamOf((emit) =>
     loop(options as AnyOptions, emit).pipe(
       Effect.flatMap((result) => emit({ _tag: "Finish", ...result })),

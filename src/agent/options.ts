@@ -1,7 +1,7 @@
 /** What a caller asks of an agent. `Agent` re-exports the types. */
 import type * as Effect from "effect/Effect"
 import type { Check, Prompt } from "../llm/chain/requests.js"
-import type { AnySchema, TypeOf } from "../llm/output/shape.js"
+import type { AnySchema, ServicesOf, TypeOf } from "../llm/output/shape.js"
 import type { JsonSchema, ToolChoice } from "../llm/providers/request.js"
 import type { Approval, Decision, Tool } from "./Tool.js"
 
@@ -49,6 +49,7 @@ export interface WithTools<P extends Record<string, AnySchema>, T> {
 /** An optional member is inferred without `undefined`, and a schema that may be absent must keep it. */
 export type WithSchema<S> = { readonly schema: S } | { readonly schema?: NoInfer<S> | undefined }
 
-type ServicesOfTool<T> = T extends { readonly execute: (...args: any) => Effect.Effect<any, any, infer R> } ? R : never
+type ServicesOfTool<T> = T extends { readonly parameters: infer S; readonly execute: (...args: any) => Effect.Effect<any, any, infer R> } ? R | ServicesOf<S> : never
 
-export type ServicesOf<T> = T extends unknown ? ServicesOfTool<T[keyof T]> : never
+/** What the tools and their schemas need. */
+export type ServicesOfTools<T> = T extends unknown ? ServicesOfTool<T[keyof T]> : never

@@ -136,6 +136,15 @@ describe("createModel", () => {
     }
   )
 
+  serving(
+    "reports what all its attempts cost",
+    [Fault.reply({ text: "", usage: { inputTokens: 1000, outputTokens: 0 } }), Fault.reply({ text: reply, usage: { inputTokens: 1000, outputTokens: 10 } })],
+    async (model) => {
+      const { providerMetadata } = await generateText({ model, prompt: "Hi" })
+      expect(providerMetadata.resilience.cost).toBeCloseTo((2000 * 2.5 + 10 * 10) / 1e6, 12)
+    }
+  )
+
   serving("is not retried by the SDK", [Fault.status(503)], async (model, requests) => {
     await expect(generateText({ model, prompt: "Hi" })).rejects.toMatchObject({
       _tag: "Transient",

@@ -19,9 +19,11 @@ import type * as Classify from "../../failure/Classify.js"
 import type { Failure } from "../../failure/Failure.js"
 import { routeOf, settingsOf, uniqueNames } from "../../llm/chain/members.js"
 import type * as Chain from "../../llm/chain/options.js"
+import { Meter } from "../../llm/spend/Meter.js"
 import { giveUp, summarize } from "../../policy/engine/ending.js"
 import { type CallSucceeded, fallbackLoop } from "../../policy/engine/fallbackLoop.js"
 import * as Events from "../../policy/Events.js"
+import { type RunningFiber, withFiber } from "../../runtime/fiber.js"
 import { Pipe } from "../../runtime/Pipe.js"
 import * as check from "../../util/check.js"
 import { checkModel, type Model } from "./callModel.js"
@@ -44,12 +46,22 @@ export interface ModelOptions extends Omit<Chain.Options, "correct"> {
 /** A model's socket is paused while this many parts wait for the reader. */
 const capacity = 16
 
+/** It only prices the attempts. A call from a promise has no ceiling around it. */
+const meterOf = (fiber: RunningFiber, members: ReadonlyArray<Member>): Meter => {
+  const meter = new Meter(fiber)
+  for (const { model, settings } of members) {
+    meter.note({ provider: settings.name, model: model.modelId, system: model.provider.split(".")[0]!, host: undefined })
+  }
+  return meter
+}
+
 /** Says which model answered, in the `providerMetadata` of the result. */
 const annotated = <A extends Pick<Result, "providerMetadata">>(
-  { attempts, name, tier, value }: CallSucceeded<Answer<A>>
+  { attempts, name, tier, value }: CallSucceeded<Answer<A>>,
+  meter: Meter
 ): A => {
   const { changes, model, result } = value
-  const resilience = { provider: name, model, degraded: tier > 0, attempts: attempts.length, corrections: [...changes] }
+  const resilience = { provider: name, model, degraded: tier > 0, attempts: attempts.length, corrections: [...changes], ...meter.costOf(attempts) }
   return { ...result, providerMetadata: { ...result.providerMetadata, resilience } }
 }
 
@@ -104,7 +116,7 @@ export const makeModel = Effect.fnUntraced(function*(
             result,
             Cause.fail(amend(summarize(result), { partial: partial?.() ?? result.chosen.failure.partial }))
           )
-          : Effect.succeed(annotated(result))
+          : withFiber((fiber) => Effect.succeed(annotated(result, meterOf(fiber, tiers.flat()))))
     ).pipe(Logger.withMinimumLogLevel(LogLevel.Error))
     return onEvent ? Events.subscribe(answered, (event) => Effect.sync(() => onEvent(event))) : answered
   }

@@ -18,9 +18,13 @@ export class Meter {
     this.prices = readLocal(fiber, currentPrices)
   }
 
+  note(payee: Payee): void {
+    this.payees.set(payee.provider, payee)
+  }
+
   /** Notes one of the call's targets, and gives its `reserve`. `size` measures its next request. */
   add(payee: Payee, size: () => Size): Reserve | undefined {
-    this.payees.set(payee.provider, payee)
+    this.note(payee)
     return this.ceilings.length === 0
       ? undefined
       : Effect.suspend(() => reserve(this.ceilings, { ...size(), payee, price: pricerOf(this.prices, payee) }))

@@ -1,4 +1,4 @@
-/** These are checked by the compiler, with `npm run check`. */
+/** What the types of agents infer. `npm run check` compiles this file, and nothing runs it. */
 import type { Stream } from "effect"
 import { Context, Effect, Schema } from "effect"
 import { Agent, type Failure, Llm, Spend, type Store } from "effect-resilience"
@@ -41,6 +41,9 @@ const judged = Agent.run({ prompt, schema: parameters, check: ({ usd }) => Effec
 exactly<Running<Db | Ui, Payment>>()(judged)
 const listed = Agent.run({ prompt, tools: {} as Record<string, Agent.Tool<typeof parameters, Db>> })
 exactly<Running<Db>>()(listed)
+declare const needing: <R>() => Schema.Schema<Payment, Payment, R>
+const decoding = Agent.run({ prompt, schema: needing<Ui>(), tools: { a: { parameters: needing<Db>(), execute: () => Effect.void } } })
+exactly<Running<Db | Ui, Payment>>()(decoding)
 
 // Nothing is inferred from the place where an agent is used.
 const together = Effect.all([Agent.run({ prompt }), Agent.run({ prompt, tools: { pay } })])
