@@ -46,9 +46,19 @@ export const tool = <S extends AnySchema, R = never>(definition: Tool<S, R>): To
  * @since 0.2.0
  * @category running
  */
-export const run = <P extends Record<string, AnySchema> = {}, T = {}, S extends AnySchema | undefined = undefined, R = never, RA = never>(
+export const run = <
+  P extends Record<string, AnySchema> = {},
+  T = {},
+  S extends AnySchema | undefined = undefined,
+  R = never,
+  RA = never
+>(
   options: Options<S, R, RA> & WithSchema<S> & WithTools<P, T>
-): Effect.Effect<Result<ValueOf<NoInfer<S>>>, Failure | AgentError, Llm | NoInfer<R> | NoInfer<RA> | ServicesOf<NoInfer<S>> | ServicesOfTools<NoInfer<T>>> =>
+): Effect.Effect<
+  Result<ValueOf<NoInfer<S>>>,
+  Failure | AgentError,
+  Llm | NoInfer<R> | NoInfer<RA> | ServicesOf<NoInfer<S>> | ServicesOfTools<NoInfer<T>>
+> =>
   Effect.withSpan(loop(options as AnyOptions), "Agent.run", { captureStackTrace: false }) as Effect.Effect<
     any,
     any,
@@ -62,9 +72,19 @@ export const run = <P extends Record<string, AnySchema> = {}, T = {}, S extends 
  * @since 0.2.0
  * @category running
  */
-export const stream = <P extends Record<string, AnySchema> = {}, T = {}, S extends AnySchema | undefined = undefined, R = never, RA = never>(
+export const stream = <
+  P extends Record<string, AnySchema> = {},
+  T = {},
+  S extends AnySchema | undefined = undefined,
+  R = never,
+  RA = never
+>(
   options: Options<S, R, RA> & WithSchema<S> & WithTools<P, T> & StreamOptions
-): Stream.Stream<Part<ValueOf<NoInfer<S>>>, Failure | AgentError, Llm | NoInfer<R> | NoInfer<RA> | ServicesOf<NoInfer<S>> | ServicesOfTools<NoInfer<T>>> =>
+): Stream.Stream<
+  Part<ValueOf<NoInfer<S>>>,
+  Failure | AgentError,
+  Llm | NoInfer<R> | NoInfer<RA> | ServicesOf<NoInfer<S>> | ServicesOfTools<NoInfer<T>>
+> =>
   streamOf((emit) =>
     loop(options as AnyOptions, emit).pipe(
       Effect.flatMap((result) => emit({ _tag: "Finish", ...result })),

@@ -39,17 +39,25 @@ export interface Options<S extends AnySchema | undefined = undefined, R = never,
 }
 
 /** Inferring `T` turns off the compiler's own check for a misspelt option. */
-type Known<T> = { readonly [Name in keyof T]: { readonly [Key in Exclude<keyof NonNullable<T[Name]>, keyof Tool>]: never } | undefined }
+type Known<T> = {
+  readonly [Name in keyof T]: { readonly [Key in Exclude<keyof NonNullable<T[Name]>, keyof Tool>]: never } | undefined
+}
 
 /** `P` gives each `execute` the type of its input, and `T` keeps the services that each one needs. */
 export interface WithTools<P extends Record<string, AnySchema>, T> {
-  readonly tools?: (T & { readonly [Name in keyof P]?: Tool<P[Name], unknown> | undefined } & NoInfer<Known<T>>) | Readonly<Record<string, undefined>> | undefined
+  readonly tools?:
+    | (T & { readonly [Name in keyof P]?: Tool<P[Name], unknown> | undefined } & NoInfer<Known<T>>)
+    | Readonly<Record<string, undefined>>
+    | undefined
 }
 
 /** An optional member is inferred without `undefined`, and a schema that may be absent must keep it. */
 export type WithSchema<S> = { readonly schema: S } | { readonly schema?: NoInfer<S> | undefined }
 
-type ServicesOfTool<T> = T extends { readonly parameters: infer S; readonly execute: (...args: any) => Effect.Effect<any, any, infer R> } ? R | ServicesOf<S> : never
+type ServicesOfTool<T> = T extends
+  { readonly parameters: infer S; readonly execute: (...args: any) => Effect.Effect<any, any, infer R> }
+  ? R | ServicesOf<S>
+  : never
 
 /** What the tools and their schemas need. */
 export type ServicesOfTools<T> = T extends unknown ? ServicesOfTool<T[keyof T]> : never

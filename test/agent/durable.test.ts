@@ -135,14 +135,17 @@ describe("an agent in a run", () => {
     })
   )
 
-  it.effect("goes on under its keys when a step around it is retried", stored(function*() {
-    const { provide } = yield* world([], { reply: paying(2) })
-    const policy = yield* Policy.make({ retry: { maxAttempts: 2 }, timeout: "5 seconds" })
-    const [keys, { effect }] = [[], scripted(Effect.void, hang, Effect.void)]
-    const inner = Effect.asVoid(agent({ execute: (_, { idempotencyKey }) => (keys.push(idempotencyKey), effect) }))
-    yield* provide(Run.execute("r", Run.step("all", Schema.Void, inner, { policy })))
-    expect([keys.length, new Set(keys).size]).toEqual([3, 2])
-  }))
+  it.effect(
+    "goes on under its keys when a step around it is retried",
+    stored(function*() {
+      const { provide } = yield* world([], { reply: paying(2) })
+      const policy = yield* Policy.make({ retry: { maxAttempts: 2 }, timeout: "5 seconds" })
+      const [keys, { effect }] = [[], scripted(Effect.void, hang, Effect.void)]
+      const inner = Effect.asVoid(agent({ execute: (_, { idempotencyKey }) => (keys.push(idempotencyKey), effect) }))
+      yield* provide(Run.execute("r", Run.step("all", Schema.Void, inner, { policy })))
+      expect([keys.length, new Set(keys).size]).toEqual([3, 2])
+    })
+  )
 
   it.effect(
     "streams nothing twice",
@@ -305,8 +308,8 @@ describe("approval", () => {
     stored(function*() {
       const { provide, requests } = yield* world([], { reply: paying(1) })
       const outer = agent({ repeatable: false, execute: () => agent({ needsApproval: true }) })
-      const { defect } = yield* Effect.flip(Effect.sandbox(provide(Run.execute("r", outer))))
-      expect([defect.message, (yield* requests).length]).toEqual([expect.stringContaining("unsafe to repeat"), 1])
+      const cause = yield* Effect.flip(Effect.sandbox(provide(Run.execute("r", outer))))
+      expect([cause.defect.message, (yield* requests).length]).toEqual([expect.stringContaining("unsafe to repeat"), 1])
     })
   )
 

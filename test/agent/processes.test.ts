@@ -20,7 +20,8 @@ const setUp = (url) =>
       start,
       /** Runs a process to its end. */
       run: (job, fatal) => Effect.tap(start(job, fatal), ({ exit }) => exit),
-      facts: (kind) => readFileSync(log, "utf8").split("\n").map((line) => line.split(" ")).filter(([first]) => first === kind)
+      facts: (kind) =>
+        readFileSync(log, "utf8").split("\n").map((line) => line.split(" ")).filter(([first]) => first === kind)
     }
   })
 

@@ -175,9 +175,14 @@ describe("a search", () => {
       const blame = (status, token) => {
         const plan = { seed: 1, faults: [{ _tag: "Http", host: "x.test", request: 0, fault: Fault.status(status) }] }
         const twice = Effect.zipRight(get("the-first-token"), Effect.delay(get(token), 100))
-        return Effect.map(Simulation.replay(twice, plan, { checks: [check] }), ({ violation }) => violation.value?.check)
+        return Effect.map(
+          Simulation.replay(twice, plan, { checks: [check] }),
+          ({ violation }) => violation.value?.check
+        )
       }
-      expect(yield* Effect.all([blame(401, "a-renewed-token"), blame(401, "the-first-token"), blame(400, "a-renewed-token")]))
+      expect(
+        yield* Effect.all([blame(401, "a-renewed-token"), blame(401, "the-first-token"), blame(400, "a-renewed-token")])
+      )
         .toEqual([undefined, check.name, check.name])
     }))
 

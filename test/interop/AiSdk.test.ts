@@ -138,7 +138,10 @@ describe("createModel", () => {
 
   serving(
     "reports what all its attempts cost",
-    [Fault.reply({ text: "", usage: { inputTokens: 1000, outputTokens: 0 } }), Fault.reply({ text: reply, usage: { inputTokens: 1000, outputTokens: 10 } })],
+    [
+      Fault.reply({ text: "", usage: { inputTokens: 1000, outputTokens: 0 } }),
+      Fault.reply({ text: reply, usage: { inputTokens: 1000, outputTokens: 10 } })
+    ],
     async (model) => {
       const { providerMetadata } = await generateText({ model, prompt: "Hi" })
       expect(providerMetadata.resilience.cost).toBeCloseTo((2000 * 2.5 + 10 * 10) / 1e6, 12)

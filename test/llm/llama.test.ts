@@ -63,7 +63,9 @@ needing("llama-server on the PATH and LLAMA_MODEL", find("llama-server") && proc
           Effect.provide(
             program,
             Layer.provide(
-              Llm.fallback([provider(server.url, { apiKey: Redacted.make("right-key"), ...options })], { correct: Llm.fitContext }),
+              Llm.fallback([provider(server.url, { apiKey: Redacted.make("right-key"), ...options })], {
+                correct: Llm.fitContext
+              }),
               NodeTransport.layer
             )
           )
@@ -101,7 +103,10 @@ needing("llama-server on the PATH and LLAMA_MODEL", find("llama-server") && proc
         Effect.gen(function*() {
           const server = yield* launch("-c", "2048", "--chat-template", toolTemplate)
           // Only Chat Completions takes a bias, so the conversation begins there.
-          const eager = dialects.openai(server.url, { apiKey: Redacted.make("right-key"), body: { logit_bias: [["~", 20]] } })
+          const eager = dialects.openai(server.url, {
+            apiKey: Redacted.make("right-key"),
+            body: { logit_bias: [["~", 20]] }
+          })
           const painted = []
           const paint = {
             parameters: Schema.Struct({ colour: Schema.Literal("red", "blue") }),
@@ -122,7 +127,10 @@ needing("llama-server on the PATH and LLAMA_MODEL", find("llama-server") && proc
 
       it.live(`fits a conversation to its window in the ${name} dialect`, () =>
         Effect.gen(function*() {
-          const messages = Array.from({ length: 201 }, (_, n) => ({ role: n % 2 ? "assistant" : "user", content: "word ".repeat(40) }))
+          const messages = Array.from({ length: 201 }, (_, n) => ({
+            role: n % 2 ? "assistant" : "user",
+            content: "word ".repeat(40)
+          }))
           const { attempts, trimmed } = yield* on(Llm.generateText({ system: "Be brief", messages, maxTokens: 12 }))
           expect([trimmed, attempts.length]).toEqual([true, 2])
         }))

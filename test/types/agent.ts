@@ -7,13 +7,20 @@ import { z } from "zod"
 type Same<A, B> = (<X>() => X extends A ? 1 : 2) extends (<X>() => X extends B ? 1 : 2) ? true : false
 
 /** Compiles only if the value's type is exactly this one. `any` is not. */
-const exactly = <Wanted>() => <A>(_: A, ...__: Same<A, Wanted> extends true ? [] : [wanted: Wanted, found: A]): void => {}
+declare const exactly: <Wanted>() => <A>(
+  value: A,
+  ...mismatch: Same<A, Wanted> extends true ? [] : [wanted: Wanted, found: A]
+) => void
 
 type Errors = Failure.Failure | Agent.AgentError
 type Running<R = never, A = string> = Effect.Effect<Agent.Result<A>, Errors, Llm.Llm | R>
 
-interface Db { readonly _tag: "Db" }
-interface Ui { readonly _tag: "Ui" }
+interface Db {
+  readonly _tag: "Db"
+}
+interface Ui {
+  readonly _tag: "Ui"
+}
 const db: Effect.Effect<number, never, Db> = Effect.map(Context.GenericTag<Db>("Db"), () => 1)
 const ui: Effect.Effect<boolean, never, Ui> = Effect.map(Context.GenericTag<Ui>("Ui"), () => true)
 
@@ -30,19 +37,30 @@ const inline = Agent.run({
   prompt,
   tools: {
     a: { parameters, execute: ({ usd }) => Effect.as(db, usd.toFixed()) },
-    b: { parameters: z.object({ s: z.string() }), needsApproval: ({ s }) => s.length > 1, execute: ({ s }) => Effect.as(ui, s.length) },
+    b: {
+      parameters: z.object({ s: z.string() }),
+      needsApproval: ({ s }) => s.length > 1,
+      execute: ({ s }) => Effect.as(ui, s.length)
+    },
     c: { parameters, execute: () => Effect.fail("no") }
   }
 })
 exactly<Running<Db | Ui>>()(inline)
-const mixed = Agent.run({ prompt, tools: { pay, b: { parameters, execute: ({ usd }) => Effect.succeed(usd.toFixed()) } } })
+const mixed = Agent.run({
+  prompt,
+  tools: { pay, b: { parameters, execute: ({ usd }) => Effect.succeed(usd.toFixed()) } }
+})
 exactly<Running<Db>>()(mixed)
 const judged = Agent.run({ prompt, schema: parameters, check: ({ usd }) => Effect.as(db, usd > 0), approve: () => ui })
 exactly<Running<Db | Ui, Payment>>()(judged)
 const listed = Agent.run({ prompt, tools: {} as Record<string, Agent.Tool<typeof parameters, Db>> })
 exactly<Running<Db>>()(listed)
 declare const needing: <R>() => Schema.Schema<Payment, Payment, R>
-const decoding = Agent.run({ prompt, schema: needing<Ui>(), tools: { a: { parameters: needing<Db>(), execute: () => Effect.void } } })
+const decoding = Agent.run({
+  prompt,
+  schema: needing<Ui>(),
+  tools: { a: { parameters: needing<Db>(), execute: () => Effect.void } }
+})
 exactly<Running<Db | Ui, Payment>>()(decoding)
 
 // Nothing is inferred from the place where an agent is used.
@@ -50,7 +68,10 @@ const together = Effect.all([Agent.run({ prompt }), Agent.run({ prompt, tools: {
 exactly<Effect.Effect<[Agent.Result, Agent.Result], Errors, Llm.Llm | Db>>()(together)
 const limited = Spend.limit(Agent.run({ prompt }), { usd: 1 })
 exactly<Running>()(limited)
-const allowed = Agent.run({ prompt }).pipe(Spend.limit({ usd: 1 }), Spend.allowance({ tenant: "a", per: "day", usd: 1 }))
+const allowed = Agent.run({ prompt }).pipe(
+  Spend.limit({ usd: 1 }),
+  Spend.allowance({ tenant: "a", per: "day", usd: 1 })
+)
 exactly<Running<Store.Store>>()(allowed)
 const nested = Agent.run({
   prompt,
@@ -74,7 +95,10 @@ const streamed = Agent.stream({ prompt, schema: parameters, tools: { pay } }).pi
 exactly<Stream.Stream<Agent.Part<Payment>, Errors, Llm.Llm | Db>>()(streamed)
 
 // Options may be chosen at run time.
-const spread = Agent.run({ prompt, tools: { ...flag ? { pay } : {} } })
+const spread = Agent.run({
+  prompt,
+  tools: { ...flag ? { pay } : {}, other: Agent.tool({ parameters, execute: () => Effect.void }) }
+})
 exactly<Running<Db>>()(spread)
 const either = Agent.run({ prompt, tools: flag ? { pay } : {} })
 exactly<Running<Db>>()(either)

@@ -50,7 +50,12 @@ const capacity = 16
 const meterOf = (fiber: RunningFiber, members: ReadonlyArray<Member>): Meter => {
   const meter = new Meter(fiber)
   for (const { model, settings } of members) {
-    meter.note({ provider: settings.name, model: model.modelId, system: model.provider.split(".")[0]!, host: undefined })
+    meter.note({
+      provider: settings.name,
+      model: model.modelId,
+      system: model.provider.split(".")[0]!,
+      host: undefined
+    })
   }
   return meter
 }
@@ -61,7 +66,14 @@ const annotated = <A extends Pick<Result, "providerMetadata">>(
   meter: Meter
 ): A => {
   const { changes, model, result } = value
-  const resilience = { provider: name, model, degraded: tier > 0, attempts: attempts.length, corrections: [...changes], ...meter.costOf(attempts) }
+  const resilience = {
+    provider: name,
+    model,
+    degraded: tier > 0,
+    attempts: attempts.length,
+    corrections: [...changes],
+    ...meter.costOf(attempts)
+  }
   return { ...result, providerMetadata: { ...result.providerMetadata, resilience } }
 }
 

@@ -20,9 +20,15 @@ const note = (fact, detail = "") => {
 const payer = (needsApproval) =>
   Run.define({ name: "pay", input: Schema.Void }, () => {
     const execute = ({ invoice }, { idempotencyKey }) => Effect.sync(() => note(`call ${invoice}`, idempotencyKey))
-    const agent = Agent.run({ prompt: "Pay", maxTokens: 10, tools: { pay: { parameters: Invoice, needsApproval, execute } } })
+    const agent = Agent.run({
+      prompt: "Pay",
+      maxTokens: 10,
+      tools: { pay: { parameters: Invoice, needsApproval, execute } }
+    })
     return Spend.limit(Effect.zip(agent, Spend.remaining), { tokens: 100_000 }).pipe(
-      Effect.map(([{ steps, text }, { tokens }]) => console.log(JSON.stringify({ steps, text, spent: 100_000 - tokens })))
+      Effect.map(([{ steps, text }, { tokens }]) =>
+        console.log(JSON.stringify({ steps, text, spent: 100_000 - tokens }))
+      )
     )
   })
 
@@ -48,14 +54,18 @@ const jobs = {
   ask,
   crowd: Effect.zipRight(
     together,
-    Effect.forEach(Array(25).keys(), () => Effect.catchAll(ask, ({ code }) => Effect.sync(() => note(code))), { concurrency: 25 })
+    Effect.forEach(Array(25).keys(), () => Effect.catchAll(ask, ({ code }) => Effect.sync(() => note(code))), {
+      concurrency: 25
+    })
   )
 }
 
 const model = (request) => {
   note(`turn ${turnsIn(request)}`)
   const usage = { inputTokens: 1000, outputTokens: 10 }
-  return request.body.tools ? Fault.reply(paying(15, usage)(request)) : Fault.delay(50, Fault.reply({ text: "Yes.", usage }))
+  return request.body.tools
+    ? Fault.reply(paying(15, usage)(request))
+    : Fault.delay(50, Fault.reply({ text: "Yes.", usage }))
 }
 
 const url = Redacted.make(store)
