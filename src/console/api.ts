@@ -65,7 +65,7 @@ export const queries = (operations: Service, session: Session): ReadonlyMap<stri
     [
       "letters",
       decoding(
-        Schema.Struct({ state: Schema.optional(Letter.fields.state), task: text, group: text, after: text }),
+        Schema.Struct({ state: Schema.optional(Letter.fields.state), task: text, fingerprint: text, after: text }),
         operations.letters
       )
     ],

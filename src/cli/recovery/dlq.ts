@@ -103,7 +103,7 @@ const each = (name: string, _tag: "RetryLetters" | "DiscardLetters", done: strin
       withStore(
         flags,
         Effect.flatMap(
-          perform(flags, { _tag, ids, group, task }),
+          perform(flags, { _tag, ids, fingerprint: group, task }),
           (outcome) =>
             outcome.changed.length + outcome.skipped.length === 0
               ? Effect.fail({ message: "Give the ids of letters, or a --group or --task that has some." })

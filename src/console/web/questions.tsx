@@ -9,7 +9,7 @@ type Runs = { readonly ids: readonly [string] } | {
   readonly task: string | undefined
 }
 type Letters = { readonly ids: readonly [string] } | {
-  readonly group?: string | undefined
+  readonly fingerprint?: string | undefined
   readonly task: string | undefined
 }
 

@@ -9,7 +9,7 @@ const ids = Schema.optional(Schema.Array(Schema.String))
 const runs = { ids, state: Schema.optional(Schema.Literal(...states)), task: optionalText }
 
 /** The letters with these ids, and those that fit the filter if there is one. */
-const letters = { ids, group: optionalText, task: optionalText }
+const letters = { ids, fingerprint: optionalText, task: optionalText }
 
 /**
  * Something that changes the store.

@@ -12,12 +12,18 @@ import { fits, pagingOf, preview, type Sources } from "./sources.js"
 
 export const list = ({ letters }: Sources, filter: LetterFilter): Effect.Effect<Page<LetterRow>, StoreError> =>
   Effect.gen(function*() {
-    const { group, state, task } = check.known("The filter", filter, ["state", "task", "group", "limit", "after"])
+    const { fingerprint, state, task } = check.known("The filter", filter, [
+      "state",
+      "task",
+      "fingerprint",
+      "limit",
+      "after"
+    ])
     const now = yield* Clock.currentTimeMillis
     const { next, records } = yield* (yield* letters).page({
       ...pagingOf(filter),
       order: "Oldest",
-      where: (names) => fits<string>(state, names[0]) && fits(task, names[1]) && fits(group, names[2])
+      where: (names) => fits<string>(state, names[0]) && fits(task, names[1]) && fits(fingerprint, names[2])
     })
     const items = records.map((opened): LetterRow => {
       const letter = Letters.from(opened, now)

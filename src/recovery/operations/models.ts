@@ -212,8 +212,8 @@ export interface Problem {
   readonly since: number | undefined
   readonly task?: string | undefined
   readonly runId?: string | undefined
-  /** The fingerprint of a group of letters. */
-  readonly group?: string | undefined
+  /** Names a group of letters. */
+  readonly fingerprint?: string | undefined
 }
 
 /**
@@ -282,5 +282,5 @@ export interface RunFilter extends Paging {
 export interface LetterFilter extends Paging {
   readonly state?: Letter["state"] | undefined
   readonly task?: string | undefined
-  readonly group?: string | undefined
+  readonly fingerprint?: string | undefined
 }

@@ -59,12 +59,12 @@ const selectRuns = (
 
 const selectLetters = (
   sources: Sources,
-  { group, ids = [], task }: Extract<Action, { _tag: "RetryLetters" | "DiscardLetters" }>
+  { fingerprint, ids = [], task }: Extract<Action, { _tag: "RetryLetters" | "DiscardLetters" }>
 ): Effect.Effect<ReadonlyArray<string>, StoreError> =>
-  group === undefined && task === undefined
+  fingerprint === undefined && task === undefined
     ? Effect.succeed(ids)
     : Effect.map(
-      Letters.list(sources, { group, task, limit: Infinity }),
+      Letters.list(sources, { fingerprint, task, limit: Infinity }),
       ({ items }) => [...ids, ...items.map(({ id }) => id)]
     )
 

@@ -66,7 +66,7 @@ const groupProblem = ({ failure, fingerprint, firstAt, parked, task }: LetterGro
   const message = isReview
     ? `${count(parked, "run")}${ofTask(task)} ${isOne ? "waits" : "wait"} for a review${step}.`
     : `${count(parked, "dead letter")}${ofTask(task)} ${isOne ? "is" : "are"} parked. ${failure.message.slice(0, 300)}`
-  return { kind: isReview ? "Review" : "Parked", message, since: firstAt || undefined, task, group: fingerprint }
+  return { kind: isReview ? "Review" : "Parked", message, since: firstAt || undefined, task, fingerprint }
 }
 
 /** Work that has been due for this long, although its task has a worker, is a problem. */

@@ -48,14 +48,16 @@ const GroupItem = (
       </p>
     </div>
     <div class="actions">
-      {task !== undefined && <Button question={Questions.retryLetters({ group, task })}>Retry all…</Button>}
-      <Button question={Questions.discardLetters({ group, task })}>Discard all…</Button>
+      {task !== undefined && (
+        <Button question={Questions.retryLetters({ fingerprint: group, task })}>Retry all…</Button>
+      )}
+      <Button question={Questions.discardLetters({ fingerprint: group, task })}>Discard all…</Button>
     </div>
   </li>
 )
 
 const Members = ({ params }: Pick<PageProps, "params">): JSX.Element => (
-  <Loaded live={useLive("letters", { task: params.task, group: params.group, after: params.after })}>
+  <Loaded live={useLive("letters", { task: params.task, fingerprint: params.group, after: params.after })}>
     {({ items, next }) => (
       <>
         <div class="card">

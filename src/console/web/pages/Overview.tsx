@@ -6,7 +6,7 @@ import { Badge, Card, Empty, Heading, type PageProps, Table, Text, When } from "
 import { href } from "../route.js"
 
 /** Where to go to deal with a problem. */
-const nextStep = ({ group, kind, runId, task }: Problem): readonly [label: string, href: string] => {
+const nextStep = ({ fingerprint: group, kind, runId, task }: Problem): readonly [label: string, href: string] => {
   if (runId !== undefined) return ["Open run", href("run", { id: runId })]
   if (kind === "Review") return ["Review", href("inbox", { task })]
   if (kind === "Parked") return ["See letters", href("letters", { task, group })]
@@ -61,7 +61,7 @@ export const Overview = ({ status: { healthy, letters, problems, reviews, runs, 
         {problems.map((problem) => {
           const [label, to] = nextStep(problem)
           return (
-            <li key={[problem.kind, problem.task, problem.group ?? problem.runId ?? problem.since].join()}>
+            <li key={[problem.kind, problem.task, problem.fingerprint ?? problem.runId ?? problem.since].join()}>
               <Badge of={problem.kind} />
               <p>
                 <Text>{problem.message}</Text>
