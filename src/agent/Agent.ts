@@ -17,7 +17,7 @@ import type { Options, ServicesOfTools, ValueOf, WithSchema, WithTools } from ".
 import type { AgentError, Part, Result } from "./results.js"
 import type { Tool } from "./Tool.js"
 
-export type { Options } from "./options.js"
+export type { Options, ServicesOfTools, ValueOf, WithSchema, WithTools } from "./options.js"
 export { AgentError, type Part, type Result } from "./results.js"
 export type { Approval, Decision, Tool, ToolContext } from "./Tool.js"
 

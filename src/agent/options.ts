@@ -5,7 +5,12 @@ import type { AnySchema, ServicesOf, TypeOf } from "../llm/output/shape.js"
 import type { JsonSchema, ToolChoice } from "../llm/providers/request.js"
 import type { Approval, Decision, Tool } from "./Tool.js"
 
-/** What an agent with this schema answers. */
+/**
+ * What an agent with this schema answers.
+ *
+ * @since 0.2.0
+ * @category models
+ */
 export type ValueOf<S> = S extends undefined ? string : TypeOf<S>
 
 /**
@@ -43,7 +48,12 @@ type Known<T> = {
   readonly [Name in keyof T]: { readonly [Key in Exclude<keyof NonNullable<T[Name]>, keyof Tool>]: never } | undefined
 }
 
-/** `P` gives each `execute` the type of its input, and `T` keeps the services that each one needs. */
+/**
+ * `P` gives each `execute` the type of its input, and `T` keeps the services that each one needs.
+ *
+ * @since 0.2.0
+ * @category models
+ */
 export interface WithTools<P extends Record<string, AnySchema>, T> {
   readonly tools?:
     | (T & { readonly [Name in keyof P]?: Tool<P[Name], unknown> | undefined } & NoInfer<Known<T>>)
@@ -51,7 +61,12 @@ export interface WithTools<P extends Record<string, AnySchema>, T> {
     | undefined
 }
 
-/** An optional member is inferred without `undefined`, and a schema that may be absent must keep it. */
+/**
+ * An optional member is inferred without `undefined`, and a schema that may be absent must keep it.
+ *
+ * @since 0.2.0
+ * @category models
+ */
 export type WithSchema<S> = { readonly schema: S } | { readonly schema?: NoInfer<S> | undefined }
 
 type ServicesOfTool<T> = T extends
@@ -59,5 +74,10 @@ type ServicesOfTool<T> = T extends
   ? R | ServicesOf<S>
   : never
 
-/** What the tools and their schemas need. */
+/**
+ * What the tools and their schemas need.
+ *
+ * @since 0.2.0
+ * @category models
+ */
 export type ServicesOfTools<T> = T extends unknown ? ServicesOfTool<T[keyof T]> : never

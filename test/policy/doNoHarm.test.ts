@@ -23,7 +23,7 @@ const calls = 120
 
 const drawing = (seed) => {
   const random = Random.make(seed)
-  const next = () => Effect.runSync(random.next)
+  const next = () => Effect.runSync(Effect.withRandom(Random.next, random))
   return { next, pick: (choices) => choices[Math.floor(next() * choices.length)] }
 }
 

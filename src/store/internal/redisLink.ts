@@ -33,7 +33,10 @@ export const connect = (url: string): Effect.Effect<Send, never, Scope> =>
 
     const open = (): Link => {
       const client = create(url)
-      return { client, ready: client.connect() }
+      const ready = client.connect()
+      // A command that is given up before it begins never awaits this, and a refusal would then end the process.
+      ready.catch(() => {})
+      return { client, ready }
     }
 
     const send: Send = (command) =>

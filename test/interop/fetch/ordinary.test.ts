@@ -271,10 +271,14 @@ describe("as plain fetch does, it", () => {
     expect(used).toBe(2)
   })
 
-  it("takes a polyfill's signal", async () => {
-    const signal = Object.assign(new EventTarget(), { aborted: false })
-    const { url } = await serve(() => Object.assign(signal, { aborted: true }).dispatchEvent(new Event("abort")))
-    await expect(createFetch()(url, { signal })).rejects.toMatchObject({ name: "AbortError" })
+  // Node 20 aborts the request, and Node 24 refuses the signal.
+  it("treats a polyfill's signal", async () => {
+    const outcomeOver = async (send) => {
+      const signal = Object.assign(new EventTarget(), { aborted: false })
+      const { url } = await serve(() => Object.assign(signal, { aborted: true }).dispatchEvent(new Event("abort")))
+      return send(url, { signal }).catch(({ name }) => name)
+    }
+    expect(await outcomeOver(createFetch())).toBe(await outcomeOver(fetch))
   })
 
   it("lets many calls share one signal", async () => {
