@@ -128,7 +128,7 @@ await withPostgres(async (url) => {
       ["Runs a second, submitted to a worker", queued.ours, queued.theirs],
       ["Runs a second, one at a time", alone.ours, alone.theirs],
       ["From submit to start, ms", delay.ours, delay.theirs],
-    ["The same, with DBOS polling every 20 ms", delay.ours, delay.eager]
+      ["The same, with DBOS polling every 20 ms", delay.ours, delay.eager]
     ]
   )
   target("the rate of runs, 50 at a time, over DBOS's", together.ours / together.theirs, ">=", 1)
