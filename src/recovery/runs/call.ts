@@ -65,17 +65,16 @@ const slackMillis = 60_000
 
 const recheckMillis = 1000
 
-/** A lost step never ends, so the same timeout or race interrupts it again. If nothing does, the code has changed. */
+/** A lost step never ends, so the same timeout or race interrupts it again. If nothing does, the replay has gone another way. */
 const repeatLoss = ({ name, restore, session, task }: Call, { afterMillis }: Outcome): Effect.Effect<never> =>
   Effect.zipRight(
     task.blocked(restore(session.timers.sleep(2 * afterMillis + slackMillis))),
-    Effect.suspend(() =>
-      session.abort(session.review(
-        name,
-        "was cut short by a timeout or a race, and the run went on from there, but now nothing cuts it short. " +
-          "If it should run again, $review."
-      ))
-    )
+    Effect.suspend(() => {
+      const stray = session.trail.strayBeforeFailure()
+      const problem = "was cut short by a timeout or a race, but the run has now gone another way, and nothing cuts " +
+        "it short. If it should run again, $review."
+      return session.abort(stray ? session.passedBy(stray) : session.review(name, problem))
+    })
   )
 
 /** A forked call always waits in line, so that the branches beside it have started before it ends. */

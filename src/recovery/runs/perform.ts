@@ -125,6 +125,22 @@ const withCutShort = ({ journal }: Session, final: FinalFailure): FinalFailure =
   return { ...final, expected: false, diagnosis: forGood({ ...diagnosis, message }, note) }
 }
 
+/** The step whose pinned outcome is the run's error, or is all that lies behind it. */
+const settledStep = (
+  { settledErrors, trace }: Session,
+  cause: Cause.Cause<unknown>,
+  { reason, step }: Diagnosis,
+  hasReleased: boolean
+): string | undefined => {
+  const errors = errorsOf(cause)
+  if (errors.every((error) => settledErrors.has(error))) return settledErrors.get(errors[0])
+  if (hasReleased || trace.unpinned.length > 0) return undefined
+  const { alone, collected } = contentsOf(cause)
+  const [held] = [...alone, ...collected].flatMap((error) => settledErrors.get(error) ?? [])
+  const isTimeout = reason === "Timeout" && step === undefined
+  return held ?? (isTimeout ? trace.ended.findLast(({ cutBy }) => cutBy !== undefined)?.name : undefined)
+}
+
 const judgeFailure = <A, E, R>(
   session: Session,
   ownership: Ownership,
@@ -143,10 +159,9 @@ const judgeFailure = <A, E, R>(
 
     if (!expected && !mustUndo()) {
       const { trace } = session
-      const isUntried = session.rewind(trace, cause).length > 0 && trace.visits.every(({ outcome }) => !outcome)
-      const step = errors.every((error) => session.settledErrors.has(error))
-        ? session.settledErrors.get(errors[0])
-        : undefined
+      const hasReleased = session.rewind(trace, cause).length > 0
+      const isUntried = hasReleased && trace.visits.every(({ outcome }) => !outcome)
+      const step = settledStep(session, cause, diagnosis, hasReleased)
       if (step !== undefined && isSure) {
         const advice = session.journal.get(step)?.pinned
           ? ` To run the step again, review it as having had no effect.`

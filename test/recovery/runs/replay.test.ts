@@ -248,6 +248,23 @@ describe("a failure that a fallback answered is not taken for a batch's", () => 
       expect(done).toEqual(["ship 1", "ship 3", "refund"])
     })
   )
+
+  for (const [name, ship] of Object.entries({
+    "a list": (step) => Effect.validateAll([1, 2, 3], (id) => step(`ship ${id}`)),
+    "a timeout": (step) => Effect.timeout(step("slow"), 10)
+  })) {
+    it.effect(
+      `and a run whose error is ${name} that it has answered is parked at once`,
+      stored(function*() {
+        const { step } = services({ "ship 2": failing(), slow: hang })
+        yield* Effect.flip(task(Effect.tapError(ship(step), () => step("refund"))).execute("r"))
+        expect(yield* DeadLetters.list()).toMatchObject([{
+          state: "Parked",
+          failure: { message: expect.stringContaining("would meet it again") }
+        }])
+      })
+    )
+  }
 })
 
 describe("an error that has lost its class", () => {
@@ -368,8 +385,8 @@ describe("a failed item of a batch runs again, alone", () => {
     "as does a step that only an unrelated branch followed",
     stored(function*() {
       const { done, step } = services({ fetch: Effect.sleep(200), notify: scripted(failing(), Effect.void).effect })
-      const branches = [Effect.zipRight(step("fetch"), step("store")), step("notify")].map(Effect.either)
-      const all = task(Effect.flatMap(Effect.all(branches, { concurrency: 2 }), Effect.all))
+      const branches = [Effect.zipRight(step("fetch"), step("store")), step("notify")].map((each) => Effect.exit(each))
+      const all = task(Effect.flatMap(Effect.all(branches, { concurrency: 2 }), (exits) => Effect.all(exits)))
       yield* Effect.zipRight(Effect.flip(all.execute("r")), working([all], "10 seconds"))
       expect(done).toEqual(["fetch", "store", "notify"])
     })

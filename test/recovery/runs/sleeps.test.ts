@@ -30,7 +30,11 @@ describe("a timeout or a race that was decided between steps", () => {
     ],
     "by a retry that goes by the clock": [
       { card: slowly(1500, busy) },
-      (step) => Effect.orElse(backoff(step, Schedule.upTo(Schedule.spaced(500), 3000)), () => step("invoice"))
+      (step) =>
+        Effect.flatMap(now, (since) => {
+          const isEarly = () => Effect.map(now, (time) => time - since < 3000)
+          return Effect.orElse(backoff(step, { schedule: Schedule.spaced(500), while: isEarly }), () => step("invoice"))
+        })
     ],
     "in an inner timeout of the same length": [
       {},
