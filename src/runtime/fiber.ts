@@ -6,7 +6,9 @@ import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import * as FiberRef from "effect/FiberRef"
+import type { FiberRefs } from "effect/FiberRefs"
 import * as Runtime from "effect/Runtime"
+import * as RuntimeFlags from "effect/RuntimeFlags"
 import type { Scheduler } from "effect/Scheduler"
 
 export type RunningFiber<A = unknown, E = unknown> = Fiber.RuntimeFiber<A, E>
@@ -39,6 +41,9 @@ export const observe = (fiber: RunningFiber, observer: () => void): () => void =
 export const exitOf = <A, E>(fiber: RunningFiber<A, E>): Effect.Effect<Exit.Exit<A, E>> =>
   Effect.async((resume) => fiber.addObserver((exit) => resume(Exit.succeed(exit))), fiber.id())
 
+/** A fiber's FiberRefs as they stand. `getFiberRefs` copies them first, which costs a twentieth of an attempt. */
+export const refsOf = (fiber: RunningFiber): FiberRefs => Reflect.get(fiber, "_fiberRefs") ?? fiber.getFiberRefs()
+
 const runtimeOf = <R>(fiber: RunningFiber): Runtime.Runtime<R> =>
   Runtime.make({
     context: fiber.currentContext as Runtime.Runtime<R>["context"],
@@ -54,14 +59,30 @@ export const startNow = <A, E>(parent: RunningFiber, effect: Effect.Effect<A, E>
 export const startLater = <A, E, R>(parent: RunningFiber, effect: Effect.Effect<A, E, R>): RunningFiber<A, E> =>
   Runtime.runFork(runtimeOf<R>(parent), effect, { immediate: false })
 
-/** Starts an interruptible daemon, and gives it to `onFork` before it runs and then to `next`. */
+/**
+ * Starts an interruptible daemon at once, and gives it to `onFork` before it runs and then to `next`. `forkDaemon` would
+ * wait for a task of the scheduler, which costs a tenth of an attempt.
+ */
 export const withDaemon = <A, E, R, B>(
   effect: Effect.Effect<A, E, R>,
   onFork: (child: RunningFiber<A, E>) => void,
   next: (child: RunningFiber<A, E>) => Effect.Effect<B>
 ): Effect.Effect<B, never, R> =>
-  Effect.flatMap(Effect.forkDaemon(Effect.interruptible(effect)), (child) => {
-    onFork(child)
+  Effect.withFiberRuntime<B, never, R>((parent, { runtimeFlags }) => {
+    const runtime = Runtime.make({
+      context: parent.currentContext as Context.Context<R>,
+      fiberRefs: refsOf(parent),
+      runtimeFlags: RuntimeFlags.enable(runtimeFlags, RuntimeFlags.Interruption)
+    })
+    let isKnown = false
+    const introduce = (child: RunningFiber<A, E>): void => {
+      if (isKnown) return
+      isKnown = true
+      onFork(child)
+    }
+    const child = Runtime.runFork(runtime, withFiber((self) => (introduce(self as RunningFiber<A, E>), effect)))
+    // A scheduler can make the child yield before its first step.
+    introduce(child)
     return next(child)
   })
 

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import { globalValue } from "effect/GlobalValue"
 import type { Scope } from "effect/Scope"
-import type { RunningFiber } from "./fiber.js"
+import { refsOf, type RunningFiber } from "./fiber.js"
 
 export type FiberLocal<A> = FiberRef.FiberRef<A>
 
@@ -51,13 +51,15 @@ export const withLocal = <A, E, R, V>(
   value: V
 ): Effect.Effect<A, E, R> => Effect.locally(effect, local, value)
 
-/** Sets the local for the rest of this fiber's life, which costs less than `withLocal`. */
-export const setLocal = <A>(local: FiberLocal<A>, value: A): Effect.Effect<void> => FiberRef.set(local, value)
+/** Sets the local for the life of a fiber, in place. Call it only as the fiber's first step, while it shares nothing. */
+export const initLocal = <A>(fiber: RunningFiber, local: FiberLocal<A>, value: A): void =>
+  void refsOf(fiber).locals.set(local, [[fiber.id(), value]])
 
 /** Whether a fiber set any FiberRef that its parent would inherit. Inheriting costs a fifth of an attempt. */
 const changedFiberRefs = (fiber: RunningFiber): boolean => {
-  for (const [ref, [[setBy]]] of fiber.getFiberRefs().locals) {
-    if (setBy === fiber.id() && ref !== FiberRef.currentRuntimeFlags && !ours.has(ref)) return true
+  for (const [ref, stack] of refsOf(fiber).locals) {
+    const isChanged = stack[0][0] === fiber.id() && (stack.length === 1 || stack[0][1] !== stack[1]![1])
+    if (isChanged && ref !== FiberRef.currentRuntimeFlags && !ours.has(ref)) return true
   }
   return false
 }

@@ -111,12 +111,9 @@ export const withLocal = <A, E, R, V>(
 ): Effect.Effect<A, E, R> =>
   Effect.updateContext(effect, (context: Context.Context<R>) => assign(context, local, value))
 
-/** Sets the local for the rest of this fiber's life, which costs less than `withLocal`. */
-export const setLocal = <A>(local: FiberLocal<A>, value: A): Effect.Effect<void> =>
-  Effect.withFiber((fiber) => {
-    fiber.setContext(assign(fiber.context, local, value))
-    return Effect.void
-  })
+/** Sets the local for the life of a fiber. Call it as the fiber's first step. */
+export const initLocal = <A>(fiber: RunningFiber, local: FiberLocal<A>, value: A): void =>
+  fiber.setContext(assign(fiber.context, local, value))
 
 /** Yields `value`. A fiber of Effect 4 hands nothing back to its parent. */
 export const inheritFrom = <A>(_child: RunningFiber, value: A): Effect.Effect<A> => Effect.succeed(value)

@@ -4,10 +4,11 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
+import type { Mutable } from "effect/Types"
 import { amend } from "../../failure/amend.js"
 import type { Attempt, Failure } from "../../failure/Failure.js"
-import type { Restore, RunningFiber } from "../../runtime/fiber.js"
-import { setLocal, withLocal } from "../../runtime/fiberLocal.js"
+import { type Restore, type RunningFiber, withFiber } from "../../runtime/fiber.js"
+import { initLocal, withLocal } from "../../runtime/fiberLocal.js"
 import { publish } from "../events/publish.js"
 import type { Event } from "../events/types.js"
 import { AttemptContext, type PhaseLimit } from "./AttemptContext.js"
@@ -15,7 +16,7 @@ import { statedMillis, wasRetried } from "./backoff.js"
 import { isOutage, isRequestFailure, isSilence, takeStaleConnection } from "./blame.js"
 import { timedOut } from "./expiry.js"
 import { currentFrame } from "./frame.js"
-import type { Outcome, Permit } from "./guard.js"
+import type { Outcome, Permit, Sent } from "./guard.js"
 import type { Lane } from "./Race.js"
 import { attempted } from "./report.js"
 import type { AttemptResult, Failed, TargetState } from "./target.js"
@@ -63,12 +64,14 @@ export class RunningAttempt<A, E, R> {
   /** With no timeout to keep, the effect needs no fiber of its own. */
   run(restore: Restore): Effect.Effect<Exit.Exit<A, E>, never, R> {
     const { context, target: { target } } = this
-    const start = (): Effect.Effect<A, E, R> => target.run(context)
-    return target.phased || context.deadline.at < Infinity
-      ? context.watchdog.run(Effect.flatMap(setLocal(currentFrame, context), start), restore, {
-        inherit: !target.phased
-      })
-      : restore(Effect.exit(withLocal(Effect.suspend(start), currentFrame, context)))
+    if (!target.phased && context.deadline.at === Infinity) {
+      return restore(Effect.exit(withLocal(Effect.suspend(() => target.run(context)), currentFrame, context)))
+    }
+    const start = withFiber((child) => {
+      initLocal(child, currentFrame, context)
+      return target.run(context)
+    })
+    return context.watchdog.run(start, restore, { inherit: !target.phased })
   }
 
   /** Releases the permits, and gives the result. Only a defect or an interruption is left as a failure. Call it once. */
@@ -98,7 +101,7 @@ export class RunningAttempt<A, E, R> {
     const now = target.call.timers.now()
     if (committedAt === undefined) target.settings.load.onAnswer(now - startedAt)
     this.events.push(attempted(target, this.record("Success", now)))
-    this.release({ _tag: "Succeeded", ...this.measure(now) }, now)
+    this.release(this.outcome("Succeeded", now), now)
     return { _tag: "Succeeded", value, name: target.settings.name, tier: target.tier }
   }
 
@@ -164,7 +167,7 @@ export class RunningAttempt<A, E, R> {
     const now = this.target.call.timers.now()
     const record = this.record("Cancelled", now)
     if (!Cause.isDie(cause)) this.events.push(attempted(this.target, record))
-    this.release({ _tag: "Cancelled", ...this.measure(now) }, now)
+    this.release(this.outcome("Cancelled", now), now)
     return Exit.failCause(cause)
   }
 
@@ -174,7 +177,7 @@ export class RunningAttempt<A, E, R> {
     const now = target.call.timers.now()
     const attempt = this.record(failure._tag, now, failure)
     const timeout = cause === undefined && !stalled && (failure.phase ?? false)
-    this.release({ _tag: "Failed", failure, excused, repeated: target.blamed, ...this.measure(now) }, now)
+    this.release({ ...this.outcome("Failed", now), failure, excused, repeated: target.blamed }, now)
     target.blamed ||= !excused && isOutage(failure)
     target.sameTimeout = target.sameTimeout === undefined || target.sameTimeout === timeout ? timeout : false
     return target.last = target.undecided = {
@@ -186,10 +189,10 @@ export class RunningAttempt<A, E, R> {
     }
   }
 
-  private measure(now: number): Omit<Extract<Outcome, { _tag: "Succeeded" }>, "_tag"> {
+  private outcome<const Tag>(_tag: Tag, now: number): Sent & { readonly _tag: Tag } {
     const { committedAt = now, startedAt, usage } = this.context
     const rival = this.lane?.overtakenBy
-    return { latencyMillis: committedAt - startedAt, usage, overtaken: rival !== undefined && rival !== "HedgeHere" }
+    return { _tag, latencyMillis: committedAt - startedAt, usage, overtaken: rival !== undefined && rival !== "HedgeHere" }
   }
 
   private release(outcome: Outcome, now: number): void {
@@ -205,15 +208,15 @@ export class RunningAttempt<A, E, R> {
 
   private record(outcome: Attempt["outcome"], now: number, failure?: Failure): Attempt {
     const { context: { number, startedAt, usage }, target: { call: { attempts }, settings } } = this
-    const record: Attempt = {
+    const record: Mutable<Attempt> = {
       provider: settings.name,
       number,
       startedAt: this.startedAtWall,
       duration: Duration.millis(now - startedAt),
-      outcome,
-      ...failure && { reason: failure.reason, message: failure.message, status: failure.status },
-      ...usage && { usage }
+      outcome
     }
+    if (failure) Object.assign(record, { reason: failure.reason, message: failure.message, status: failure.status })
+    if (usage) record.usage = usage
     // An attempt that ran out of its share is listed before the fallback's, as it would be had it been stopped first.
     const later = failure && this.lane?.isLost ? attempts.findIndex((other) => other.startedAt > record.startedAt) : -1
     if (later === -1) attempts.push(record)

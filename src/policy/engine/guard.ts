@@ -131,7 +131,7 @@ export interface Unsent {
   readonly abandoned: boolean
 }
 
-interface Sent {
+export interface Sent {
   /** Until the answer, or until a stream's first content. */
   readonly latencyMillis: number
   readonly usage: Usage | undefined

@@ -4,13 +4,13 @@ import type { Attempt } from "../../failure/Failure.js"
 import type { Attempted } from "../events/types.js"
 import type { Failed, TargetState } from "./target.js"
 
-export const attempted = <A, E, R>({ call, settings }: TargetState<A, E, R>, attempt: Attempt): Attempted => ({
-  _tag: "Attempted",
-  ...attempt,
-  callId: call.id,
-  maxAttempts: settings.plan.maxAttempts,
-  next: "Nothing"
-})
+/** Every attempt makes one, so the fields of a plain success are not copied by a spread. */
+export const attempted = <A, E, R>({ call, settings }: TargetState<A, E, R>, attempt: Attempt): Attempted => {
+  const { duration, number, outcome, provider, startedAt } = attempt
+  const [callId, { maxAttempts }] = [call.id, settings.plan]
+  const event: Attempted = { _tag: "Attempted", provider, number, startedAt, duration, outcome, callId, maxAttempts, next: "Nothing" }
+  return attempt.usage === undefined && attempt.reason === undefined ? event : Object.assign(event, attempt)
+}
 
 /** Sends the event for a failure, once, with what was decided about it. */
 export const report = <E>(

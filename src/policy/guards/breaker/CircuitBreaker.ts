@@ -198,7 +198,7 @@ export class CircuitBreaker implements Guard {
       this.notify()
     }
     this.inFlight++
-    this.unanswered.add(this.sent)
+    if (this.settings.awaitsOlder) this.unanswered.add(this.sent)
     return { generation: this.generation, place: this.sent++, outage }
   }
 
@@ -228,7 +228,7 @@ export class CircuitBreaker implements Guard {
   }
 
   private oldestPlace(): number {
-    return this.unanswered.values().next().value ?? Infinity
+    return this.unanswered.size === 0 ? Infinity : this.unanswered.values().next().value!
   }
 
   private move(next: Circuit.Circuit, now: number): BreakerChanged | undefined {
