@@ -51,7 +51,7 @@ export const withLocal = <A, E, R, V>(
   value: V
 ): Effect.Effect<A, E, R> => Effect.locally(effect, local, value)
 
-/** Sets the local for the life of a fiber, in place. Call it only as the fiber's first step, while it shares nothing. */
+/** Sets the local for the life of a fiber, in place. Call it only among the fiber's first steps, before it shares its FiberRefs. */
 export const initLocal = <A>(fiber: RunningFiber, local: FiberLocal<A>, value: A): void =>
   void refsOf(fiber).locals.set(local, [[fiber.id(), value]])
 

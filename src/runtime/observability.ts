@@ -1,10 +1,11 @@
 /** A fiber's span and log level, read without a further step of the fiber. */
 import * as Context from "effect/Context"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import type * as LogLevel from "effect/LogLevel"
 import * as Tracer from "effect/Tracer"
 import type { RunningFiber } from "./fiber.js"
+import { initLocal } from "./fiberLocal.js"
 import { Timers } from "./Timers.js"
 
 export const isLogged = (fiber: RunningFiber, level: LogLevel.LogLevel): boolean =>
@@ -17,6 +18,13 @@ export const currentSpan = (fiber: RunningFiber): Tracer.Span | undefined =>
 export const spanTime = (fiber: RunningFiber): bigint =>
   fiber.getFiberRef(FiberRef.currentTracerTimingEnabled) ? new Timers(fiber).nanos() : 0n
 
-/** Makes a span the parent of all that this fiber does from now on. It costs less than `Effect.withParentSpan`. */
-export const setParentSpan = (fiber: RunningFiber, span: Tracer.Span): Effect.Effect<void> =>
-  FiberRef.set(FiberRef.currentContext, Context.add(fiber.currentContext, Tracer.ParentSpan, span))
+/**
+ * Makes a span the parent of all that an attempt's own fiber does from now on. It is set in place, since
+ * `Effect.withParentSpan` would copy the fiber's FiberRefs and hash its Context.
+ */
+export const setParentSpan = (fiber: RunningFiber, span: Tracer.Span): Effect.Effect<void> => {
+  const context = Context.add(fiber.currentContext, Tracer.ParentSpan, span)
+  initLocal(fiber, FiberRef.currentContext, context)
+  Object.assign(fiber, { currentContext: context, currentSpan: span })
+  return Effect.void
+}

@@ -4,6 +4,15 @@ import * as Either from "effect/Either"
 /** @internal */
 export const maxDepth = 128
 
+/** Most texts have too few brackets to nest too deep, and counting them is far quicker than following them. */
+const opensMoreThan = (text: string, most: number): boolean => {
+  let count = 0
+  for (const bracket of ["{", "["]) {
+    for (let at = text.indexOf(bracket); at !== -1 && count <= most; at = text.indexOf(bracket, at + 1)) count++
+  }
+  return count > most
+}
+
 const nestsTooDeep = (text: string): boolean => {
   let depth = 0
   let quoted = false
@@ -27,7 +36,9 @@ const nestsTooDeep = (text: string): boolean => {
  * @internal
  */
 export const parseJson = (text: string): Either.Either<unknown, string> => {
-  if (text.length > maxDepth && nestsTooDeep(text)) return Either.left(`is nested more than ${maxDepth} levels deep`)
+  if (opensMoreThan(text, maxDepth) && nestsTooDeep(text)) {
+    return Either.left(`is nested more than ${maxDepth} levels deep`)
+  }
   try {
     return Either.right(JSON.parse(text.startsWith("\uFEFF") ? text.slice(1) : text))
   } catch {

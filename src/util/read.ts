@@ -14,8 +14,11 @@ export const isObject = (value: unknown): value is Readonly<Record<string, unkno
   typeof value === "object" && value !== null
 
 /** The value at a path, or `undefined` as soon as a step is missing or null. */
-export const at = (value: unknown, ...path: ReadonlyArray<string | number>): unknown =>
-  path.reduce<unknown>((current, key) => isObject(current) ? current[key] : undefined, value)
+export const at = (value: unknown, ...path: ReadonlyArray<string | number>): unknown => {
+  let current = value
+  for (const key of path) current = isObject(current) ? current[key] : undefined
+  return current
+}
 
 export const list = (value: unknown): ReadonlyArray<unknown> => Array.isArray(value) ? value : []
 

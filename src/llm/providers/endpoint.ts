@@ -114,9 +114,9 @@ export const makeEndpoint = (
       prepare: ({ corrections, overrides, request, streaming }) =>
         prepare(encoderFor(overrides), request, corrections, streaming),
       send: (sending) =>
-        post(sending.payload, sending, (incoming) => {
+        post(sending.payload, sending, ({ attempt, maxBodyBytes, options, sent }) => {
           const { origin } = encoderFor(sending.overrides).target
-          return receive({ ...incoming, reader: dialect.reader, origin, sending })
+          return receive({ attempt, maxBodyBytes, options, sent, reader: dialect.reader, origin, sending })
         })
     }
     return { name: check.text("name", name), model, backend }

@@ -22,10 +22,11 @@ const toParts = (parts: ReadonlyArray<Wire.Part>, origin: string): Array<SampleP
   let room = maxParsedBytes
   return parts.flatMap((part): Array<SamplePart> => {
     const { signed } = part
+    if (part._tag === "Text" && signed === undefined) return [{ _tag: "Text", text: part.text }]
     const signature = { origin, ...signed !== undefined && { signed } }
     switch (part._tag) {
       case "Text":
-        return [{ _tag: "Text", text: part.text, ...signed !== undefined && signature }]
+        return [{ _tag: "Text", text: part.text, ...signature }]
       case "Reasoning":
         return [{ _tag: "Reasoning", text: part.text, ...signature }]
       // The work of the vendor's own tools is kept like reasoning: it goes back to its origin, and nowhere else.

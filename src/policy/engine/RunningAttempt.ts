@@ -192,7 +192,12 @@ export class RunningAttempt<A, E, R> {
   private outcome<const Tag>(_tag: Tag, now: number): Sent & { readonly _tag: Tag } {
     const { committedAt = now, startedAt, usage } = this.context
     const rival = this.lane?.overtakenBy
-    return { _tag, latencyMillis: committedAt - startedAt, usage, overtaken: rival !== undefined && rival !== "HedgeHere" }
+    return {
+      _tag,
+      latencyMillis: committedAt - startedAt,
+      usage,
+      overtaken: rival !== undefined && rival !== "HedgeHere"
+    }
   }
 
   private release(outcome: Outcome, now: number): void {

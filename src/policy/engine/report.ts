@@ -8,7 +8,17 @@ import type { Failed, TargetState } from "./target.js"
 export const attempted = <A, E, R>({ call, settings }: TargetState<A, E, R>, attempt: Attempt): Attempted => {
   const { duration, number, outcome, provider, startedAt } = attempt
   const [callId, { maxAttempts }] = [call.id, settings.plan]
-  const event: Attempted = { _tag: "Attempted", provider, number, startedAt, duration, outcome, callId, maxAttempts, next: "Nothing" }
+  const event: Attempted = {
+    _tag: "Attempted",
+    provider,
+    number,
+    startedAt,
+    duration,
+    outcome,
+    callId,
+    maxAttempts,
+    next: "Nothing"
+  }
   return attempt.usage === undefined && attempt.reason === undefined ? event : Object.assign(event, attempt)
 }
 
