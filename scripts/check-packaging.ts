@@ -84,7 +84,10 @@ assert.match(loaded, /@effect\/cli/)
 assert.equal(/node_modules\/(?:@babel|@ast-grep|pg|redis|@effect\/sql-pg)\/.*/.exec(loaded)?.[0], undefined)
 
 linksWork(project, "effect-resilience")
-await followsTutorial(await install("tutorial", [tarball, "effect@3", "tsx@4"]), "effect-resilience")
+await followsTutorial(
+  await install("tutorial", [tarball, "effect@3", "@effect/platform@0.97", "tsx@4"]),
+  "effect-resilience"
+)
 await runsExamplesOf("0.1.0", tarball)
 
 await use("git", `git+${pathToFileURL(process.cwd())}`)

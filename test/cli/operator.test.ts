@@ -203,6 +203,13 @@ describe("the operator's commands", () => {
     expect([yield* json("runs prune --days 0"), (yield* Run.list).length]).toEqual([{ pruned: 1 }, 1])
   })
 
+  operating("refuse a namespace on a directory where that could pass a gate", function*({ run }) {
+    yield* define("t", () => Effect.void).submit("r", 1)
+    const err = expect.stringContaining("A directory has none")
+    expect([yield* run("budget check --namespace typo"), yield* run("runs list --namespace typo")])
+      .toMatchObject([{ code: 2, err }, { code: 0, err }])
+  })
+
   operating("pause and resume a task, and list and clear holds", function*({ json, run }) {
     const task = define("t", () => Effect.void)
     yield* Effect.all([task.submit("r", 1), hold("groq"), hold("openai")])

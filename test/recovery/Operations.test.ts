@@ -63,9 +63,9 @@ describe("the operations", () => {
   it.effect(
     "group letters by task, and 200 steps that fail alike as one",
     operating(function*({ incidents, operations }) {
-      const users = [...Array(200).keys()].map((n) =>
+      const users = [...Array(198).keys()].map((n) =>
         [...n.toString(16)].map((digit) => "abcdefghijklmnop"[parseInt(digit, 16)]).join("") + "y"
-      )
+      ).concat("a", "rule")
       const notify = define(
         "notify",
         (user) => step(`notify ${user}`, Effect.fail(new Error(`Could not reach ${user}`)))

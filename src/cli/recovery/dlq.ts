@@ -6,7 +6,7 @@ import * as Option from "effect/Option"
 import * as DeadLetters from "../../recovery/DeadLetters.js"
 import { count } from "../../util/words.js"
 import { optionalText } from "../internal/flags.js"
-import { print, printJson, table, time } from "../internal/output.js"
+import { oneLine, print, printJson, table, time } from "../internal/output.js"
 import { changingMany, perform, report } from "./act.js"
 import { common, withStore } from "./location.js"
 
@@ -84,9 +84,11 @@ const show = Command.make(
         }
         const { checkpoint, earlier, failure, failures, id, payload, state, task } = letter
         yield* flags.json ? printJson(letter) : print([
-          `${id}: ${state}, after ${count(failures, "failure")} of ${task ?? "a task that no worker can start"}`,
+          `${id}: ${state}, after ${count(failures, "failure")} of ${
+            oneLine(task ?? "a task that no worker can start", Infinity)
+          }`,
           ...[...earlier, failure].map(({ at, category, message, reason, step }) =>
-            `${time(at)}  ${category}/${reason}${step ? ` in ${step}` : ""}: ${message}`
+            `${time(at)}  ${oneLine(`${category}/${reason}${step ? ` in ${step}` : ""}: ${message}`, Infinity)}`
           ),
           ...checkpoint ? [`Checkpoint: ${count(checkpoint.steps, "step")}, ${checkpoint.stateHash}`] : [],
           `Payload: ${JSON.stringify(payload, undefined, 2) ?? "none"}`

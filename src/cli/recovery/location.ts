@@ -111,7 +111,12 @@ type Use = "Gate" | "Other"
 const requireStore = (location: Location, use: Use): Effect.Effect<void, StoreError, Store> =>
   Effect.gen(function*() {
     const { store } = location
-    const files = isRedis(store) || isPostgres(store) ? [] : readdirSync(store)
+    const isDirectory = !isRedis(store) && !isPostgres(store)
+    const files = isDirectory ? readdirSync(store) : []
+    if (isDirectory && location.namespace !== undefined) {
+      const message = "--namespace is for PostgreSQL and Redis. A directory has none."
+      yield* use === "Gate" ? unavailable(message) : warn(message)
+    }
     if ((yield* hasRecords) || isPostgres(store) || files.includes(".tmp") && !files.some(isForeign)) return
     const message = `There is no store at ${describeStore(location)}: it holds no records of effect-resilience.`
     if (use === "Gate" || files.some(isForeign)) return yield* unavailable(`${message} Check --store and --namespace.`)

@@ -103,10 +103,12 @@ export const inGroup = (failure: Diagnosis, task: string | undefined): Diagnosis
   const words = /[\p{L}\p{N}]+/gu
   const [verb = "", ...rest] = step?.match(words) ?? []
   const parts = new Set(rest)
-  const masked = message.replace(words, (word) => parts.has(word) ? "0" : word).replace(
-    /0(?:[^\p{L}\p{N}"]{1,3}0)+/gu,
-    "0"
-  )
+  // Our own advice could hold one of those words too.
+  const masked = message.replace(/ It is not retried.*/, "").replace(words, (word) => parts.has(word) ? "0" : word)
+    .replace(
+      /0(?:[^\p{L}\p{N}"]{1,3}0)+/gu,
+      "0"
+    )
   const site = JSON.stringify([task, category, reason, dependency, status, verb.replace(/.*\d.*/, "#")])
   return { ...failure, fingerprint: Classify.fingerprint(masked, site) }
 }
