@@ -195,7 +195,7 @@ export class Session {
   /** Why a new unsafe step must not begin, if it may be an old one under another name. */
   whyNotBegin(name: string): RunError | undefined {
     const [earlier] = this.unreachedUnsafe
-    return earlier === undefined ? undefined : this.review(
+    return earlier === undefined || this.trail.isRetrying ? undefined : this.review(
       earlier,
       `is unsafe to repeat and has run, but the code now comes to the new unsafe step ${JSON.stringify(name)} first. ` +
         "Keep the old steps for this run with `Run.version`. If the new step should run as well, $review."

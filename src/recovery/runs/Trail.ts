@@ -71,6 +71,10 @@ export class Trail {
     this.retriedFrom = Math.min(this.retriedFrom, from)
   }
 
+  get isRetrying(): boolean {
+    return this.retriedFrom < Infinity
+  }
+
   get isLossy(): boolean {
     return this.lossyFrom < Infinity
   }
@@ -80,7 +84,7 @@ export class Trail {
     if (this.left.size === 0) return undefined
     const record = this.journal.get(name)
     const { item, kind } = partsOf(name)
-    if (this.retriedFrom === Infinity) {
+    if (!this.isRetrying) {
       // The sleeps inside a step are not saved, and a loop that goes by the clock lasts longer in a replay.
       const goesOn = record === undefined ? this.kinds.has(kind) : record.pinned !== undefined
       const isTimed = outer === undefined ? goesOn && this.sleeps.hasReplayed : isForked
@@ -96,7 +100,7 @@ export class Trail {
 
   /** The stray that makes a failure suspect. A batch that fails again may well not reach every item. */
   strayBeforeFailure(): StepRecord | undefined {
-    return this.retriedFrom === Infinity ? this.stray(undefined, this.unsureFrom) : undefined
+    return this.isRetrying ? undefined : this.stray(undefined, this.unsureFrom)
   }
 
   /** The stray that must keep the run from counting as a success. */

@@ -73,7 +73,7 @@ const undo = (
     const missing = (name: string) =>
       session.review(
         name,
-        "must be undone, but the code no longer reaches it or has no undo for it. Undo it by hand, and $review."
+        "must be undone, but the code has lost its undo, or goes another way without it. Undo it by hand, and $review."
       )
     const undos = Effect.forEach(names, (name) => session.undos.get(name) ?? session.abort(missing(name)), {
       discard: true
@@ -260,8 +260,8 @@ export const replay = <A, E, R>(
     session.mode = "Replaying"
     const exit = yield* runCode(session, body, parent)
     const name = [...unsaved].at(-1)
-    const stray = name === undefined ? trail.strayBeforeFailure() : undefined
-    if (stray?.state === "Done" || (Exit.isFailure(exit) && name === undefined && trail.isLossy)) {
+    const stray = name === undefined || trail.isLossy ? trail.strayBeforeFailure() : undefined
+    if (stray?.state === "Done" || (Exit.isFailure(exit) && trail.isLossy)) {
       const problem = "has finished, and its replay now goes another way, so the result would be wrong. " +
         "Test errors by `_tag` or give their steps an `error` schema, and keep older runs on their code with `Run.version`."
       return yield* session.abort(runError("BadResult", runId, undefined, problem))

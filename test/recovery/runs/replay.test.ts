@@ -382,6 +382,17 @@ describe("a failed item of a batch runs again, alone", () => {
   }
 
   it.effect(
+    "with the unsafe step that follows it",
+    stored(function*() {
+      const { done, step } = services({ "fetch 2": scripted(failing(), Effect.void).effect })
+      const item = (id) => Effect.zipRight(step(`fetch ${id}`), step(`pay ${id}`, { repeatable: false }))
+      const run = Run.execute("r", Effect.validateAll([1, 2, 3], item))
+      yield* Effect.zipRight(Effect.flip(run), run)
+      expect(done.slice(4)).toEqual(["fetch 2", "pay 2"])
+    })
+  )
+
+  it.effect(
     "as does a step that only an unrelated branch followed",
     stored(function*() {
       const { done, step } = services({ fetch: Effect.sleep(200), notify: scripted(failing(), Effect.void).effect })
