@@ -15,7 +15,7 @@ export interface Visit {
   errors: ReadonlyArray<unknown>
   /** The timeout that interrupted it. */
   cutBy?: EndedSleep | undefined
-  /** Whether its failure shows that it had no effect. */
+  /** Whether its failures show that it has never had an effect. */
   wasRefused?: boolean
   /** Whether a replay repeats its outcome. */
   isPinned?: boolean

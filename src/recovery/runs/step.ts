@@ -74,24 +74,28 @@ interface Circumstances<E> {
   readonly policy: Policy<E> | undefined
   /** The errors of the steps inside this one. One that comes up from there keeps that step's name. */
   readonly innerErrors: ReadonlySet<unknown>
+  /** Whether an earlier try of the step, or a step inside it, may have had an effect. */
+  readonly hasHistory: boolean
   readonly now: number
 }
 
+/** Yields whether this try had no effect. */
 const noteFailure = <E>(
   { name, session, visit }: Call,
   cause: Cause.Cause<unknown>,
-  { innerErrors, now, place, policy }: Circumstances<E>
-): void => {
-  if (Cause.isInterruptedOnly(cause)) return
+  { hasHistory, innerErrors, now, place, policy }: Circumstances<E>
+): boolean => {
+  if (Cause.isInterruptedOnly(cause)) return false
   const error = Cause.originalError(Cause.squash(cause))
   const failure = Cause.isDie(cause) ? undefined : (policy?.settings.classify ?? classifier(undefined))(error as E, now)
-  visit.wasRefused = hadNoEffect(failure)
-  if (!wasUnanswered(failure)) session.journal.amend(name, { endedAt: now })
-  if (innerErrors.has(error)) return
+  visit.wasRefused = hadNoEffect(failure) && !hasHistory
+  if (!wasUnanswered(failure)) session.journal.amend(name, { endedAt: now, refused: visit.wasRefused || undefined })
+  if (innerErrors.has(error)) return hadNoEffect(failure)
   session.diagnoses.set(error, () =>
     failure === undefined || failure.reason === "Unknown"
       ? diagnoseCause(cause, now, placeOf(session, place, now))
       : diagnose(failure, now, placeOf(session, place, now)))
+  return hadNoEffect(failure)
 }
 
 export const step = <A, I, E, R, RS, RU>(
@@ -109,8 +113,11 @@ export const step = <A, I, E, R, RS, RU>(
       if (undo !== undefined) yield* session.onUndoable
       const startedAt = yield* Clock.currentTimeMillis
       const idempotencyKey = journal.get(name)?.key ?? digest("step", runId, name, ...salt ? [salt] : []).slice(0, 32)
+      const before = journal.get(name)
+      let hasHistory = before?.state === "Started" && !before.refused
       journal.mark(name, "Started", {
-        wasCutShort: isCutShort(journal.get(name)) || undefined,
+        wasCutShort: isCutShort(before) || undefined,
+        refused: undefined,
         startedAt,
         endedAt: undefined,
         parent: outer?.name,
@@ -133,6 +140,7 @@ export const step = <A, I, E, R, RS, RU>(
           const tried = Effect.suspend(() => Effect.isEffect(work) ? work : work({ idempotencyKey }))
           return Effect.onError(asTry(tried, session, inStep, call.trace), () =>
             Effect.sync(() => {
+              hasHistory ||= trace.visits.some(({ wasRefused }) => !wasRefused)
               for (const { errors } of trace.visits) errors.forEach((error) => innerErrors.add(error))
             }))
         })
@@ -155,10 +163,9 @@ export const step = <A, I, E, R, RS, RU>(
         : yield* Effect.exit(restore(Telemetry.traceStep(session.head, name, guarded)))
       inFlight[sort]--
       if (exit !== undefined && Exit.isSuccess(exit)) return yield* save(call, schema, exit.value)
-      if (exit !== undefined) {
-        noteFailure(call, exit.cause, { place, policy, innerErrors, now: yield* Clock.currentTimeMillis })
-      }
-      if (!repeatable && hasRun && !call.visit.wasRefused) session.doubt(name)
+      const now = yield* Clock.currentTimeMillis
+      const wasHarmless = exit && noteFailure(call, exit.cause, { place, policy, innerErrors, hasHistory, now })
+      if (!repeatable && hasRun && !wasHarmless) session.doubt(name)
       else if (!repeatable) {
         journal.mark(name, "Cleared")
         yield* session.flush

@@ -57,6 +57,8 @@ const details = {
   inSequence: Schema.optional(Schema.Boolean),
   /** For a child, whether a step of it has one. */
   hasUndo: Schema.optional(Schema.Boolean),
+  /** Every try of it so far was refused, and had no effect. */
+  refused: Schema.optional(Schema.Boolean),
   /** It has an undo, and an earlier try ended without an answer. */
   wasCutShort: Schema.optional(Schema.Boolean),
   /** A person has said that the run may go on without reaching it again. */

@@ -172,6 +172,32 @@ describe("a compensation written by hand never ends in a false success", () => {
   )
 
   it.effect(
+    "that took effect before a crash, and is refused afterwards",
+    stored(function*() {
+      const { does, done, step } = services({ flight: failing() })
+      const run = Run.execute(
+        "r",
+        Effect.zipRight(step("hotel"), Effect.tapError(step("flight"), () => step("cancel")))
+      )
+      yield* life(({ crash }) => (does.cancel = crash, run))
+      Object.assign(does, { flight: undefined, cancel: failing("RateLimited") })
+      yield* Effect.replicateEffect(Effect.flip(run), 2)
+      expect(done).toEqual(["hotel"])
+    })
+  )
+
+  it.effect(
+    "that saved a step of its own before it was refused",
+    stored(function*() {
+      const { done, step } = services({ flight: scripted(failing(), Effect.void).effect, tell: failing("RateLimited") })
+      const amends = Run.step("amends", Schema.String, Effect.zipRight(step("cancel"), step("tell")))
+      const run = Run.execute("r", Effect.zipRight(step("hotel"), Effect.tapError(step("flight"), () => amends)))
+      yield* Effect.replicateEffect(Effect.flip(run), 2)
+      expect(done).toEqual(["hotel", "cancel"])
+    })
+  )
+
+  it.effect(
     "in a step that is retried",
     stored(function*() {
       const { done, step } = services({ flight: scripted(failing(), Effect.void).effect })
@@ -426,9 +452,9 @@ describe("a failed item of a batch runs again, alone", () => {
   it.effect(
     "as does a first choice whose fallback was refused",
     stored(function*() {
-      const { step } = services({ card: scripted(failing(), Effect.void).effect, invoice: failing("Auth") })
+      const { step } = services({ card: scripted(failing(), failing(), Effect.void).effect, invoice: failing("Auth") })
       const run = Run.execute("r", Effect.orElse(step("card"), () => step("invoice")))
-      expect(yield* Effect.zipRight(Effect.flip(run), run)).toBe("card")
+      expect(yield* Effect.zipRight(Effect.replicateEffect(Effect.flip(run), 2), run)).toBe("card")
     })
   )
 })
