@@ -12,6 +12,8 @@ export default defineConfig({
   },
   test: {
     include: ["test/**/*.test.ts"],
+    maxWorkers: "100%",
+    setupFiles: ["test/support/setup.ts"],
     // Generous, because no test measures speed: this only ends one that hangs.
     testTimeout: 120_000,
     hookTimeout: 120_000

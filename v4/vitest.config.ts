@@ -12,6 +12,8 @@ export default defineConfig({
   },
   test: {
     include: ["generated/test/**/*.test.ts"],
+    maxWorkers: "100%",
+    setupFiles: ["generated/test/support/setup.ts"],
     testTimeout: 120_000,
     hookTimeout: 120_000
   }

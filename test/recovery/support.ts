@@ -2,13 +2,9 @@ import { Effect, Fiber, Layer, Schema } from "effect"
 import { DeadLetters, Notifier, Run, Store } from "effect-resilience"
 import { hang, virtually } from "../support/time.js"
 
-/** Tests in virtual time never wait, and a long row of them would keep the runner from hearing its own messages. */
-const afterRealTurn = (test) => () =>
-  Effect.zipRight(Effect.async((resume) => void setImmediate(resume, Effect.void)), test())
-
 /** A test body with a store in memory and a notifier that keeps its incidents. */
 export const stored = (body) =>
-  afterRealTurn(virtually(function*() {
+  virtually(function*() {
     const incidents = []
     const store = yield* Store.makeMemory
     const layers = Layer.merge(
@@ -16,7 +12,7 @@ export const stored = (body) =>
       Notifier.layer((incident) => Effect.sync(() => incidents.push(incident)))
     )
     yield* Effect.provide(Effect.scoped(Effect.gen(() => body({ store, incidents }))), layers)
-  }))
+  })
 
 /** Steps that note their names in `ran`. */
 export const recorder = () => {

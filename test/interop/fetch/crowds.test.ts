@@ -132,12 +132,14 @@ describe("a fault stays with", () => {
 
 describe("the provider is not blamed for", () => {
   const watched = (options) => {
-    const changes = []
+    const [changes, timeouts] = [[], []]
     return {
       changes,
+      timeouts,
       fetch: createFetch({
         ...options,
-        onEvent: ({ _tag, state }) => _tag === "BreakerChanged" && changes.push(state)
+        onEvent: ({ _tag, phase, state }) =>
+          _tag === "BreakerChanged" ? changes.push(state) : _tag === "TimedOut" && timeouts.push(phase)
       })
     }
   }
@@ -180,9 +182,12 @@ describe("the provider is not blamed for", () => {
   it("readers that are slow", async () => {
     const long = sse(chunk({ content: "a".repeat(1000) })).repeat(1000) + chatStream("b")
     const { url } = await serve((response) => openStream(response).end(long))
-    const { changes, fetch } = watched({ timeout: { attempt: 2500, idle: 1000 }, breaker: { consecutiveFailures: 2 } })
+    const { changes, fetch, timeouts } = watched({
+      timeout: { attempt: 2500, idle: 1000 },
+      breaker: { consecutiveFailures: 2 }
+    })
     const responses = await Promise.all([1, 2, 3, 4].map(() => askModel(fetch, url, { stream: true })))
-    await sleep(2600)
+    await until(() => timeouts.length >= 4)
     for (const response of responses) {
       await expect(response.text()).rejects.toMatchObject({ cause: { phase: "attempt" } })
     }
