@@ -1,12 +1,11 @@
 /** Access to fibers from code that runs between effects, such as a timer or a socket's callback. */
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type * as Exit from "effect/Exit"
+import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
 import type * as Latch from "effect/Latch"
 import type { Scheduler } from "effect/Scheduler"
-import { nextTask } from "./later.js"
-import { async } from "./standIns/Effect.js"
+import { later, nextTask } from "./later.js"
 
 export type RunningFiber<A = unknown, E = unknown> = Fiber.Fiber<A, E>
 
@@ -30,12 +29,19 @@ export const pollNow = <A, E>(fiber: RunningFiber<A, E>): Exit.Exit<A, E> | unde
 /** Calls `observer` when the fiber ends. Returns the way to cancel that. */
 export const observe = (fiber: RunningFiber, observer: () => void): () => void => fiber.addObserver(observer)
 
-/** Waits for a fiber's exit. */
+/**
+ * Waits for a fiber's exit. After a success the waiter goes on at once. Any other exit may come from inside
+ * `interruptNow`, whose caller must finish first.
+ */
 export const exitOf = <A, E>(fiber: RunningFiber<A, E>): Effect.Effect<Exit.Exit<A, E>> => {
   const exit = fiber.pollUnsafe()
-  return exit !== undefined
-    ? Effect.succeed(exit)
-    : async((resume) => void fiber.addObserver((exit) => resume(Effect.succeed(exit))))
+  return exit !== undefined ?
+    Effect.succeed(exit) :
+    Effect.callback((resume) =>
+      void fiber.addObserver((exit) =>
+        Exit.isSuccess(exit) ? resume(Effect.succeed(exit)) : later(fiber, () => resume(Effect.succeed(exit)))
+      )
+    )
 }
 
 /** Starts an effect at once, in a daemon that has the context and the locals of `parent`. */
