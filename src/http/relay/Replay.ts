@@ -51,6 +51,7 @@ export const makeReplay = Effect.fnUntraced(function*(
     })))
 
   const stream = Stream.suspend(() => {
+    // @effect-diagnostics-next-line globalErrorInEffectFailure:off -- a body's errors are unknown to the client
     if (!isRepeatable()) return Stream.fail(new TypeError("The request's body is too long to send again"))
     const run = ++runs
     let index = 0

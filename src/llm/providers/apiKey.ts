@@ -1,6 +1,5 @@
 /** Where a provider's key comes from, and the reading of it. `ApiKey` exports the types. */
 import * as Effect from "effect/Effect"
-import { identity } from "effect/Function"
 import { globalValue } from "effect/GlobalValue"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
@@ -92,11 +91,15 @@ export const credentialOf = (source: Source): Credential => {
     return { _tag: "Fixed", key: headerValue("apiKey", source) }
   }
   const read = (call: Call): Effect.Effect<Key, Failure> =>
-    Effect.try({ try: () => Effect.isEffect(source) ? source : source(call), catch: identity }).pipe(
+    Effect.try({
+      try: () => Effect.isEffect(source) ? source : source(call),
+      catch: (error) => sourceFailure(error, call)
+    }).pipe(
       Effect.flatMap((given) =>
-        Effect.isEffect(given) ? given as Effect.Effect<Redacted.Redacted, unknown> : Effect.succeed(given)
+        Effect.isEffect(given)
+          ? Effect.mapError(given as Effect.Effect<Redacted.Redacted, unknown>, (error) => sourceFailure(error, call))
+          : Effect.succeed(given)
       ),
-      Effect.mapError((error) => sourceFailure(error, call)),
       Effect.flatMap((key) => {
         const problem = Predicate.isPromiseLike(key)
           ? "is a Promise. Wrap it in Effect.tryPromise"

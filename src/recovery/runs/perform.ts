@@ -35,6 +35,7 @@ const runCode = <A, E, R>(
   code: Effect.Effect<A, E, R>,
   parent: Call | undefined
 ): Effect.Effect<Exit.Exit<A, E>, never, Exclude<R, Current>> =>
+  // @effect-diagnostics-next-line missingEffectContext:off -- it cannot see that a Reference is no requirement
   withFiber((fiber) => {
     session.trace.fiber = fiber
     return wrapSleeps(code, (sleep, millis) => session.sleeps.sleep(sleep, millis))
