@@ -47,7 +47,8 @@ const update = (write: (fiber: RunningFiber) => void): Effect.Effect<void> =>
 const outcomeOf = (exit: Exit.Exit<unknown, unknown>): string =>
   Exit.isSuccess(exit) ? "Succeeded" : Cause.isInterruptedOnly(exit.cause) ? "Interrupted" : "Failed"
 
-const failed = (reason: string): Exit.Exit<never, unknown> => Exit.failCause(Cause.fail(new Error(reason)))
+// @effect-diagnostics-next-line globalErrorInEffectFailure:off -- tracers record an Error
+const failed = (reason: string): Exit.Exit<never, Error> => Exit.fail(new Error(reason))
 
 /** An error may hold keys or users' data, so a span is told only its reason. */
 const withoutDetails = (span: Tracer.Span, exit: Exit.Exit<unknown, unknown>): Exit.Exit<unknown, unknown> => {
