@@ -3,7 +3,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { createFetch } from "effect-resilience/fetch"
 import { freePort } from "../../support/sockets.js"
-import { askModel, json, quick, serve } from "./support.js"
+import { askModel, json, quick, serve, until } from "./support.js"
 
 const inAnHour = String(Math.round(Date.now() / 1000) + 3600)
 const spent = { "x-ratelimit-limit": "30", "x-ratelimit-remaining": "0", "x-ratelimit-reset": inAnHour }
@@ -52,11 +52,15 @@ describe.each([
 
 it("the quota in a good response paces nothing, unless the user asks for it", async () => {
   const { url } = await serve(json(200, {}, spent))
-  const [usual, adaptive] = [watched(), watched({ adaptive: { maxWait: 1 } })]
+  const [usual, adaptive] = [watched(), watched({ adaptive: {} })]
   for (const path of ["/search", "/search", "/repos"]) expect((await usual.fetch(url + path)).status).toBe(200)
   expect(usual.waits).toEqual([])
   await adaptive.fetch(`${url}/search`)
-  await expect(adaptive.fetch(`${url}/repos`)).rejects.toMatchObject({ cause: { reason: "Shed" } })
+  const left = new AbortController()
+  const paced = adaptive.fetch(`${url}/repos`, { signal: left.signal })
+  await until(() => adaptive.waits.length > 0)
+  left.abort()
+  await expect(paced).rejects.toMatchObject({ name: "AbortError" })
 })
 
 it("a model's outage holds no ordinary request to its host", async () => {
