@@ -235,8 +235,11 @@ export const perform = <A, E, R>(
     }
     if (Exit.isFailure(exit)) {
       if (Cause.isInterruptedOnly(exit.cause)) return yield* Effect.interrupt
-      const stray = session.doubts.size === 0 ? session.trail.strayBeforeFailure() : undefined
-      return yield* stray ? session.abort(session.passedBy(stray)) : judgeFailure(session, ownership, plan, exit.cause)
+      const stray = session.trail.strayBeforeFailure()
+      if (stray === undefined) return yield* judgeFailure(session, ownership, plan, exit.cause)
+      // A failure that the run never came to before must not be judged, since that could unpin its step.
+      const [doubt] = session.doubts.values()
+      return yield* session.abort(doubt ?? session.passedBy(stray))
     }
     const [doubt] = session.doubts.values()
     const stray = session.trail.strayBeforeSuccess()

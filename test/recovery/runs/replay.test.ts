@@ -330,6 +330,20 @@ describe("an error that has lost its class", () => {
   )
 
   it.effect(
+    "does not run the first choice again after its unsafe fallback was reviewed as having happened",
+    stored(function*() {
+      const world = services({ card: Effect.fail(new Declined({ code: 51 })) })
+      const invoice = world.step("invoice", { repeatable: false })
+      const pay = task(Effect.catchIf(world.step("card"), (error) => error instanceof Declined, () => invoice))
+      yield* life(({ crash }) => (world.does.invoice = crash, pay.execute("r")))
+      delete world.does.card
+      expect(yield* reason(pay.execute("r"))).toBe("NeedsReview")
+      yield* Run.review("r", "invoice", { happened: true, result: "invoice" })
+      expect([yield* reason(pay.execute("r")), world.done]).toEqual(["NeedsReview", []])
+    })
+  )
+
+  it.effect(
     "gives a finished run no other result",
     stored(function*() {
       const { step } = services({ card: Effect.fail(new NoSeats()) })
