@@ -74,6 +74,8 @@ export class Sleeps {
 
   /** Stands in for the `Clock`'s sleep. */
   sleep(real: Effect.Effect<void>, millis: number): Effect.Effect<void> {
+    // Effect 4 sleeps for no time before a retry that has no backoff, where Effect 3 does not sleep.
+    if (millis <= 0) return real
     const { activity, turns } = this
     const ended = Effect.suspend(() => {
       const { event } = this
