@@ -283,6 +283,12 @@ describe("the toolkit itself", () => {
     it.effect(`holds its rules: ${name}`, () => Simulation.assert(scenario, { ...options, runs: 200 / cost }))
   }
 
+  it.effect("runs no first choice again whose error lost its class, though it was once retried", () =>
+    Effect.gen(function*() {
+      const plan = { seed: 1558237252, faults: [{ _tag: "Store", operation: 15, how: "fail", forMillis: 120_000 }] }
+      expect((yield* Simulation.replay(scenarios.runs.scenario, plan)).violation.value).toBeUndefined()
+    }))
+
   it.effect("keeps the wait that a hedge is told as its twin wins, in any order of fibers", () =>
     Effect.gen(function*() {
       const { checks, reply, scenario } = scenarios.http

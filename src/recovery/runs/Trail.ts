@@ -98,9 +98,10 @@ export class Trail {
     return isPastBatch || record === undefined ? this.stray(outer, this.retriedFrom, isSuspect) : undefined
   }
 
-  /** The stray that makes a failure suspect. A batch that fails again may well not reach every item. */
+  /** The stray that makes a failure suspect. A batch that fails again may well not reach every item, so there only a lost class counts. */
   strayBeforeFailure(): StepRecord | undefined {
-    return this.isRetrying ? undefined : this.stray(undefined, this.unsureFrom)
+    if (!this.isRetrying) return this.stray(undefined, this.unsureFrom)
+    return this.stray(undefined, this.lossyFrom, ({ record }) => record.state === "Done")
   }
 
   /** The stray that must keep the run from counting as a success. */

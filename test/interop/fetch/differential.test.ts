@@ -9,11 +9,12 @@ import { Fault, FaultServer } from "effect-resilience/testing"
 import { createHash } from "node:crypto"
 import { readFileSync } from "node:fs"
 import OpenAI from "openai"
+import { repository } from "../../support/major.js"
 import { argumentsOf, caseOf, encoders } from "./cases.js"
 import { messages, serve, sleep } from "./support.js"
 
 const seeds = Number(process.env.DIFFERENTIAL_SEEDS ?? 600)
-const manual = readFileSync(new URL("../../../docs/http.md", import.meta.url), "utf8")
+const manual = readFileSync(new URL("docs/http.md", repository), "utf8")
 
 const without = (pairs, ...names) => pairs.filter(([name]) => !names.includes(name.toLowerCase()))
 

@@ -91,7 +91,7 @@ export class Capacity {
     const working = Math.max(this.inFlight, sent.level - 1 - (this.refusals++ - sent.refusalsBefore))
     this.chance.onRefusal(sent, isThrottle)
     this.refusalMillis = this.refusalMillis === 0 ? tookMillis : 0.7 * this.refusalMillis + 0.3 * tookMillis
-    this.wall.onRefusal(sent, { held: working, inFlight: this.inFlight + 1, tookMillis }, now)
+    this.wall.onRefusal(sent, { held: working, inFlight: this.inFlight + 1, statedMillis, tookMillis }, now)
     if (this.hurryIfInDoubt(now)) return
     // Where chance is no explanation, a stated wait or a 429 at the limit needs no second witness.
     const isPlain = this.chance.rate <= 0.02 &&

@@ -10,6 +10,7 @@ interface Refused {
   readonly held: number
   readonly inFlight: number
   readonly tookMillis: number
+  readonly statedMillis: number | undefined
 }
 
 /**
@@ -27,7 +28,7 @@ export class Wall {
   private readonly undecided = new Map<Sent, number>()
 
   get isProven(): boolean {
-    return this.refusals >= Math.min(needed.most, needed.least + 6 * this.falseRefusals)
+    return Math.round(this.refusals) >= Math.min(needed.most, needed.least + 6 * this.falseRefusals)
   }
 
   onSend(sent: Sent, now: number): void {
@@ -50,10 +51,11 @@ export class Wall {
   }
 
   /** Call it in place of `onEnd`. `held` is the most that the provider can have been working on. */
-  onRefusal(sent: Sent, { held, inFlight, tookMillis }: Refused, now: number): void {
+  onRefusal(sent: Sent, { held, inFlight, statedMillis, tookMillis }: Refused, now: number): void {
     this.refusalMillis = Math.max(1, tookMillis, 0.9 * this.refusalMillis)
     this.onEnd(sent, inFlight, now)
-    this.refusals++
+    // Each stated wait holds every caller, so six of those prove as much as eight others.
+    this.refusals += statedMillis === undefined ? 1 : 4 / 3
     this.height = Math.min(this.height, held)
   }
 }
