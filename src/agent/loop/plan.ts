@@ -2,6 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Struct from "effect/Struct"
+import { modelSettings } from "../../llm/chain/job.js"
 import type { StreamOptions, TextRequest, Tools } from "../../llm/chain/requests.js"
 import type { Message } from "../../llm/Message.js"
 import type { AnySchema } from "../../llm/output/shape.js"
@@ -67,18 +68,7 @@ const checkTool = (name: string, tool: Tool<AnySchema, any>): ReadyTool => {
   }
 }
 
-const passedOn = [
-  "system",
-  "maxTokens",
-  "temperature",
-  "topP",
-  "topK",
-  "stop",
-  "seed",
-  "cache",
-  "restart",
-  "reasoning"
-] as const
+const passedOn = ["system", ...modelSettings, "restart", "reasoning"] as const
 
 /** Throws a RangeError that names the option at fault. The chain checks those that are passed on to it. */
 export const makePlan = (options: AnyOptions): Plan => {

@@ -61,17 +61,14 @@ export const wrap = (schema: JsonSchema): JsonSchema => {
   return wrappers.set(schema, $defs === undefined ? wrapper : { ...wrapper, $defs }).get(schema)!
 }
 
+/** The options of a request that tune the model, which an agent passes on as they are. */
+export const modelSettings = ["maxTokens", "temperature", "topP", "topK", "stop", "seed", "cache"] as const
+
 const requestOptions = [
   "prompt",
   "system",
   "messages",
-  "maxTokens",
-  "temperature",
-  "topP",
-  "topK",
-  "stop",
-  "seed",
-  "cache",
+  ...modelSettings,
   "tools",
   "toolChoice",
   "schema",
