@@ -304,7 +304,7 @@ const review = (world: World, { failure, id }: DeadLetters.Letter) =>
       const outcome = world.effects.has(step)
         ? { happened: true as const, result: undefined }
         : { happened: false as const }
-      yield* Effect.ignore(Run.review(runId, step, outcome))
+      yield* Effect.ignore(Run.review(runId, step, { ...outcome, try: failure.try }))
     } else world.must(false, `A needless review: ${message}`)
     yield* DeadLetters.retry(id)
   })

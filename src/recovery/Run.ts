@@ -292,13 +292,18 @@ export const list: Effect.Effect<ReadonlyArray<Summary>, StoreError, Store> = Ef
  * Says what became of a step: it gave this result, in its encoded form, or it had no effect and may run again. For a
  * saved step that a `NeedsReview` error names, either answer lets the run go on without it.
  *
+ * Pass the `try` of the error or letter that asked. The review then fails with `NotFound` if the step has run again
+ * since, as it has if somebody else answered first.
+ *
  * @since 0.1.0
  * @category operating
  */
 export const review = (
   runId: string,
   name: string,
-  outcome: { readonly happened: true; readonly result: unknown } | { readonly happened: false }
+  outcome:
+    | { readonly happened: true; readonly result: unknown; readonly try?: number | undefined }
+    | { readonly happened: false; readonly try?: number | undefined }
 ): Effect.Effect<void, RunError | StoreError, Store> =>
   Effect.flatMap(patientStore, (store) => Review.review(store, runId, name, outcome))
 

@@ -177,8 +177,10 @@ describe("the operator's commands", () => {
 
   operating("amend a review that gave no result for a step that returns a struct", function*({ json, run }) {
     yield* Effect.flip(charge.execute("r", 1))
-    expect((yield* run("inbox")).out).toMatch(/^REVIEWS.*\nRun "r", step "pay"/)
-    expect((yield* run("runs review r pay --happened --retry")).code).toBe(0)
+    expect((yield* run("inbox")).out).toMatch(/^REVIEWS.*\nRun "r", step "pay", try 1,/)
+    expect(yield* run("runs review r pay --try 2 --happened"))
+      .toMatchObject({ code: 2, err: expect.stringContaining("is at try 1") })
+    expect((yield* run("runs review r pay --try 1 --happened --retry")).code).toBe(0)
     yield* DeadLetters.drain([charge])
     expect([(yield* json("runs show r")).failure.reason, (yield* json("inbox")).reviews])
       .toMatchObject(["BadResult", [{ runId: "r", step: "pay" }]])

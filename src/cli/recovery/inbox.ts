@@ -18,8 +18,10 @@ export const approvalLines = ({ answer, details, ignored, name, runId, since, un
   ...ignored > 0 ? [`  Ignored: ${count(ignored, "answer")} of another type`] : []
 ]
 
-const reviewLines = ({ message, runId, since, step }: Review): Array<string> => [
-  `Run ${JSON.stringify(runId)}, step ${JSON.stringify(step)}, since ${time(since)}`,
+const reviewLines = ({ message, runId, since, step, try: ofTry }: Review): Array<string> => [
+  `Run ${JSON.stringify(runId)}, step ${JSON.stringify(step)}${ofTry === undefined ? "" : `, try ${ofTry}`}, since ${
+    time(since)
+  }`,
   `  ${oneLine(message, maxDetails)}`
 ]
 
@@ -43,7 +45,7 @@ export const inbox = Command.make("inbox", {
           "APPROVALS (answer with: runs signal <run-id> <name> <json>)",
           found.approvals.flatMap(approvalLines)
         ),
-        ...section("REVIEWS (answer with: runs review <run-id> <step>)", found.reviews.flatMap(reviewLines)),
+        ...section("REVIEWS (answer with: runs review <run-id> <step> --try <n>)", found.reviews.flatMap(reviewLines)),
         ...found.more ? ["There are more. Raise --limit."] : []
       ]
       yield* print(sections.join("\n\n") || "Nothing waits for a person.")

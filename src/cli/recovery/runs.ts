@@ -64,6 +64,7 @@ const describe = (run: RunDetails, now: number): string => {
       return `Begun and not saved: ${name}${key === undefined ? "" : `, with the idempotency key ${key}`}`
     }),
     ...failure ? [failure.message] : [],
+    ...failure?.try === undefined ? [] : [`Review with: --try ${failure.try}`],
     ...letter ? [`Dead letter: ${letter}`] : [],
     ...run.approvals.flatMap(approvalLines),
     ...timeline.length === 0 ? [] : [
@@ -98,6 +99,10 @@ const review = Command.make("review", {
   result: optionalText("result", "It took effect, and this JSON is its result."),
   happened: Options.boolean("happened").pipe(Options.withDescription("It took effect, and has no result.")),
   noEffect: Options.boolean("no-effect").pipe(Options.withDescription("It had no effect, so it may run again.")),
+  try: Options.integer("try").pipe(
+    Options.withDescription("The try that you looked into. The review is refused if the step has run again since."),
+    Options.withDefault(undefined)
+  ),
   retry: Options.boolean("retry").pipe(Options.withDescription("Then hand the run to the workers."))
 }, (flags) =>
   withStore(
@@ -109,7 +114,9 @@ const review = Command.make("review", {
         return yield* Effect.fail({ message: "Give one of --result, --happened and --no-effect." })
       }
       const result = yield* jsonArgument("--result", flags.result)
-      yield* failIfSkipped(yield* perform(flags, { _tag: "Review", runId, step, happened, result, retry }))
+      yield* failIfSkipped(
+        yield* perform(flags, { _tag: "Review", runId, step, try: flags.try, happened, result, retry })
+      )
       yield* flags.json
         ? printJson({ reviewed: true })
         : print(retry ? "Noted." : "Noted. Start the run again, or retry its dead letter.")

@@ -159,7 +159,7 @@ export const answer = ({ answer, name, runId }: Approval): Question => ({
   action: (fields) => ({ _tag: "Signal", runId, name, value: jsonOf(fields, "value") })
 })
 
-export const itHappened = ({ runId, step }: Review): Question => ({
+export const itHappened = ({ runId, step, try: ofTry }: Review): Question => ({
   title: `Record that ${step.slice(0, 80)} took effect`,
   body: (
     <>
@@ -172,13 +172,21 @@ export const itHappened = ({ runId, step }: Review): Question => ({
     </>
   ),
   confirm: "Record and resume",
-  action: (fields) => ({ _tag: "Review", runId, step, happened: true, result: jsonOf(fields, "result"), retry: true })
+  action: (fields) => ({
+    _tag: "Review",
+    runId,
+    step,
+    try: ofTry,
+    happened: true,
+    result: jsonOf(fields, "result"),
+    retry: true
+  })
 })
 
-export const noEffect = ({ runId, step }: Review): Question => ({
+export const noEffect = ({ runId, step, try: ofTry }: Review): Question => ({
   title: `Record that ${step.slice(0, 80)} had no effect?`,
   body: <p>The step runs again. If it did take effect, it will have been done twice.</p>,
   confirm: "Run it again",
   destroys: true,
-  action: () => ({ _tag: "Review", runId, step, happened: false, retry: true })
+  action: () => ({ _tag: "Review", runId, step, try: ofTry, happened: false, retry: true })
 })

@@ -53,6 +53,8 @@ export const Diagnosis = Schema.Struct({
   status: Schema.optional(Schema.Number),
   requestId: Schema.optional(Schema.String),
   retryAfterMillis: Schema.optional(Schema.Number),
+  /** Which try of the step a review is asked about. */
+  try: Schema.optional(Schema.Number),
   /** The last 20 requests. */
   attempts: Schema.optional(Schema.Array(Schema.Struct({
     provider: Schema.String,
@@ -139,7 +141,7 @@ const diagnoseOne = (error: unknown, at: number, place: Place): Diagnosis => {
   if (isRecoveryError(error)) {
     return error._tag === "RunError" && error.cancelled
       ? { ...common({ reason: "Cancelled", message: error.message }, at, place), category: "Permanent" }
-      : { ...common(error, at, place), category: categoryOf(error) }
+      : { ...common(error, at, place), category: categoryOf(error), ..."try" in error && { try: error.try } }
   }
   const failure: Failure.Failure = Classify.error(error, { now: at })
   return {

@@ -24,6 +24,8 @@ export class RunError extends Schema.TaggedError<RunError>("effect-resilience/Ru
   message: Schema.String,
   runId: Schema.String,
   step: Schema.optional(Schema.String),
+  /** Which try of the step a review is asked about, counted from 1. Pass it to `Run.review`. */
+  try: Schema.optional(Schema.Number),
   /** True if the run was cancelled, or its dead letter discarded. The reason is then `Abandoned`. */
   cancelled: Schema.optional(Schema.Boolean)
 }) {}
@@ -59,12 +61,14 @@ export const runError = (
   reason: RunError["reason"],
   runId: string,
   step: string | undefined,
-  problem: string
+  problem: string,
+  ofTry?: number
 ): RunError =>
   new RunError({
     reason,
     runId,
     step,
+    ...ofTry !== undefined && { try: ofTry },
     message: `${step === undefined ? "Run" : `Step ${quoted(step)} of run`} ${quoted(runId)} ${problem}`
   })
 

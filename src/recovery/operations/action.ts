@@ -28,6 +28,8 @@ export const Action = Schema.Union(
     step: Schema.String,
     happened: Schema.Boolean,
     result: Schema.optional(Schema.Unknown),
+    /** The try that was judged. If the step has run again since, nothing changes. */
+    try: Schema.optional(Schema.Number),
     /** Whether to hand the run to the workers afterwards. */
     retry: Schema.optional(Schema.Boolean)
   }),

@@ -15,7 +15,7 @@ export const asksForReview = (reason: string | undefined): boolean => reason ===
 export const reviewOf = (failure: Diagnosis | undefined, task: string | undefined): Review | undefined =>
   failure?.runId === undefined || failure.step === undefined || !asksForReview(failure.reason)
     ? undefined
-    : { runId: failure.runId, step: failure.step, task, since: failure.at, message: failure.message }
+    : { runId: failure.runId, step: failure.step, try: failure.try, task, since: failure.at, message: failure.message }
 
 /** A wait that has an answer which its run has not read yet is left out. */
 export const approvalsOf = (

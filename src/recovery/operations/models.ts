@@ -116,6 +116,8 @@ export interface Approval {
 export interface Review {
   readonly runId: string
   readonly step: string
+  /** Which try of the step is in question. Release 0.1 did not count them. */
+  readonly try: number | undefined
   readonly task: string | undefined
   readonly since: number
   readonly message: string

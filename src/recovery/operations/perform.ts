@@ -122,7 +122,7 @@ const workOf = (
           change: (id) =>
             Effect.gen(function*() {
               const { happened, result, retry, step } = action
-              yield* Review.review(store, id, step, happened ? { happened, result } : { happened })
+              yield* Review.review(store, id, step, { happened, result, try: action.try })
               const root = retry ? yield* rootOf(store, id) : undefined
               if (root?.task !== undefined) {
                 yield* Effect.catchTag(Cancel.retry(store, root.runId), "RunError", () => Effect.void)

@@ -143,7 +143,12 @@ export class Journal {
         const problem = Either.isLeft(opened.record) ? opened.record.left : "it follows a damaged or missing step"
         const kept = yield* Evidence.keep(store, opened, problem)
         if (record === undefined) problems.push(`${opened.key}: ${problem} (kept in ${kept})`)
-        this.set(this.slots.get(opened.key)!, { state: "Started", name: record?.name, key: record?.key })
+        this.set(this.slots.get(opened.key)!, {
+          state: "Started",
+          name: record?.name,
+          key: record?.key,
+          tries: record?.tries
+        })
       }
       return problems
     })

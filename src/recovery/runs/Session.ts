@@ -13,7 +13,7 @@ import * as Inputs from "./inputs.js"
 import type { Journal } from "./Journal.js"
 import type { Ownership } from "./Ownership.js"
 import { Sleeps } from "./Sleeps.js"
-import type { Outcome, StepRecord } from "./steps.js"
+import { latestTry, type Outcome, type StepRecord } from "./steps.js"
 import { Trace, type Visit } from "./Trace.js"
 import { Trail } from "./Trail.js"
 import { Turns } from "./Turns.js"
@@ -126,7 +126,12 @@ export class Session {
   }
 
   review(name: string, problem: string): RunError {
-    return runError("NeedsReview", this.runId, name, problem.replace("$review", howToReview))
+    return this.errorAbout("NeedsReview", name, problem.replace("$review", howToReview))
+  }
+
+  /** An error that a review answers. It names the try, so that the answer cannot be taken for that of a later one. */
+  errorAbout(reason: "NeedsReview" | "BadResult", name: string, problem: string): RunError {
+    return runError(reason, this.runId, name, problem, latestTry(this.journal.get(name)))
   }
 
   doubt(name: string): RunError {

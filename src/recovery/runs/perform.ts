@@ -86,7 +86,7 @@ const undo = (
     const diagnosis = withDoubt(session, diagnosisOf(session, exit.cause, now), now)
     const reason = diagnosis.category === "Permanent" ? "NeedsReview" : "Abandoned"
     const problem = `failed, so the run is not undone yet. ${diagnosis.message}`
-    return { diagnosis, error: runError(reason, session.runId, diagnosis.step, problem) }
+    return { diagnosis, error: runError(reason, session.runId, diagnosis.step, problem, diagnosis.try) }
   })
 
 const undoAll = <E>(

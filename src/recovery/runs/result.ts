@@ -29,8 +29,9 @@ const untilEnded = (runId: string): Effect.Effect<Heads.Head, RunError | StoreEr
         if (head.discarded) return yield* cancelledError(runId, "was given up when its dead letter was discarded.")
         const letter = head.status === "Running" ? undefined : yield* Queue.read(store, Letters.runLetterId(runId))
         if (letter?.state === "Parked") {
-          const { message, step } = letter.failure
-          return yield* runError("NeedsReview", runId, step, `is parked, with the dead letter ${letter.id}. ${message}`)
+          const { failure, id } = letter
+          const problem = `is parked, with the dead letter ${id}. ${failure.message}`
+          return yield* runError("NeedsReview", runId, failure.step, problem, failure.try)
         }
         const pollMillis = Math.min(maxPollMillis, Math.max(minPollMillis, (timers.now() - since) / 5))
         yield* timers.sleep(pollMillis, (wake) => hostOf(store).listen(runId, wake))

@@ -12,10 +12,12 @@ import { Journal, noProgress } from "./Journal.js"
 import { restore } from "./open.js"
 import { find, requireFree, take, untilTaken } from "./Ownership.js"
 import * as Signals from "./signals.js"
-import { type Done, StepRecord } from "./steps.js"
+import { type Done, latestTry, StepRecord } from "./steps.js"
 import * as Unfinished from "./unfinished.js"
 
-export type Finding = { readonly happened: true; readonly result: unknown } | { readonly happened: false }
+export type Finding =
+  & ({ readonly happened: true; readonly result: unknown } | { readonly happened: false })
+  & { readonly try?: number | undefined }
 
 /** A saved result can be replaced if the run could not read it, or if it came from a review and is not used yet. */
 const isAmendable = ({ failure, reviewed = [] }: Heads.Head, { name }: Done): boolean =>
@@ -72,6 +74,12 @@ export const review = (
       yield* restore(ownership, journal)
       const { head } = ownership
       const record = journal.get(name)
+      if (finding.try !== undefined && finding.try !== latestTry(record)) {
+        const problem =
+          `is at try ${latestTry(record)}, and this review is of try ${finding.try}, so it is not recorded. ` +
+          "Look at the run again."
+        return yield* runError("NotFound", runId, name, problem)
+      }
       if (record?.state === "Done" && !finding.happened && isAmendable(head, record)) {
         if (record.index < journal.size - 1) {
           const problem = "has steps saved after it, so it cannot run again. Give its result, or withdraw those first."

@@ -12,14 +12,13 @@ import type { Policy } from "../../policy/Policy.js"
 import { withFiber } from "../../runtime/fiber.js"
 import { digest } from "../../store/records.js"
 import { diagnose, diagnoseCause } from "../internal/diagnosis.js"
-import { runError } from "../internal/errors.js"
 import * as Json from "../internal/json.js"
 import * as Telemetry from "../internal/telemetry.js"
 import { type Call, makeCall, refuse } from "./call.js"
 import { type Current, CurrentStep, type InStep, placeOf } from "./context.js"
 import * as LateResults from "./lateResults.js"
 import type { StepOptions, Work } from "./options.js"
-import { isCutShort, undoName } from "./steps.js"
+import { isCutShort, latestTry, undoName } from "./steps.js"
 import { Trace } from "./Trace.js"
 import { asTry } from "./tries.js"
 
@@ -36,7 +35,7 @@ const wasUnanswered = (failure: Failure | undefined): boolean =>
   (failure?.reason === "Network" || failure?.reason === "Timeout") && !hadNoEffect(failure)
 
 const badResult = ({ name, session }: Call, problem: string): Effect.Effect<never> =>
-  session.abort(runError("BadResult", session.runId, name, problem))
+  session.abort(session.errorAbout("BadResult", name, problem))
 
 export const decodeResult = <A, I, R>(
   call: Call,
@@ -118,6 +117,7 @@ export const step = <A, I, E, R, RS, RU>(
       journal.mark(name, "Started", {
         wasCutShort: isCutShort(before) || undefined,
         refused: undefined,
+        tries: before && latestTry(before) + 1,
         startedAt,
         endedAt: undefined,
         parent: outer?.name,

@@ -63,6 +63,8 @@ const details = {
   wasCutShort: Schema.optional(Schema.Boolean),
   /** A person has said that the run may go on without reaching it again. */
   dismissed: Schema.optional(Schema.Boolean),
+  /** How often it has begun, if more than once. */
+  tries: Schema.optional(Schema.Number),
   startedAt: Schema.optional(Schema.Number),
   /** For a step that has no result, when it failed with an answer. */
   endedAt: Schema.optional(Schema.Number),
@@ -85,6 +87,9 @@ export const StepRecord = Schema.Union(
 export type StepRecord = typeof StepRecord.Type
 export type Done = Extract<StepRecord, { state: "Done" }>
 export type Details = Schema.Struct.Type<typeof details>
+
+/** The number of a step's latest try, or 0 if it has no record. */
+export const latestTry = (record: StepRecord | undefined): number => record === undefined ? 0 : record.tries ?? 1
 
 /** Whether a step may have taken effect and has no result for its undo. */
 export const isCutShort = (record: StepRecord | undefined): boolean =>

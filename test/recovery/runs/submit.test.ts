@@ -233,6 +233,28 @@ describe("a run", () => {
   )
 
   it.effect(
+    "refuses a second person's review once the step has run again, also in a child",
+    stored(function*() {
+      const { does, done, step } = services({ pay: Effect.fail(failure("Timeout")) })
+      const task = define(() => Run.execute("child", step("pay", { repeatable: false })))
+      const asked = yield* Effect.flip(task.execute("r", 1).pipe(Effect.catchTag("Transient", () => task.result("r"))))
+      const [{ failure: first }] = yield* DeadLetters.list()
+      expect([asked, first]).toMatchObject([{ reason: "NeedsReview", try: 1 }, { runId: "child", step: "pay", try: 1 }])
+      yield* Run.review("child", "pay", { happened: false, try: first.try })
+      yield* Effect.flip(task.execute("r", 1))
+      does.pay = Effect.void
+
+      for (const finding of [{ happened: false }, { happened: true, result: "stale" }]) {
+        expect(yield* Effect.flip(Run.review("child", "pay", { ...finding, try: first.try })))
+          .toMatchObject({ reason: "NotFound", message: expect.stringContaining("is at try 2") })
+      }
+      expect([yield* Effect.flip(task.execute("r", 1)), done]).toMatchObject([{ reason: "NeedsReview", try: 2 }, []])
+      yield* Run.review("child", "pay", { happened: true, result: "paid", try: 2 })
+      expect([yield* task.execute("r", 1), done]).toEqual(["paid", []])
+    })
+  )
+
+  it.effect(
     "has a review amended, before or after the run trips over it",
     stored(function*() {
       let calls = 0
