@@ -52,6 +52,14 @@ export class Ownership {
     return Effect.ignore(this.lock(Effect.suspend(() => this.isReleased ? Effect.void : this.reread())))
   }
 
+  /**
+   * Fails unless the run is still ours. Between the read and the swap of a record that is not the run's own, such as its
+   * letter or its child, this keeps a stale owner from overwriting what a later one did.
+   */
+  get confirm(): Effect.Effect<void, StoreError | RunError> {
+    return this.inTurn(this.reread())
+  }
+
   /** Changes the run's record. */
   update(changes: Partial<Head>): Effect.Effect<void, StoreError | RunError> {
     return this.inTurn(this.swapHead(() => changes))

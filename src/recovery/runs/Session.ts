@@ -65,6 +65,7 @@ export class Session {
   readonly trail: Trail
   readonly agenda: Agenda
   readonly onUndoable: Effect.Effect<void>
+  readonly ownership: Ownership | undefined
   readonly startedAt: number
   readonly trace = new Trace()
   mode: Mode = "Running"
@@ -82,7 +83,6 @@ export class Session {
   readonly undos = new Map<string, Effect.Effect<void, unknown>>()
   /** In `Replaying` mode, the steps that were called and have no saved outcome. */
   readonly unsaved = new Set<string>()
-  private readonly ownership: Ownership | undefined
   private readonly replays = new Map<string, number>()
   private readonly unreachedUnsafe = new Set<string>()
 

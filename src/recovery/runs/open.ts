@@ -204,6 +204,7 @@ export const open = <A, E, R>(
         yield* refuseIfParked(store, head)
         if (!(yield* admit(head))) return undefined
       }
+      yield* plan.parent?.session.ownership?.confirm ?? Effect.void
       if (found !== undefined && Either.isLeft(found.record)) yield* Evidence.keep(store, found, found.record.left)
       const ownership = yield* take(store, found, yield* fieldsOf(plan, found, input), plan.settings.leaseMillis)
       return ownership && { _tag: "Taken", ownership, input, body } as const

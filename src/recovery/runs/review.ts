@@ -89,10 +89,11 @@ export const review = (
         yield* ownership.update({ progress: noProgress })
       }
       if (!apply(journal, head, name, finding)) return yield* notWaiting
-      yield* journal.flush(ownership)
+      // The note goes first, or a review that is repeated after a crash would be read as dismissing a saved step.
       if (finding.happened && record?.state !== "Done") {
         yield* ownership.update({ reviewed: [...head.reviewed ?? [], name] })
       }
+      yield* journal.flush(ownership)
     }))
     const { status } = Records.intact(ownership.found)!
     yield* ownership.release({ status, lease: { ...ownership.head.lease, expiresAt: 0 } })

@@ -214,6 +214,54 @@ describe("a lease", () => {
       }]])
     })
   )
+
+  /** Runs `effect` in a process that stalls at its first read that `where` picks, while another takes its run. */
+  const overtaken = (store, effect, where, meanwhile) =>
+    Effect.gen(function*() {
+      const stale = yield* spawn(({ link }) => {
+        link.fault = (operation, name, address) => {
+          if (name !== "get" || !where(address)) return undefined
+          link.fault = undefined
+          return Effect.delay(operation, 1000)
+        }
+        return Effect.either(effect)
+      })
+      const usurper = { ...store, presence: { self: "other", isGone: () => Effect.succeed(true) } }
+      yield* Effect.delay(Effect.zipRight(meanwhile, Effect.either(effect)), 10).pipe(
+        Effect.provideService(Store.Store, usurper)
+      )
+      return yield* stale.join
+    })
+
+  it.effect(
+    "that was taken lets its old owner begin no child that the new one has fallen back from",
+    stored(function*({ store }) {
+      let tries = 0
+      const { done, step } = services({ card: Effect.suspend(() => tries++ === 0 ? failure("Auth") : Effect.void) })
+      const run = Run.execute("r", Effect.orElse(Run.execute("child", step("card")), () => step("invoice")))
+      yield* overtaken(store, run, ({ key }) => key.startsWith("child"), Effect.void)
+      expect([done, yield* statusOf("child"), yield* run]).toEqual([["invoice"], "Failed", "invoice"])
+    })
+  )
+
+  it.effect(
+    "that was taken lets its old owner neither withdraw nor file the run's letter",
+    stored(function*({ store }) {
+      const isLetter = ({ space }) => space === "letters"
+      const { does, step } = services({ a: failure("Auth") })
+      const ends = (how) => Effect.sync(() => does.a = how)
+      const task = Run.define(
+        { name: "t", input: Schema.Void },
+        () => Effect.zipRight(step("a"), Effect.suspend(() => does.a))
+      )
+      yield* Effect.flip(task.execute("r"))
+      yield* ends(Effect.void)
+      yield* overtaken(store, task.execute("r"), isLetter, ends(failure("Auth")))
+      expect([yield* statusOf("r"), yield* letterStates]).toEqual(["Failed", ["Parked"]])
+      yield* overtaken(store, task.execute("r"), isLetter, ends(Effect.void))
+      expect([yield* statusOf("r"), yield* letterStates]).toEqual(["Finished", []])
+    })
+  )
 })
 
 describe("a store", () => {

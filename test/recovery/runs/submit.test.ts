@@ -255,6 +255,29 @@ describe("a run", () => {
   )
 
   it.effect(
+    "still undoes a step whose review was cut short at any write and given again",
+    stored(function*() {
+      for (const writes of [0, 1, 2, 3, 4, 5]) {
+        const runId = `r${writes}`
+        const { done, step, work } = services({ pay: failure("Timeout"), ship: failure("Auth") })
+        const run = Run.execute(
+          runId,
+          Effect.zipRight(step("pay", { repeatable: false, undo: () => work("refund") }), step("ship"))
+        )
+        const review = Run.review(runId, "pay", { happened: true, result: "paid" })
+        let made = 0
+        yield* Effect.all([
+          Effect.flip(run),
+          dyingAt(() => made++ === writes)(review),
+          Effect.sleep("1 minute"),
+          review
+        ])
+        expect([writes, yield* reason(run), done]).toEqual([writes, "Auth", ["refund"]])
+      }
+    })
+  )
+
+  it.effect(
     "has a review amended, before or after the run trips over it",
     stored(function*() {
       let calls = 0
