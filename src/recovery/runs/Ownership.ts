@@ -205,7 +205,9 @@ export const take = (
       if (!swapped) return undefined
       const at = was && Unfinished.resumesAt(was)
       const old = at === undefined ? undefined : Unfinished.entryOf(was!, at)
-      if (old !== undefined && old.key !== ownership.reminder.key) yield* Effect.ignore(Records.remove(store, old))
+      if (old !== undefined && old.key !== ownership.reminder.key) {
+        yield* Effect.ignore(Records.remove(store, old, ownership.fence))
+      }
       return ownership
     })
   )

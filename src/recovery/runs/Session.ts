@@ -158,15 +158,15 @@ export class Session {
 
   /** Pins the outcomes that the run's code has seen, because it now acts on them. A step's own retry pins nothing. */
   pin(trace: Trace, beginning?: string): void {
-    for (const visit of trace.unpinned) {
-      if (visit.name === beginning) continue
-      const { name, outcome } = visit
-      this.journal.amend(name, { pinned: pinnedWith(this.journal.get(name)?.pinned ?? [], outcome!()) })
-      this.countReplay(name)
-      visit.isPinned = true
-    }
-    trace.unpinned = trace.unpinned.filter(({ isPinned }) => !isPinned)
-    if (trace === this.trace && trace.unpinned.length === 0) this.sleeps.pin()
+    this.pinWhere(trace, ({ name }) => name !== beginning)
+  }
+
+  /**
+   * Pins the failures that every execution would meet again, such as an undone child's. A replay then meets them before
+   * it begins anything, so they do not cut short, once more, an unsafe step that a review has cleared.
+   */
+  pinSettled(): void {
+    if (this.trace.unpinned.some(this.isSettled)) this.pinWhere(this.trace, this.isSettled)
   }
 
   /**
@@ -174,8 +174,7 @@ export class Session {
    * the visits of those that run again.
    */
   rewind(trace: Trace, cause: Cause.Cause<unknown>): Array<Visit> {
-    const isSettled = ({ errors }: Visit): boolean => errors.some((error) => this.settledErrors.has(error))
-    const retried = new Set(toRetry(trace, cause).filter((visit) => !isSettled(visit)).map(({ name }) => name))
+    const retried = new Set(toRetry(trace, cause).filter((visit) => !this.isSettled(visit)).map(({ name }) => name))
     for (const name of retried) {
       const { pinned = [], retriedFrom = Infinity } = this.journal.get(name) ?? {}
       const from = Math.min(retriedFrom, pinned[0]?.index ?? this.journal.size)
@@ -217,6 +216,19 @@ export class Session {
       `${state === "Done" ? "ran" : "began"} after a failure or a timeout, and the run has now gone another way ` +
         `without it.${hint} Check what the step did. If the run should go on all the same, $review.`
     )
+  }
+
+  private readonly isSettled = ({ errors }: Visit): boolean => errors.some((error) => this.settledErrors.has(error))
+
+  private pinWhere(trace: Trace, where: (visit: Visit) => boolean): void {
+    for (const visit of trace.unpinned.filter(where)) {
+      const { name, outcome } = visit
+      this.journal.amend(name, { pinned: pinnedWith(this.journal.get(name)?.pinned ?? [], outcome!()) })
+      this.countReplay(name)
+      visit.isPinned = true
+    }
+    trace.unpinned = trace.unpinned.filter(({ isPinned }) => !isPinned)
+    if (trace === this.trace && trace.unpinned.length === 0) this.sleeps.pin()
   }
 
   private countReplay(name: string): void {

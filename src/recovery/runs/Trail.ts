@@ -19,6 +19,8 @@ export interface Beginning {
 interface Left {
   readonly record: StepRecord
   readonly item: string
+  /** It failed, but is a child or has saved steps inside it. Only a lost class makes a replay suspect for passing it by. */
+  readonly isPartlyDone: boolean
 }
 
 export class Trail {
@@ -28,6 +30,8 @@ export class Trail {
   private readonly skipped = new Set<string>()
   private readonly kinds = new Set<string>()
   private readonly savedKinds = new Set<string>()
+  /** The steps that have a saved step or a child somewhere inside them. */
+  private readonly outers = new Set<string>()
   /** The steps from this index on came after an error that was not replayed as it first was. */
   private lossyFrom = Infinity
   /** Those from this index on came after a failure that is no longer replayed. They are reached once it has run again. */
@@ -38,7 +42,14 @@ export class Trail {
   constructor(journal: Journal, sleeps: Sleeps) {
     this.journal = journal
     this.sleeps = sleeps
-    for (const { name, retriedFrom = Infinity, state } of journal.records()) {
+    const records = journal.records()
+    for (const { kind, parent, state } of records) {
+      if (state !== "Done" && kind !== "Child") continue
+      for (let outer = parent; outer !== undefined && !this.outers.has(outer); outer = journal.get(outer)?.parent) {
+        this.outers.add(outer)
+      }
+    }
+    for (const { name, retriedFrom = Infinity, state } of records) {
       if (name === undefined) continue
       const { kind } = partsOf(name)
       this.kinds.add(kind)
@@ -48,12 +59,14 @@ export class Trail {
     }
   }
 
-  /** Notes a step that the run's code should come to, if it was saved or may still be under way. */
+  /** Notes a step that the run's code should come to, if it has done work or may still be under way. */
   expect(name: string): void {
     const record = this.journal.get(name)
     if (record === undefined || record.dismissed || isUndo(name)) return
     const isOpen = (record.state === "Started" || record.kind !== undefined) && record.endedAt === undefined
-    if (record.state === "Done" || (isOpen && !record.pinned)) this.left.set(name, { record, item: partsOf(name).item })
+    const isOwed = record.state === "Done" || (isOpen && !record.pinned)
+    const isPartlyDone = !isOwed && (record.kind === "Child" || (record.state === "Started" && this.outers.has(name)))
+    if (isOwed || isPartlyDone) this.left.set(name, { record, item: partsOf(name).item, isPartlyDone })
   }
 
   reach(name: string): void {
@@ -101,7 +114,7 @@ export class Trail {
   /** The stray that makes a failure suspect. A batch that fails again may well not reach every item, so there only a lost class counts. */
   strayBeforeFailure(): StepRecord | undefined {
     if (!this.isRetrying) return this.stray(undefined, this.unsureFrom)
-    return this.stray(undefined, this.lossyFrom, ({ record }) => record.state === "Done")
+    return this.stray(undefined, this.lossyFrom, ({ isPartlyDone, record }) => isPartlyDone || record.state === "Done")
   }
 
   /** The stray that must keep the run from counting as a success. */
@@ -129,7 +142,8 @@ export class Trail {
   ): StepRecord | undefined {
     if (from === Infinity) return undefined
     for (const left of this.left.values()) {
-      const { record } = left
+      const { isPartlyDone, record } = left
+      if (isPartlyDone && !this.isLossy) continue
       if (record.parent === outer && (record.state !== "Done" || record.index >= from) && isSuspect(left)) return record
     }
     return undefined

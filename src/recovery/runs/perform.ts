@@ -172,6 +172,7 @@ const judgeFailure = <A, E, R>(
           `The run has acted on this outcome of ${JSON.stringify(step)}, so a retry would meet it again.${advice}`
         )
       }
+      if (!isSure) session.pinSettled()
       yield* session.flush
       if (!mustUndo()) return { _tag: "Failed", cause, diagnosis, isUntried }
     }

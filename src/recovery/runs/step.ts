@@ -166,7 +166,7 @@ export const step = <A, I, E, R, RS, RU>(
       const now = yield* Clock.currentTimeMillis
       const wasHarmless = exit && noteFailure(call, exit.cause, { place, policy, innerErrors, hasHistory, now })
       if (!repeatable && hasRun && !wasHarmless) session.doubt(name)
-      else if (!repeatable) {
+      else if (!repeatable || (isRefused && undo !== undefined && !hasHistory)) {
         journal.mark(name, "Cleared")
         yield* session.flush
       }

@@ -245,6 +245,25 @@ describe("a lease", () => {
   )
 
   it.effect(
+    "that was taken lets its old owner drop no sleeping run from the index",
+    stored(function*({ store }) {
+      const task = Run.define({ name: "t", input: Schema.Void }, () => Run.sleep("nap", "1 hour"))
+      yield* task.start("r")
+      const stale = yield* spawn(({ link }) => {
+        link.fault = (operation, name, change) =>
+          name === "swap" && change.space === "unfinished" && change.value === undefined
+            ? Effect.andThen(Effect.delay(operation, "1 minute"), (swapped) => (link.fault = unavailable, swapped))
+            : undefined
+        return task.start("r")
+      })
+      yield* Effect.delay(Effect.zipRight(DeadLetters.sweep(), DeadLetters.drain([task])), "40 seconds")
+      yield* stale.ended
+      yield* working([task], "2 hours")
+      expect([yield* statusOf("r"), yield* store.list("unfinished", { limit: 9 })]).toEqual(["Finished", []])
+    })
+  )
+
+  it.effect(
     "that was taken lets its old owner neither withdraw nor file the run's letter",
     stored(function*({ store }) {
       const isLetter = ({ space }) => space === "letters"

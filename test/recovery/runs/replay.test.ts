@@ -343,6 +343,25 @@ describe("an error that has lost its class", () => {
     })
   )
 
+  for (const [name, wrap] of Object.entries({
+    "child": (work) => Run.execute("child", work),
+    "step with steps inside": (work) => Run.step("outer", Schema.String, work)
+  })) {
+    it.effect(
+      `does not run the first choice again after its fallback, a ${name}, has paid and then failed`,
+      stored(function*() {
+        const { does, done, step } = services({ card: Effect.fail(new Declined({ code: 51 })), mail: failing() })
+        const fallback = wrap(Effect.zipRight(step("invoice"), step("mail")))
+        const pay = (options) =>
+          task(Effect.catchIf(step("card", options), (error) => error instanceof Declined, () => fallback)).execute("r")
+        yield* Effect.flip(pay())
+        does.card = does.mail = Effect.void
+        expect([yield* reason(pay()), [...done]]).toEqual(["NeedsReview", ["invoice"]])
+        expect([yield* pay({ error: Declined }), done]).toEqual(["mail", ["invoice", "mail"]])
+      })
+    )
+  }
+
   it.effect(
     "gives a finished run no other result",
     stored(function*() {

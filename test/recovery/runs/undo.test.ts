@@ -273,6 +273,24 @@ describe("a child's undos", () => {
 })
 
 it.effect(
+  "a child that was undone does not cut short again an unsafe step beside it that a review has cleared",
+  stored(function*() {
+    const { body, done, does } = trip(Effect.delay(rejected, 100))
+    const mail = Run.step("mail", Schema.Void, Effect.sleep(1000), { repeatable: false })
+    const run = Run.execute("r", Effect.all([Run.execute("child", body), mail], { concurrency: 2 }))
+    yield* Effect.flip(run)
+    expect((yield* Run.get("r")).value.failure).toMatchObject({ reason: "NeedsReview", step: "mail" })
+    yield* Run.review("r", "mail", { happened: false })
+    delete does.flight
+    yield* Effect.flip(run)
+    expect([(yield* Run.get("r")).value, done]).toMatchObject([
+      { failure: { reason: "InvalidRequest" }, unfinished: [] },
+      undone
+    ])
+  })
+)
+
+it.effect(
   "an expected error ends a run for good, with its undos and no letter",
   stored(function*({ incidents }) {
     const { does, done, task } = trip(scripted(overloaded, Effect.fail(new SoldOut())).effect, {
