@@ -7,19 +7,29 @@ import { Flag } from "../../runtime/Flag.js"
 import type { Timers } from "../../runtime/Timers.js"
 import { type Activity, quietTurns } from "./Activity.js"
 
+/** A wait for a signal, which may turn out to have come due at any time since it last looked. */
+export interface Watcher {
+  /** When its last finished look began, on the monotonic clock. */
+  lookedAt: number
+}
+
 interface Item {
   readonly dueAt: number
-  /** Until then, on the monotonic clock, another wait may turn out to have come due earlier. */
+  /** The same moment on the monotonic clock. */
+  readonly dueSince: number
+  /** Until then, on the monotonic clock, a wait that has yet to begin may turn out to have come due earlier. */
   readonly settledAt: number
   readonly isNext: Flag
 }
 
-/** How long a late wait gives the others to look for their signals. */
+/** How long a late wait gives the others to begin. */
 const lookMillis = 1000
 
 export class Agenda {
   /** The earliest is first. */
   private readonly items: Array<Item> = []
+  private readonly watchers = new Set<Watcher>()
+  private readonly hasLooked = new Flag()
   private readonly resumedAt: number
   /** The last wait that ended: when it was due, when it ended, and how many sleeps were pending then. */
   private last: { readonly dueAt: number | undefined; readonly endedAt: number; readonly sleeps: number }
@@ -34,12 +44,30 @@ export class Agenda {
     this.last = { dueAt: suspendedAt, endedAt: timers.now(), sleeps: Infinity }
   }
 
+  /** While `use` runs, no wait ends before the watcher has looked at the store, however long the store takes to answer. */
+  watching<A, E, R>(use: (watcher: Watcher) => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
+    const watcher: Watcher = { lookedAt: -Infinity }
+    return Effect.acquireUseRelease(
+      Effect.sync(() => this.watchers.add(watcher)),
+      () => use(watcher),
+      () => Effect.sync(() => this.dismiss(watcher))
+    )
+  }
+
+  /** Notes a look that began at `since` and found no signal. */
+  looked(watcher: Watcher, since: number): void {
+    watcher.lookedAt = since
+    this.hasLooked.raise()
+  }
+
   /** Waits until a wait that came due at this time may end. */
-  turn(dueAt: number): Effect.Effect<void> {
+  turn(dueAt: number, watcher: Watcher | undefined): Effect.Effect<void> {
     const { activity, items, timers } = this
     const join = Effect.sync((): Item => {
-      const settledAt = timers.now() + Math.min(lookMillis, timers.wallNow() - dueAt)
-      const item = { dueAt, settledAt, isNext: new Flag() }
+      const [now, lateMillis] = [timers.now(), Math.max(0, timers.wallNow() - dueAt)]
+      const settledAt = now + Math.min(lookMillis, lateMillis)
+      const item = { dueAt, dueSince: now - lateMillis, settledAt, isNext: new Flag() }
+      if (watcher !== undefined) this.dismiss(watcher)
       items.splice(items.findLastIndex((other) => other.dueAt <= dueAt) + 1, 0, item)
       // This keeps the run from being suspended.
       activity.count("sleeping", 1)
@@ -57,6 +85,15 @@ export class Agenda {
     return this.activity.counts.sleeping - this.items.length
   }
 
+  private dismiss(watcher: Watcher): void {
+    if (this.watchers.delete(watcher)) this.hasLooked.raise()
+  }
+
+  private mayBeBeaten({ dueSince }: Item): boolean {
+    for (const { lookedAt } of this.watchers) if (lookedAt < dueSince) return true
+    return false
+  }
+
   private untilFirst(item: Item): Effect.Effect<void> {
     const { activity, items, timers } = this
     return Effect.gen(this, function*() {
@@ -66,6 +103,11 @@ export class Agenda {
         const seen = activity.changes
         yield* quietTurns
         if (items[0] !== item) continue
+        if (this.mayBeBeaten(item)) {
+          this.hasLooked.lower()
+          yield* this.hasLooked.raised
+          continue
+        }
         const { dueAt = item.dueAt, endedAt, sleeps } = this.last
         const headStart = item.dueAt < this.resumedAt ? item.dueAt - dueAt : 0
         const left = Math.max(item.settledAt, endedAt + headStart) - timers.now()

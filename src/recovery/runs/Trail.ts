@@ -107,14 +107,14 @@ export class Trail {
     // The rest of a retried item is like what the other items did. Anything else comes after the batch.
     const isPastBatch = record === undefined ? !this.kinds.has(kind) : !isForked && !this.savedKinds.has(kind)
     const isSuspect = (left: Left): boolean =>
-      left.record.state === "Done" && left.record.kind !== "Wait" && (isPastBatch || (isForked && left.item === item))
+      left.record.kind !== "Wait" &&
+      (left.record.state === "Done" ? isPastBatch || (isForked && left.item === item) : isPastBatch && this.isLossy)
     return isPastBatch || record === undefined ? this.stray(outer, this.retriedFrom, isSuspect) : undefined
   }
 
   /** The stray that makes a failure suspect. A batch that fails again may well not reach every item, so there only a lost class counts. */
   strayBeforeFailure(): StepRecord | undefined {
-    if (!this.isRetrying) return this.stray(undefined, this.unsureFrom)
-    return this.stray(undefined, this.lossyFrom, ({ isPartlyDone, record }) => isPartlyDone || record.state === "Done")
+    return this.stray(undefined, this.isRetrying ? this.lossyFrom : this.unsureFrom)
   }
 
   /** The stray that must keep the run from counting as a success. */

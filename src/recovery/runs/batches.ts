@@ -160,9 +160,10 @@ export const toRetry = (trace: Trace, cause: Cause.Cause<unknown>): Array<Visit>
   for (let index = visits.length - 2; visits[index]?.ending === "Failed" && visits[index + 1]!.wasRefused; index--) {
     retried.add(visits[index]!)
   }
-  // A failure interrupts the steps beside it, and those end right after it.
+  // A failure interrupts the steps beside it, and those end right after it. One that met its own timeout is not among them.
   ended.forEach((visit, index) => {
-    if (visit.ending === "Lost" && retried.has(ended[index - 1]!)) retried.add(visit)
+    const before = ended[index - 1]!
+    if (visit.ending === "Lost" && retried.has(before) && visit.cutBy === before.cutBy) retried.add(visit)
   })
   return [...retried].filter(({ isPinned }) => isPinned)
 }

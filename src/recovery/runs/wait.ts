@@ -8,6 +8,7 @@ import * as Schema from "effect/Schema"
 import { at } from "../../util/read.js"
 import { hostOf } from "../internal/Host.js"
 import * as Json from "../internal/json.js"
+import type { Watcher } from "./Agenda.js"
 import { type Call, makeCall, refuse } from "./call.js"
 import type { Current } from "./context.js"
 import type { Wait } from "./heads.js"
@@ -57,12 +58,12 @@ const pause = ({ restore, session, task }: Call, wait: Wait, leftMillis: number)
 }
 
 /** The other waits look for their signals first, since one of them may have had its own earlier. */
-const untilTurn = ({ restore, session, task }: Call, dueAt: number): Effect.Effect<void> =>
+const untilTurn = ({ restore, session, task }: Call, dueAt: number, watcher?: Watcher): Effect.Effect<void> =>
   Effect.suspend(() => {
-    const { activity, agenda, store, timers } = session
-    const others = dueAt < timers.wallNow() ? [...activity.waits].filter(({ signals }) => signals !== undefined) : []
+    const { activity, agenda, store } = session
+    const others = [...activity.waits].filter(({ signals }) => signals !== undefined)
     for (const runId of new Set(others.map((wait) => wait.runId))) hostOf(store).tell(runId)
-    return task.blocked(restore(agenda.turn(dueAt)))
+    return task.blocked(restore(agenda.turn(dueAt, watcher)))
   })
 
 interface Terms {
@@ -74,11 +75,11 @@ interface Terms {
 const begin = <R>(
   call: Call,
   { answer, details, millis }: Terms,
-  receive: Receive<R> | undefined
+  signal?: { readonly receive: Receive<R>; readonly watcher: Watcher }
 ): Effect.Effect<Received, never, R> =>
   Effect.gen(function*() {
     const { name, outer, session } = call
-    const { journal, runId } = session
+    const { agenda, journal, runId, timers } = session
     if (outer?.repeatable === false) {
       throw new RangeError(`The wait ${JSON.stringify(name)} is inside a step that is unsafe to repeat. Move it out.`)
     }
@@ -91,19 +92,22 @@ const begin = <R>(
     const { until } = journal.get(name)!
     for (let seen = 0;;) {
       // The time is read first, so that a signal sent just before the timeout is not missed.
-      const now = yield* Clock.currentTimeMillis
-      const found: Signals.Signal | number = receive === undefined ? 0 : yield* receive(call, until ?? Infinity, seen)
+      const [now, since] = [yield* Clock.currentTimeMillis, timers.now()]
+      const found: Signals.Signal | number = signal === undefined
+        ? 0
+        : yield* signal.receive(call, until ?? Infinity, seen)
       if (typeof found !== "number" || now >= (until ?? Infinity)) {
         const received = typeof found === "number" ? null : { value: found.value }
-        yield* untilTurn(call, Math.min(now, typeof found === "number" ? until! : found.at))
+        yield* untilTurn(call, Math.min(now, typeof found === "number" ? until! : found.at), signal?.watcher)
         journal.save(name, received, { endedAt: yield* Clock.currentTimeMillis })
         return yield* Effect.as(session.flush, received)
       }
+      if (signal !== undefined) agenda.looked(signal.watcher, since)
       if (session.activity.isStopping) return yield* refuse(call)
       seen = found
       yield* pause(
         call,
-        { runId, name, until, answer, signals: receive && seen, details },
+        { runId, name, until, answer, signals: signal && seen, details },
         Math.ceil((until ?? Infinity) - now)
       )
     }
@@ -112,7 +116,7 @@ const begin = <R>(
 export const sleep = (name: string, millis: number): Effect.Effect<void, never, Current> =>
   makeCall(name, {
     replay: () => Effect.void,
-    begin: (call) => Effect.asVoid(begin<never>(call, { millis }, undefined))
+    begin: (call) => Effect.asVoid(begin<never>(call, { millis }))
   })
 
 const answerOf = <A, I, R>(schema: Schema.Schema<A, I, R>): Wait["answer"] => {
@@ -135,7 +139,9 @@ export const waitFor = <A, I, R>(
     replay: (call, { result }) => decode(call, result),
     begin: (call) =>
       Effect.flatMap(
-        begin(call, { ...terms, answer: answerOf(schema) }, receiver(schema)),
+        call.session.agenda.watching((watcher) =>
+          begin(call, { ...terms, answer: answerOf(schema) }, { receive: receiver(schema), watcher })
+        ),
         (received) => decode(call, received)
       )
   }).pipe(Effect.flatMap(Either.match({ onLeft: Effect.fail, onRight: Effect.succeed })))

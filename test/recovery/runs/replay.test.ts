@@ -293,6 +293,19 @@ describe("a failure that a fallback answered is not taken for a batch's", () => 
   }
 })
 
+it.effect(
+  "a step that timed out right after an item of a batch failed stays with its fallback",
+  stored(function*() {
+    const { does, done, step } = services({ card: hang, "send 1": failing(), "send 2": Effect.sleep(3000) })
+    const pay = Effect.orElse(Effect.timeout(step("card"), 2000), () => step("invoice"))
+    const batch = Effect.validateAll(["send 1", "send 2"], (name) => step(name))
+    const run = task(Effect.all([pay, batch], { concurrency: 2 })).execute("r")
+    yield* Effect.flip(run)
+    does.card = does["send 1"] = Effect.void
+    expect([yield* run, done]).toEqual([["invoice", ["send 1", "send 2"]], ["invoice", "send 2", "send 1"]])
+  })
+)
+
 describe("an error that has lost its class", () => {
   const order = ({ step, work }, options, otherwise = Effect.fail) =>
     task(Effect.all([
@@ -361,6 +374,25 @@ describe("an error that has lost its class", () => {
       })
     )
   }
+
+  it.effect(
+    "does not unpin the first choice for a fallback that is in doubt, in a run that once retried a batch",
+    stored(function*() {
+      const { does, done, step } = services({ "send 1": failing(), card: Effect.fail(new Declined({ code: 51 })) })
+      const invoice = step("invoice", { repeatable: false })
+      const pay = task(Effect.zipRight(
+        Effect.validateAll(["send 1", "send 2"], (name) => step(name)),
+        Effect.catchIf(step("card"), (error) => error instanceof Declined, () => invoice)
+      ))
+      yield* Effect.flip(pay.execute("r"))
+      delete does["send 1"]
+      yield* life(({ crash }) => (does.invoice = crash, pay.execute("r")))
+      delete does.card
+      yield* Effect.flip(pay.execute("r"))
+      yield* Run.review("r", "invoice", { happened: true, result: "invoice" })
+      expect([yield* reason(pay.execute("r")), done]).toEqual(["NeedsReview", ["send 2", "send 1"]])
+    })
+  )
 
   it.effect(
     "gives a finished run no other result",

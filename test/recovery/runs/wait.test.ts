@@ -204,6 +204,20 @@ describe("a race of waits that all came due while no worker ran", () => {
   )
 
   it.effect(
+    "goes to a signal that came in time, although the store is too slow to show it before the deadline",
+    stored(function*() {
+      const run = task(Effect.race(signal("approved"), sleep("limit", "1 minute")))
+      yield* Effect.all([run.start("r"), Effect.sleep("58 seconds"), Run.signal("r", "approved")])
+      const process = yield* spawn(({ link }) => {
+        link.fault = (read, name, { space }) =>
+          name === "get" && space.startsWith("signals") ? Effect.delay(read, "5 seconds") : undefined
+        return run.execute("r")
+      })
+      expect(yield* process.join).toBe("approved")
+    })
+  )
+
+  it.effect(
     "goes to the earliest in a run that is at work, too",
     stored(function*() {
       const { step } = services({ slow: Effect.sleep("1 minute") })
