@@ -9,6 +9,7 @@ import { RequestError } from "@effect/platform/HttpClientError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { getLocal } from "../runtime/fiberLocal.js"
+import { once } from "../runtime/once.js"
 import { Connections } from "./node/Connections.js"
 import { decoded } from "./node/decode.js"
 import { type Payload, payloadOf } from "./node/payload.js"
@@ -29,18 +30,17 @@ const make = Effect.gen(function*() {
     const shown = redactRequest(request)
     const failure = (cause: unknown) => new RequestError({ request: shown, reason: "Transport", cause })
     const dispatch = ({ body, headers }: Payload) =>
-      Effect.async<PulledResponse, RequestError>((resume) => {
-        const abort = (): void => receiver.abort()
+      Effect.async<PulledResponse, RequestError>(once((resume) => {
         const finish = (): void => receiver.ended ? undefined : connections.drain(url, receiver)
         const receiver: Receiver = new Receiver({
           connected: () => progress?.expect("firstByte"),
           answered: (head) => {
-            const source = { pull: receiver.pull, close: Effect.sync(abort), finish }
+            const source = { pull: receiver.pull, close: receiver.leave, finish }
             resume(Effect.succeed(new PulledResponse(shown, ...decoded(request, head, source))))
           },
           failed: (cause) => resume(Effect.fail(failure(cause)))
         })
-        onLeave(abort)
+        onLeave(() => receiver.abort())
         progress?.expect("connect")
         connections.dispatch({
           url,
@@ -49,8 +49,8 @@ const make = Effect.gen(function*() {
           body,
           connectMillis: progress?.connectMillis ?? 10_000
         }, receiver)
-        return Effect.sync(abort)
-      })
+        return receiver.leave
+      }))
     return Effect.flatMap(getLocal(currentSandbox), (sandbox) => {
       if (sandbox === undefined) return Effect.flatMap(payloadOf(request, failure), dispatch)
       const problem = sandboxed("NodeTransport")

@@ -13,6 +13,7 @@ import type { Failure } from "../failure/Failure.js"
 import { explain as explainChain } from "../policy/explain.js"
 import { asPolicy } from "../policy/handle.js"
 import type * as Policy from "../policy/Policy.js"
+import { inSpan } from "../runtime/observability.js"
 import { call } from "./chain/call.js"
 import { beginOptions, type CallOptions } from "./chain/callOptions.js"
 import { type Health, health as healthOf } from "./chain/health.js"
@@ -81,9 +82,7 @@ export interface Service {
 export class Llm extends Context.Tag("effect-resilience/Llm")<Llm, Service>() {}
 
 const generate = <R>(chain: Chain, span: string, input: Input<R>) =>
-  Effect.suspend(() => Effect.flatMap(makeJob(input), (job) => call(chain, job))).pipe(
-    Effect.withSpan(span, { captureStackTrace: false })
-  )
+  inSpan(span, Effect.suspend(() => Effect.flatMap(makeJob(input), (job) => call(chain, job))))
 
 type AnyProvider = Layer.Layer<Provider, any, any>
 

@@ -3,8 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
-import { exitOf, interruptNow, type Restore, type RunningFiber, withDaemon } from "./fiber.js"
-import { inheritFrom } from "./fiberLocal.js"
+import { exitOf, interruptNow, type Restore, type RunningFiber, withDaemon, withFiber } from "./fiber.js"
+import { inheritanceFrom } from "./fiberLocal.js"
 import type { Cancel, Timers } from "./Timers.js"
 
 export type { Restore }
@@ -31,6 +31,7 @@ export class Watchdog<L extends Limit> {
   expired: L | undefined
   private readonly limits: Array<L | undefined> = []
   private child: RunningFiber | undefined
+  private hasStarted = false
   private alarmAt = Infinity
   private cancelAlarm: Cancel | undefined
   private readonly timers: Timers
@@ -46,23 +47,23 @@ export class Watchdog<L extends Limit> {
   }
 
   /**
-   * Yields the effect's exit once its finalizers have run, so a stopped attempt holds nothing. Call it inside the
-   * uninterruptible region that `restore` belongs to. With `inherit`, a success hands its FiberRefs to the caller.
+   * Yields the exit of the effect that `start` gives, once its finalizers have run, so a stopped attempt holds nothing.
+   * Call it inside the uninterruptible region that `restore` belongs to. With `inherit`, a success hands its FiberRefs to
+   * the caller.
    */
   run<A, E, R>(
-    effect: Effect.Effect<A, E, R>,
+    start: (child: RunningFiber) => Effect.Effect<A, E, R>,
     restore: Restore,
     { inherit }: { readonly inherit: boolean }
   ): Effect.Effect<Exit.Exit<A, E>, never, R> {
-    const watch = (child: RunningFiber): void => {
-      this.child = child
-      this.arm()
-    }
-    return withDaemon(effect, watch, (child) => {
+    return withDaemon(withFiber((child) => (this.watch(child), start(child))), (child, discard) => {
+      // A scheduler can make the child yield before its first step.
+      this.watch(child)
       return Effect.matchCauseEffect(restore(exitOf(child)), {
         onSuccess: (exit): Effect.Effect<Exit.Exit<A, E>> => {
           this.release()
-          return inherit && Exit.isSuccess(exit) ? inheritFrom(child, exit) : Effect.succeed(exit)
+          const inheritance = inherit && Exit.isSuccess(exit) ? inheritanceFrom(child) : undefined
+          return inheritance === undefined ? (discard(), Effect.succeed(exit)) : Effect.as(inheritance, exit)
         },
         onFailure: (interruption) => {
           this.release()
@@ -81,6 +82,13 @@ export class Watchdog<L extends Limit> {
   expire(limit: L): void {
     this.expired ??= limit
     if (this.child !== undefined) interruptNow(this.child)
+  }
+
+  private watch(child: RunningFiber): void {
+    if (this.hasStarted) return
+    this.hasStarted = true
+    this.child = child
+    this.arm()
   }
 
   private release(): void {
@@ -125,7 +133,7 @@ export const runUntil = <A, E, R>(
     const watchdog = new Watchdog<Limit>(timers)
     watchdog.set(0, { at })
     return Effect.flatMap(
-      watchdog.run(effect, restore, { inherit: true }),
+      watchdog.run(() => effect, restore, { inherit: true }),
       (exit): Effect.Effect<Option.Option<A>, E> =>
         Exit.isFailure(exit) && watchdog.caused(exit.cause) ? Effect.succeedNone : Exit.map(exit, Option.some)
     )

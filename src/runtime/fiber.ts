@@ -13,6 +13,12 @@ import type { Scheduler } from "effect/Scheduler"
 
 export type RunningFiber<A = unknown, E = unknown> = Fiber.RuntimeFiber<A, E>
 
+/** What a fiber can do beyond its public type. */
+export interface Writable {
+  setFiberRef<A>(ref: FiberRef.FiberRef<A>, value: A): void
+  setFiberRefs(refs: FiberRefs): void
+}
+
 /** Makes an effect interruptible again, inside `Effect.uninterruptibleMask`. */
 export type Restore = <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 
@@ -60,30 +66,25 @@ export const startLater = <A, E, R>(parent: RunningFiber, effect: Effect.Effect<
   Runtime.runFork(runtimeOf<R>(parent), effect, { immediate: false })
 
 /**
- * Starts an interruptible daemon at once, and gives it to `onFork` before it runs and then to `next`. `forkDaemon` would
- * wait for a task of the scheduler, which costs a tenth of an attempt.
+ * Starts an interruptible daemon at once, and gives it to `next`. `forkDaemon` would wait for a task of the scheduler,
+ * which costs a tenth of an attempt.
+ *
+ * `discard` drops the locals of a child that has ended. The runtime's own tables keep a fiber until a major collection,
+ * and with it all that its locals lead to, which costs a third of an attempt.
  */
 export const withDaemon = <A, E, R, B>(
   effect: Effect.Effect<A, E, R>,
-  onFork: (child: RunningFiber<A, E>) => void,
-  next: (child: RunningFiber<A, E>) => Effect.Effect<B>
+  next: (child: RunningFiber<A, E>, discard: () => void) => Effect.Effect<B>
 ): Effect.Effect<B, never, R> =>
   Effect.withFiberRuntime<B, never, R>((parent, { runtimeFlags }) => {
+    const fiberRefs = refsOf(parent)
     const runtime = Runtime.make({
       context: parent.currentContext as Context.Context<R>,
-      fiberRefs: refsOf(parent),
+      fiberRefs,
       runtimeFlags: RuntimeFlags.enable(runtimeFlags, RuntimeFlags.Interruption)
     })
-    let isKnown = false
-    const introduce = (child: RunningFiber<A, E>): void => {
-      if (isKnown) return
-      isKnown = true
-      onFork(child)
-    }
-    const child = Runtime.runFork(runtime, withFiber((self) => (introduce(self as RunningFiber<A, E>), effect)))
-    // A scheduler can make the child yield before its first step.
-    introduce(child)
-    return next(child)
+    const child = Runtime.runFork(runtime, effect)
+    return next(child, () => (child as unknown as Writable).setFiberRefs(fiberRefs))
   })
 
 export const schedulerOf = (fiber: RunningFiber): Scheduler => fiber.currentScheduler

@@ -3,6 +3,7 @@ import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
+import { constVoid } from "effect/Function"
 import type * as Latch from "effect/Latch"
 import type { Scheduler } from "effect/Scheduler"
 import { later, nextTask } from "./later.js"
@@ -53,27 +54,14 @@ export const startLater = <A, E, R>(parent: RunningFiber, effect: Effect.Effect<
   startNow(parent, Effect.andThen(nextTask, effect as Effect.Effect<A, E>))
 
 /**
- * Starts an interruptible daemon, and gives it to `onFork` before it runs and then to `next`. It starts at once,
- * because TestClock does not wait for a fiber that has yet to start.
+ * Starts an interruptible daemon, and gives it to `next`. It starts at once, because TestClock does not wait for a fiber
+ * that has yet to start. There is nothing to `discard`, since Effect empties an ended fiber.
  */
 export const withDaemon = <A, E, R, B>(
   effect: Effect.Effect<A, E, R>,
-  onFork: (child: RunningFiber<A, E>) => void,
-  next: (child: RunningFiber<A, E>) => Effect.Effect<B>
-): Effect.Effect<B, never, R> => Effect.suspend(() => {
-  let isKnown = false
-  const introduce = (child: RunningFiber<A, E>): void => {
-    if (isKnown) return
-    isKnown = true
-    onFork(child)
-  }
-  const body = Effect.withFiber<A, E, R>((child) => (introduce(child as RunningFiber<A, E>), effect))
-  return Effect.flatMap(Effect.forkDetach(body, { startImmediately: true }), (child) => {
-    // A scheduler can make the child yield before its first step.
-    introduce(child)
-    return next(child)
-  })
-})
+  next: (child: RunningFiber<A, E>, discard: () => void) => Effect.Effect<B>
+): Effect.Effect<B, never, R> =>
+  Effect.flatMap(Effect.forkDetach(effect, { startImmediately: true }), (child) => next(child, constVoid))
 
 export const schedulerOf = (fiber: RunningFiber): Scheduler => fiber.cache.scheduler
 

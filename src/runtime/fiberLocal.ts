@@ -64,6 +64,6 @@ const changedFiberRefs = (fiber: RunningFiber): boolean => {
   return false
 }
 
-/** Takes over the FiberRefs that an ended child set, and yields `value`. */
-export const inheritFrom = <A>(child: RunningFiber, value: A): Effect.Effect<A> =>
-  changedFiberRefs(child) ? Effect.as(child.inheritAll, value) : Effect.succeed(value)
+/** Takes over the FiberRefs that an ended child set. Undefined if it set none. */
+export const inheritanceFrom = (child: RunningFiber): Effect.Effect<void> | undefined =>
+  changedFiberRefs(child) ? child.inheritAll : undefined

@@ -115,5 +115,5 @@ export const withLocal = <A, E, R, V>(
 export const initLocal = <A>(fiber: RunningFiber, local: FiberLocal<A>, value: A): void =>
   fiber.setContext(assign(fiber.context, local, value))
 
-/** Yields `value`. A fiber of Effect 4 hands nothing back to its parent. */
-export const inheritFrom = <A>(_child: RunningFiber, value: A): Effect.Effect<A> => Effect.succeed(value)
+/** A fiber of Effect 4 hands nothing back to its parent. */
+export const inheritanceFrom: (child: RunningFiber) => Effect.Effect<void> | undefined = () => undefined

@@ -20,3 +20,7 @@ export const spanTime = (fiber: RunningFiber): bigint =>
 /** Makes a span the parent of all that this fiber does from now on. It costs less than `Effect.withParentSpan`. */
 export const setParentSpan = (fiber: RunningFiber, span: Tracer.Span): Effect.Effect<void> =>
   Effect.sync(() => fiber.setContext(Context.add(fiber.context, Tracer.ParentSpan, span)))
+
+/** Runs an effect in a span of its own. */
+export const inSpan = <A, E, R>(name: string, effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.withSpan(effect, name)

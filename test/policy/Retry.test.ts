@@ -133,6 +133,16 @@ describe("Deadline", () => {
       ).toBe(200)
     })
   )
+
+  it.effect(
+    "that ran out while it was worked out is a timeout, and one that is no duration is a defect",
+    virtually(function*() {
+      const within = (duration) => Deadline.within(Effect.die("it ran"), duration)
+      for (const spent of [0, -5]) expect((yield* Effect.flip(within(spent))).phase).toBe("deadline")
+      const defect = yield* Effect.catchAllDefect(within(NaN), Effect.succeed)
+      expect(defect.message).toContain("deadline must be a duration")
+    })
+  )
 })
 
 describe("a timeout's message", () => {

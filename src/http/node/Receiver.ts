@@ -1,5 +1,6 @@
 /** Turns undici's callbacks into a response that is pulled. */
 import * as Headers from "@effect/platform/Headers"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type { Dispatcher } from "undici"
 import { concat, type Head, type Pull } from "../response.js"
@@ -37,6 +38,9 @@ export class Receiver implements Dispatcher.DispatchHandler {
     })
   )
 
+  /** `abort` as an effect. */
+  readonly leave: Effect.Effect<void> = Effect.sync(() => this.abort())
+
   /** Whether the body has ended, well or badly. */
   get ended(): boolean {
     return this.ending !== undefined
@@ -71,7 +75,11 @@ export class Receiver implements Dispatcher.DispatchHandler {
     if (status < 200) return
     const { opening } = this
     this.opening = undefined
-    opening?.answered({ status, headers: Headers.fromInput(headers), setCookie: [headers["set-cookie"] ?? []].flat() })
+    opening?.answered({
+      status,
+      headers: Headers.fromInput(headers),
+      setCookie: Arr.ensure(headers["set-cookie"] ?? [])
+    })
   }
 
   onResponseData(controller: Controller, bytes: Uint8Array): void {

@@ -12,6 +12,7 @@ import { decode } from "../../http/node/decode.js"
 import { Receiver } from "../../http/node/Receiver.js"
 import type { Head } from "../../http/response.js"
 import type { Progress } from "../../policy/engine/frame.js"
+import { once } from "../../runtime/once.js"
 import { type Dispatcher, globalDispatcher } from "./dispatcher.js"
 import type { Outgoing } from "./request.js"
 import { type Answer, proxyRefusal, type Sending } from "./send.js"
@@ -102,7 +103,7 @@ export const sendDirect = (
   { body, method, url }: Outgoing,
   { headers, onThrown, options }: Pick<Sending, "onThrown" | "options"> & { readonly headers: Record<string, string> }
 ): Effect.Effect<Connection<Answer> | undefined, Failure> =>
-  Effect.async((resume) => {
+  Effect.async(once((resume) => {
     let state: "Waiting" | "Answered" | "Taken" = "Waiting"
     const close = (): void => receiver.close()
     const failed = (cause: unknown): void => {
@@ -147,4 +148,4 @@ export const sendDirect = (
     } catch (error) {
       receiver.onResponseError(undefined, error)
     }
-  })
+  }))

@@ -183,25 +183,26 @@ export const makeTarget = <R>(
     return "Corrected"
   }
 
-  const correctRequest = Effect.fnUntraced(function*(failure: Failure, { canRetry }: { readonly canRetry: boolean }) {
-    if (undoRepair(failure) === "Corrected") return canRetry ? "Corrected" : "MoveOn"
-    if (canRetry && (base === job.request || isFitted(base)) && options.correct !== undefined) {
-      const changed = yield* options.correct(failure, base)
-      if (Option.isSome(changed)) {
-        ;[base, estimate] = [{ ...changed.value }, undefined]
-        trimmed ||= failure.reason === "ContextOverflow" && inputTokens() < tokensOf(job.request)
-        return "Corrected"
+  const correctRequest: NonNullable<Target<Judged, Failure, R>["correct"]> = (failure, { canRetry }) =>
+    Effect.gen(function*() {
+      if (undoRepair(failure) === "Corrected") return canRetry ? "Corrected" : "MoveOn"
+      if (canRetry && (base === job.request || isFitted(base)) && options.correct !== undefined) {
+        const changed = yield* options.correct(failure, base)
+        if (Option.isSome(changed)) {
+          ;[base, estimate] = [{ ...changed.value }, undefined]
+          trimmed ||= failure.reason === "ContextOverflow" && inputTokens() < tokensOf(job.request)
+          return "Corrected"
+        }
       }
-    }
-    if (backend.prepare === undefined) return "Uncorrected"
-    const outcome = corrector.correct({
-      failure: withoutPrompt(failure, base.messages),
-      schema: base.schema,
-      prepare: (corrections) => prepare(base, corrections),
-      now: yield* monotonicNow
+      if (backend.prepare === undefined) return "Uncorrected"
+      const outcome = corrector.correct({
+        failure: withoutPrompt(failure, base.messages),
+        schema: base.schema,
+        prepare: (corrections) => prepare(base, corrections),
+        now: yield* monotonicNow
+      })
+      return outcome === "Corrected" && !canRetry ? "MoveOn" : outcome
     })
-    return outcome === "Corrected" && !canRetry ? "MoveOn" : outcome
-  })
 
   const correct: Target<Judged, Failure, R>["correct"] = (failure, chance) =>
     Effect.flatMap(

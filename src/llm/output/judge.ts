@@ -126,7 +126,7 @@ export const judge = Effect.fnUntraced(
         return yield* flaw("BadToolCall", "The reply should call a tool and does not")
       }
     }
-    const toolCalls = yield* Effect.forEach(calls, (call) => checkCall(job, call))
+    const toolCalls = calls.length === 0 ? [] : yield* Effect.forEach(calls, (call) => checkCall(job, call))
     const value = job.output === undefined ? text : yield* decodeObject(text, job.output.shape, job.output.wrapped)
     // A turn that calls tools is not yet the answer that the check is for.
     if (job.check !== undefined && calls.length === 0) {

@@ -1,6 +1,6 @@
 /** One `Deadline.within`: it stops the work inside it on time, and lets a model call there report its own failure. */
 import * as Cause from "effect/Cause"
-import * as Duration from "effect/Duration"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
@@ -28,10 +28,7 @@ export class DeadlineScope {
 
   constructor(fiber: RunningFiber, duration: Duration.DurationInput) {
     const outer = readLocal(fiber, currentFrame)
-    // Zero is allowed: time that another process passed on may have run out on the way.
-    const millis = duration === Infinity || duration === Duration.infinity
-      ? Infinity
-      : check.delay("deadline", duration)
+    const millis = check.timeLeft("deadline", duration)
     this.timers = new Timers(fiber)
     const at = this.timers.now() + millis
     const own = at < outer.deadline.at ? { at, millis } : outer.deadline
@@ -55,7 +52,7 @@ export class DeadlineScope {
       this.hasRunLate = isLate
       watchdog.set(0, isLate ? { at: timers.now() + graceMillis } : this.limit())
       return Effect.flatMap(
-        watchdog.run(withLocal(self, currentFrame, frame), restore, { inherit: true }),
+        watchdog.run(() => withLocal(self, currentFrame, frame), restore, { inherit: true }),
         (exit): Effect.Effect<A, E | E2> =>
           Exit.isFailure(exit) && watchdog.caused(exit.cause) ? Effect.fail(wrap(this.failure())) : exit
       )

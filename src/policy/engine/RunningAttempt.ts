@@ -7,7 +7,7 @@ import * as Option from "effect/Option"
 import type { Mutable } from "effect/Types"
 import { amend } from "../../failure/amend.js"
 import type { Attempt, Failure } from "../../failure/Failure.js"
-import { type Restore, type RunningFiber, withFiber } from "../../runtime/fiber.js"
+import type { Restore, RunningFiber } from "../../runtime/fiber.js"
 import { initLocal, withLocal } from "../../runtime/fiberLocal.js"
 import { publish } from "../events/publish.js"
 import type { Event } from "../events/types.js"
@@ -67,10 +67,10 @@ export class RunningAttempt<A, E, R> {
     if (!target.phased && context.deadline.at === Infinity) {
       return restore(Effect.exit(withLocal(Effect.suspend(() => target.run(context)), currentFrame, context)))
     }
-    const start = withFiber((child) => {
+    const start = (child: RunningFiber): Effect.Effect<A, E, R> => {
       initLocal(child, currentFrame, context)
       return target.run(context)
-    })
+    }
     return context.watchdog.run(start, restore, { inherit: !target.phased })
   }
 

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { type Restore, type RunningFiber, withFiber } from "../../runtime/fiber.js"
+import { once } from "../../runtime/once.js"
 import { runUntil } from "../../runtime/Watchdog.js"
 import { publish } from "../events/publish.js"
 import type { Admission } from "./Admission.js"
@@ -65,9 +66,9 @@ const reserveAndSend = <A, E, R>(
   })
 }
 
-/** A success is reported here. A failure is reported by the retry loop, which knows what follows it. */
+/** Run it once. A success is reported here. A failure is reported by the retry loop, which knows what follows it. */
 export const attempt = <A, E, R>(candidates: Candidates<A, E, R>): Effect.Effect<AttemptResult<A, E>, never, R> =>
-  Effect.uninterruptibleMask((restore) =>
+  Effect.uninterruptibleMask(once((restore) =>
     withFiber((fiber) => {
       const admissions = new Admissions(candidates, restore)
       const proceed = (): Effect.Effect<AttemptResult<A, E>, never, R> => {
@@ -91,4 +92,4 @@ export const attempt = <A, E, R>(candidates: Candidates<A, E, R>): Effect.Effect
       }
       return proceed()
     })
-  )
+  ))
