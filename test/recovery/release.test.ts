@@ -31,7 +31,7 @@ const states = Effect.flatMap(Operations.Operations, (operations) => operations.
 
 describe("a store of release 0.2", () => {
   it("has a format version in every record", () => {
-    expect([entries.length, new Set(entries.map(({ value }) => JSON.parse(value).format))]).toEqual([38, new Set([1])])
+    expect([entries.length, new Set(entries.map(({ value }) => JSON.parse(value).format))]).toEqual([42, new Set([1])])
   })
 
   it.effect(
@@ -41,6 +41,7 @@ describe("a store of release 0.2", () => {
       expect(yield* states).toEqual({
         "index-1": "Finished",
         "index-2": "Queued",
+        "notice-1": "Failed",
         "order-1": "Waiting",
         "support-1": "Waiting",
         "trial-1": "Sleeping",
@@ -65,6 +66,10 @@ describe("a store of release 0.2", () => {
       const done = []
       const tasks = program(done)
       for (const { name, runId } of (yield* operations.inbox()).approvals) yield* Run.signal(runId, name, true)
+      expect((yield* operations.inbox()).reviews).toMatchObject([{ runId: "notice-1", step: "mail", try: 2 }])
+      yield* Effect.flip(Run.review("notice-1", "mail", { happened: false, try: 1 }))
+      yield* Run.review("notice-1", "mail", { happened: true, result: "sent", try: 2 })
+      expect(yield* tasks.notice.execute("notice-1", "hello")).toBe("sent")
       yield* operations.perform({ _tag: "ResumeTask", task: "index" }, { by: "operator" })
       yield* Layer.build(DeadLetters.layerWorker(Object.values(tasks), { pollEvery: "1 hour", sweepEvery: "1 hour" }))
       yield* Effect.sleep("8 days")

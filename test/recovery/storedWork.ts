@@ -30,6 +30,7 @@ export const program = (done, failing = {}) => {
   }
   return {
     index: define("index", (text) => Effect.as(step("index"), text.length)),
+    notice: define("notice", () => step("mail", { repeatable: false })),
     order: define("order", () =>
       Effect.all([
         Effect.orElse(step("card"), () => step("invoice")),
