@@ -18,7 +18,7 @@ interface Place {
 
 type Program = (place: Place) => Effect.Effect<Beliefs, unknown, Run.Current | Store.Store>
 
-/** Where a part of a program stands. Inside a step there are no undos, and no waits. */
+/** Where a part of a program stands. Inside a step there are no undos, and no waits but those of `raceOfWaits`. */
 interface Site {
   readonly runId: string
   readonly isInStep?: boolean
@@ -199,7 +199,11 @@ class World {
           this.delivered.add(name)
         })
     }
-    return this.race(entrant(names[0], names[1]), entrant(names[1], names[0]))
+    const [left, right] = [entrant(names[0], names[1]), entrant(names[1], names[0])]
+    const [nesting, id] = [this.pick(4), this.name("around")]
+    if (nesting === 0) return this.race((place) => Run.execute(id, left(place)), right)
+    const race = this.race(left, right)
+    return nesting === 1 ? (place) => Run.step(id, Schema.Array(Schema.String), race(place)) : race
   }
 
   private generate(site: Site, depth: number): Program {

@@ -127,7 +127,7 @@ export const waitFor: {
     if (flaw !== undefined) {
       throw new RangeError(`The details of the wait ${JSON.stringify(name)} cannot be saved: ${flaw}`)
     }
-    return Waits.waitFor(name, schema, { millis: check.limit("timeout", timeout), details: Json.copy(details) })
+    return Waits.waitFor(name, schema, { millis: check.timeLeft("timeout", timeout), details: Json.copy(details) })
   }) as Effect.Effect<A, never, R | Current>
 
 /**
@@ -137,7 +137,10 @@ export const waitFor: {
  * @category steps
  */
 export const sleep = (name: string, duration: Duration.DurationInput): Effect.Effect<void, never, Current> =>
-  Effect.suspend(() => Waits.sleep(name, check.delay("The duration of Run.sleep", duration)))
+  Effect.suspend(() => {
+    const option = "The duration of Run.sleep"
+    return Waits.sleep(name, check.delay(option, check.timeLeft(option, duration)))
+  })
 
 /**
  * The `version` that the code had when this run began. Branch on it to change code while runs are in flight.
@@ -305,7 +308,10 @@ export const review = (
     | { readonly happened: true; readonly result: unknown; readonly try?: number | undefined }
     | { readonly happened: false; readonly try?: number | undefined }
 ): Effect.Effect<void, RunError | StoreError, Store> =>
-  Effect.flatMap(patientStore, (store) => Review.review(store, runId, name, outcome))
+  Effect.flatMap(patientStore, (store) => {
+    if (outcome.try !== undefined) check.integer("try", outcome.try, 0)
+    return Review.review(store, runId, name, outcome)
+  })
 
 /**
  * Cancels a run, in whichever process it is. No step of it begins from now on, and those in flight are interrupted.

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import { interruptNow, type RunningFiber } from "../../runtime/fiber.js"
+import { inheritanceFrom } from "../../runtime/fiberLocal.js"
 
 /** How the attempts in one lane of a race tell the race of their progress. */
 export interface Lane {
@@ -57,7 +58,7 @@ export class Race {
     return true
   }
 
-  /** Yields the winner's exit, or the first lane's if neither won, once both lanes have ended. */
+  /** Yields the winner's exit, or the first lane's if neither won, once both lanes have ended. Its FiberRefs come with it. */
   run<X, R>(first: Effect.Effect<X, never, R>, second: Effect.Effect<X, never, R>): Effect.Effect<X, never, R> {
     const start = (index: 0 | 1, effect: Effect.Effect<X, never, R>): Effect.Effect<unknown, never, R> =>
       Effect.map(Effect.forkDaemon(Effect.interruptible(effect)), (fiber) => this.fibers[index] = fiber)
@@ -68,7 +69,10 @@ export class Race {
         () => Effect.forEach(this.fibers, Fiber.await),
         () => Fiber.interruptAll(this.fibers)
       ),
-      (exits) => exits[this.winner ?? 0] as Exit.Exit<X>
+      (exits) => {
+        const index = this.winner ?? 0
+        return Effect.zipRight(inheritanceFrom(this.fibers[index]!) ?? Effect.void, exits[index] as Exit.Exit<X>)
+      }
     )
   }
 }

@@ -60,8 +60,12 @@ export class Agenda {
     this.hasLooked.raise()
   }
 
-  /** Waits until a wait that came due at this time may end. */
-  turn(dueAt: number, watcher: Watcher | undefined): Effect.Effect<void> {
+  /** Gives `use` the wait for the turn of what came due at this time. No later one ends until `use` has. */
+  inTurn<A>(
+    dueAt: number,
+    watcher: Watcher | undefined,
+    use: (turn: Effect.Effect<void>) => Effect.Effect<A>
+  ): Effect.Effect<A> {
     const { activity, items, timers } = this
     const join = Effect.sync((): Item => {
       const [now, lateMillis] = [timers.now(), Math.max(0, timers.wallNow() - dueAt)]
@@ -73,7 +77,7 @@ export class Agenda {
       activity.count("sleeping", 1)
       return item
     })
-    return Effect.acquireUseRelease(join, (item) => this.untilFirst(item), (item) =>
+    return Effect.acquireUseRelease(join, (item) => use(this.untilFirst(item)), (item) =>
       Effect.sync(() => {
         items.splice(items.indexOf(item), 1)
         activity.count("sleeping", -1)
@@ -109,7 +113,8 @@ export class Agenda {
           continue
         }
         const { dueAt = item.dueAt, endedAt, sleeps } = this.last
-        const headStart = item.dueAt < this.resumedAt ? item.dueAt - dueAt : 0
+        // One that came due after the run resumed is on time, and only lets the run catch up.
+        const headStart = Math.min(item.dueAt - dueAt, item.dueAt < this.resumedAt ? Infinity : lookMillis)
         const left = Math.max(item.settledAt, endedAt + headStart) - timers.now()
         const isAtRest = activity.counts.working === 0 && this.sleeps <= sleeps
         if (left <= 0 || (isAtRest && activity.changes === seen)) {

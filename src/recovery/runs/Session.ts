@@ -222,8 +222,9 @@ export class Session {
 
   private pinWhere(trace: Trace, where: (visit: Visit) => boolean): void {
     for (const visit of trace.unpinned.filter(where)) {
-      const { name, outcome } = visit
-      this.journal.amend(name, { pinned: pinnedWith(this.journal.get(name)?.pinned ?? [], outcome!()) })
+      const { name } = visit
+      const outcome = { ...visit.outcome!(), settled: this.isSettled(visit) || undefined }
+      this.journal.amend(name, { pinned: pinnedWith(this.journal.get(name)?.pinned ?? [], outcome) })
       this.countReplay(name)
       visit.isPinned = true
     }

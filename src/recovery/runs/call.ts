@@ -11,7 +11,7 @@ import { contextOf, type Restore, withFiber } from "../../runtime/fiber.js"
 import { unobserved } from "../../runtime/sleeps.js"
 import * as check from "../../util/check.js"
 import { type RunError, runError } from "../internal/errors.js"
-import { Task } from "./Activity.js"
+import { quietTurns, Task } from "./Activity.js"
 import { errorsOf } from "./batches.js"
 import { Current, CurrentStep, type InStep, ParentTask } from "./context.js"
 import type { Session } from "./Session.js"
@@ -86,15 +86,13 @@ const repeat = (
   outcome: Outcome,
   schema: StoredError.ErrorSchema | undefined
 ): Effect.Effect<never, unknown> => {
-  const { error, index } = outcome
+  const { error, index, settled } = outcome
   call.visit.isPinned = true
   call.session.trail.skip(call.name, error !== undefined && StoredError.isLossy(error, schema) ? index : undefined)
-  return error === undefined
-    ? repeatLoss(call, outcome)
-    : Effect.zipRight(
-      inTurn(call, index - 0.5),
-      Effect.failCause(StoredError.revive(error, schema))
-    )
+  if (error === undefined) return repeatLoss(call, outcome)
+  const cause = StoredError.revive(error, schema)
+  for (const each of settled ? errorsOf(cause) : []) call.session.settledErrors.set(each, call.name)
+  return Effect.zipRight(inTurn(call, index - 0.5), Effect.failCause(cause))
 }
 
 /**
@@ -128,11 +126,14 @@ const holdBack = <A, E, R>(
   call: Call,
   behaviour: Behaviour<A, E, R>,
   stray: StepRecord,
-  since: number
+  since: number | undefined
 ): Effect.Effect<A, unknown, R> => {
   const { isForked, outer, restore, session, task } = call
   const { activity: { counts }, timers, trail } = session
-  const mayChange = isForked && (outer !== undefined || counts.sleeping > 0 || counts.working > 1)
+  if (!isForked) return stopFor(call, session.passedBy(stray))
+  // The branches beside it may not have started yet.
+  if (since === undefined) return Effect.flatMap(restore(quietTurns), () => start(call, behaviour, timers.now()))
+  const mayChange = outer !== undefined || counts.sleeping > 0 || counts.working > 1
   return mayChange && timers.now() - since < 2 * trail.spanOf(stray) + slackMillis
     ? Effect.flatMap(task.blocked(restore(timers.sleep(recheckMillis))), () => start(call, behaviour, since))
     : stopFor(call, session.passedBy(stray))
@@ -153,7 +154,7 @@ const start = <A, E, R>(call: Call, behaviour: Behaviour<A, E, R>, since?: numbe
   else if (record === undefined ? session.head.suspect : record.state === "Started") session.doubt(name)
   const [doubt] = session.doubts.values()
   if (doubt !== undefined) return stopFor(call, doubt)
-  if (stray !== undefined) return holdBack(call, behaviour, stray, since ?? session.timers.now())
+  if (stray !== undefined) return holdBack(call, behaviour, stray, since)
   const mayBeRenamed = record === undefined && behaviour.isUnsafe && outer === undefined && !isForked
   const obstacle = mayBeRenamed && session.mode === "Running" ? session.whyNotBegin(name) : undefined
   if (obstacle !== undefined) return stopFor(call, obstacle)

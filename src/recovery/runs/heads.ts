@@ -81,7 +81,7 @@ export const Head = Schema.Struct({
   cancelled: Schema.optional(Schema.Struct({ at: Schema.Number, undo: Schema.Boolean })),
   /** Its dead letter was discarded, so nothing resumes it but a call. */
   discarded: Schema.optional(Schema.Boolean),
-  /** The steps that a review has given a result since the last execution, which another review may amend. */
+  /** The steps that have been reviewed since the last execution, which another review may amend. */
   reviewed: Schema.optional(Schema.Array(Schema.String)),
   /** The run's `stuckAfter`, unless that is the default. */
   stuckAfterMillis: Schema.optional(Schema.Number),

@@ -23,9 +23,30 @@ export type Finding =
 const isAmendable = ({ failure, reviewed = [] }: Heads.Head, { name }: Done): boolean =>
   (failure?.reason === "BadResult" && failure.step === name) || reviewed.includes(name)
 
+/** Why a review does not answer the question that is open now. */
+const objectionTo = (
+  finding: Finding,
+  { reviewed = [], suspect }: Heads.Head,
+  name: string,
+  record: StepRecord | undefined
+): string | undefined => {
+  if (record === undefined && !suspect) {
+    return "has no record in this run. Check its name, and give a child's step with the child's id."
+  }
+  if (finding.try === undefined) return undefined
+  if (finding.try !== latestTry(record)) {
+    return `is at try ${latestTry(record)}, and this review is of try ${finding.try}, so it is not recorded. ` +
+      "Look at the run again."
+  }
+  const isAnswered = record?.state === "Done" && reviewed.includes(name)
+  return isAnswered && !finding.happened
+    ? "has been reviewed as having happened. If that was wrong, and it should run again, review it without its try."
+    : undefined
+}
+
 /** Returns false if the step is not waiting for a review. */
 const apply = (journal: Journal, head: Heads.Head, name: string, finding: Finding): boolean => {
-  const { failure, suspect } = head
+  const { failure, reviewed = [], suspect } = head
   const record = journal.get(name)
   if (record?.state === "Done" && record.kind === undefined && isAmendable(head, record)) {
     if (finding.happened) journal.replace({ ...record, result: finding.result })
@@ -41,7 +62,10 @@ const apply = (journal: Journal, head: Heads.Head, name: string, finding: Findin
     if (isNamed) journal.amend(name, { dismissed: true, pinned: undefined })
     return isNamed
   }
-  if (record === undefined ? !suspect : record.state !== "Started" && record.pinned === undefined) return false
+  const isOpen = record === undefined
+    ? suspect
+    : record.state === "Started" || record.pinned !== undefined || reviewed.includes(name)
+  if (!isOpen) return false
   if (finding.happened && record?.kind !== undefined) return false
   if (finding.happened) journal.save(name, finding.result, { pinned: undefined })
   else journal.mark(name, "Cleared", { pinned: undefined })
@@ -74,12 +98,8 @@ export const review = (
       yield* restore(ownership, journal)
       const { head } = ownership
       const record = journal.get(name)
-      if (finding.try !== undefined && finding.try !== latestTry(record)) {
-        const problem =
-          `is at try ${latestTry(record)}, and this review is of try ${finding.try}, so it is not recorded. ` +
-          "Look at the run again."
-        return yield* runError("NotFound", runId, name, problem)
-      }
+      const objection = objectionTo(finding, head, name, record)
+      if (objection !== undefined) return yield* runError("NotFound", runId, name, objection)
       if (record?.state === "Done" && !finding.happened && isAmendable(head, record)) {
         if (record.index < journal.size - 1) {
           const problem = "has steps saved after it, so it cannot run again. Give its result, or withdraw those first."
@@ -90,7 +110,7 @@ export const review = (
       }
       if (!apply(journal, head, name, finding)) return yield* notWaiting
       // The note goes first, or a review that is repeated after a crash would be read as dismissing a saved step.
-      if (finding.happened && record?.state !== "Done") {
+      if (record?.kind === undefined && journal.get(name)?.dismissed !== true && !head.reviewed?.includes(name)) {
         yield* ownership.update({ reviewed: [...head.reviewed ?? [], name] })
       }
       yield* journal.flush(ownership)

@@ -28,6 +28,8 @@ export type EndedSleep = typeof EndedSleep.Type
 export const Outcome = Schema.Struct({
   /** Absent if the run's own code interrupted the step, as a timeout or a race does. */
   error: Schema.optional(StoredError),
+  /** The step would fail so again, as an undone child would, so no retry drops this. */
+  settled: Schema.optional(Schema.Boolean),
   times: Schema.Number,
   /** The number of steps that had been saved by then. */
   index: Schema.Number,

@@ -57,14 +57,17 @@ const pause = ({ restore, session, task }: Call, wait: Wait, leftMillis: number)
   })
 }
 
-/** The other waits look for their signals first, since one of them may have had its own earlier. */
-const untilTurn = ({ restore, session, task }: Call, dueAt: number, watcher?: Watcher): Effect.Effect<void> =>
-  Effect.suspend(() => {
-    const { activity, agenda, store } = session
-    const others = [...activity.waits].filter(({ signals }) => signals !== undefined)
-    for (const runId of new Set(others.map((wait) => wait.runId))) hostOf(store).tell(runId)
-    return task.blocked(restore(agenda.turn(dueAt, watcher)))
-  })
+/** Saves a wait's end in its turn. The other waits look for their signals first, since one may have had its own earlier. */
+const end = (call: Call, received: Received, dueAt: number, watcher: Watcher | undefined): Effect.Effect<Received> =>
+  call.session.agenda.inTurn(dueAt, watcher, (turn) =>
+    Effect.gen(function*() {
+      const { name, restore, session: { activity, journal, store }, task } = call
+      const others = [...activity.waits].filter(({ signals }) => signals !== undefined)
+      for (const runId of new Set(others.map((wait) => wait.runId))) hostOf(store).tell(runId)
+      yield* task.blocked(restore(turn))
+      journal.save(name, received, { endedAt: yield* Clock.currentTimeMillis })
+      return yield* Effect.as(call.session.flush, received)
+    }))
 
 interface Terms {
   readonly millis: number
@@ -98,9 +101,7 @@ const begin = <R>(
         : yield* signal.receive(call, until ?? Infinity, seen)
       if (typeof found !== "number" || now >= (until ?? Infinity)) {
         const received = typeof found === "number" ? null : { value: found.value }
-        yield* untilTurn(call, Math.min(now, typeof found === "number" ? until! : found.at), signal?.watcher)
-        journal.save(name, received, { endedAt: yield* Clock.currentTimeMillis })
-        return yield* Effect.as(session.flush, received)
+        return yield* end(call, received, Math.min(now, typeof found === "number" ? until! : found.at), signal?.watcher)
       }
       if (signal !== undefined) agenda.looked(signal.watcher, since)
       if (session.activity.isStopping) return yield* refuse(call)

@@ -291,6 +291,26 @@ it.effect(
 )
 
 it.effect(
+  "a child that was undone after a passing failure is not taken for one that a retry could mend",
+  stored(function*() {
+    const { body, done } = trip(Effect.delay(Effect.fail(failure("RateLimited")), 100))
+    const ask = Run.step("ask", Schema.Void, Effect.sleep(50))
+    const mail = Run.step("mail", Schema.Void, Effect.sleep(1000), { repeatable: false })
+    const both = Effect.all([Run.execute("child", body), Effect.zipRight(ask, mail)], { concurrency: 2 })
+    const run = Run.define({ name: "task", input: Schema.Void }, () => both).execute("r")
+    yield* Effect.flip(run)
+    yield* Run.review("r", "mail", { happened: false })
+    for (let again = 0; again < 3; again++) {
+      yield* Effect.flip(run)
+      expect([(yield* Run.get("r")).value, done]).toMatchObject([
+        { failure: { category: "Permanent", reason: "RateLimited" }, unfinished: [] },
+        undone
+      ])
+    }
+  })
+)
+
+it.effect(
   "an expected error ends a run for good, with its undos and no letter",
   stored(function*({ incidents }) {
     const { does, done, task } = trip(scripted(overloaded, Effect.fail(new SoldOut())).effect, {

@@ -217,6 +217,70 @@ describe("a race of waits that all came due while no worker ran", () => {
     })
   )
 
+  const inStep = (inner) => Run.step("outer", Schema.String, inner)
+  const nestings = {
+    "both in a step": (early, late) => inStep(Effect.race(early, late)),
+    "the earlier in a step": (early, late) => Effect.race(inStep(early), late),
+    "the earlier in a child": (early, late) => Effect.race(Run.execute("child", early), late),
+    "the earlier in a step of a child": (early, late) => Effect.race(Run.execute("child", inStep(early)), late)
+  }
+  for (const [name, race] of Object.entries(nestings)) {
+    for (const storeMillis of [0, 1500]) {
+      it.effect(
+        `goes to the earliest, with ${name} and a store that takes ${storeMillis} ms`,
+        stored(function*() {
+          const run = task(race(signal("early"), sleep("late", "1 hour")))
+          yield* run.start("r")
+          yield* Run.signal(name.endsWith("child") ? "child" : "r", "early")
+          yield* Effect.sleep("3600200 millis")
+          const process = yield* spawn(({ link }) => {
+            if (storeMillis > 0) link.fault = (operation) => Effect.delay(operation, storeMillis)
+            return run.execute("r")
+          })
+          expect(yield* process.join).toBe("early")
+        })
+      )
+    }
+  }
+
+  it.effect(
+    "goes to a child's time that came first, although the store is slow to save its end",
+    stored(function*() {
+      const run = task(Effect.race(signal("late"), Run.execute("child", sleep("early", "1 minute"))))
+      yield* Effect.all([run.start("r"), Effect.sleep("61 seconds"), Run.signal("r", "late")])
+      const process = yield* spawn(({ link }) => {
+        link.fault = (write, name, { value }) =>
+          name === "swap" && value?.includes(`"Done","name":"early"`) ? Effect.delay(write, "3 seconds") : undefined
+        return Effect.delay(run.execute("r"), 1)
+      })
+      expect(yield* process.join).toBe("early")
+    })
+  )
+
+  it.effect(
+    "goes to a child's time that is long past, and not to a signal that comes as the run resumes",
+    stored(function*() {
+      const run = task(Effect.race(signal("late"), Run.execute("child", sleep("early", "1 minute"))))
+      yield* Effect.all([run.start("r"), Effect.sleep("1 hour"), Run.signal("r", "late")])
+      const process = yield* spawn(({ link }) => {
+        link.fault = (operation, _, { key }) => key?.startsWith("child") ? Effect.delay(operation, 20) : undefined
+        return run.execute("r")
+      })
+      expect(yield* process.join).toBe("early")
+    })
+  )
+
+  it.effect(
+    "does not wait for good for one that new code has dropped",
+    stored(function*() {
+      const { step } = services({ slow: Effect.never })
+      yield* task(Effect.race(signal("dropped"), sleep("limit", "1 minute"))).start("r")
+      yield* Effect.sleep("1 hour")
+      const run = task(Effect.race(step("slow"), sleep("limit", "1 minute")))
+      expect([yield* run.execute("r"), yield* now]).toEqual(["limit", 61 * 60_000])
+    })
+  )
+
   it.effect(
     "goes to the earliest in a run that is at work, too",
     stored(function*() {
@@ -228,6 +292,15 @@ describe("a race of waits that all came due while no worker ran", () => {
     })
   )
 })
+
+it.effect(
+  "a wait or a sleep whose time ran out while it was worked out ends at once",
+  stored(function*() {
+    const wait = (name, timeout) => Effect.map(Effect.flip(Run.waitFor(name, Schema.Void, { timeout })), (e) => e._tag)
+    const run = task(Effect.all([wait("a", 0), wait("b", -5), Run.sleep("c", -5)]))
+    expect([yield* run.execute("r"), yield* now]).toEqual([["TimeoutException", "TimeoutException", undefined], 0])
+  })
+)
 
 it.effect("a long step, a sleep and a wait run under TestClock", () =>
   Effect.gen(function*() {
