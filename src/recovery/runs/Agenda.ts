@@ -3,6 +3,7 @@
  * at once. Each then leaves the one before it the head start that it would have had, unless the run has nothing to do.
  */
 import * as Effect from "effect/Effect"
+import { constVoid } from "effect/Function"
 import { Flag } from "../../runtime/Flag.js"
 import type { Timers } from "../../runtime/Timers.js"
 import { type Activity, quietTurns } from "./Activity.js"
@@ -17,8 +18,7 @@ interface Item {
   readonly dueAt: number
   /** The same moment on the monotonic clock. */
   readonly dueSince: number
-  /** Until then, on the monotonic clock, a wait that has yet to begin may turn out to have come due earlier. */
-  readonly settledAt: number
+  readonly joinedAt: number
   readonly isNext: Flag
 }
 
@@ -31,6 +31,7 @@ export class Agenda {
   private readonly watchers = new Set<Watcher>()
   private readonly hasLooked = new Flag()
   private readonly resumedAt: number
+  private reopenedAt = -Infinity
   /** The last wait that ended: when it was due, when it ended, and how many sleeps were pending then. */
   private last: { readonly dueAt: number | undefined; readonly endedAt: number; readonly sleeps: number }
   private readonly activity: Activity
@@ -54,6 +55,20 @@ export class Agenda {
     )
   }
 
+  /**
+   * A step or a child that an earlier execution began may have a wait inside it. No wait ends until the function that
+   * this returns says that its code has started.
+   */
+  reopen(startedAt: number | undefined): () => void {
+    if (startedAt === undefined || startedAt >= this.resumedAt) return constVoid
+    const watcher: Watcher = { lookedAt: -Infinity }
+    this.watchers.add(watcher)
+    return () => {
+      if (this.watchers.has(watcher)) this.reopenedAt = this.timers.now()
+      this.dismiss(watcher)
+    }
+  }
+
   /** Notes a look that began at `since` and found no signal. */
   looked(watcher: Watcher, since: number): void {
     watcher.lookedAt = since
@@ -69,8 +84,7 @@ export class Agenda {
     const { activity, items, timers } = this
     const join = Effect.sync((): Item => {
       const [now, lateMillis] = [timers.now(), Math.max(0, timers.wallNow() - dueAt)]
-      const settledAt = now + Math.min(lookMillis, lateMillis)
-      const item = { dueAt, dueSince: now - lateMillis, settledAt, isNext: new Flag() }
+      const item = { dueAt, dueSince: now - lateMillis, joinedAt: now, isNext: new Flag() }
       if (watcher !== undefined) this.dismiss(watcher)
       items.splice(items.findLastIndex((other) => other.dueAt <= dueAt) + 1, 0, item)
       // This keeps the run from being suspended.
@@ -98,6 +112,11 @@ export class Agenda {
     return false
   }
 
+  /** Until then, on the monotonic clock, a wait that has yet to begin may turn out to have come due earlier. */
+  private settledAt({ dueSince, joinedAt }: Item): number {
+    return Math.max(joinedAt, this.reopenedAt) + Math.min(lookMillis, joinedAt - dueSince)
+  }
+
   private untilFirst(item: Item): Effect.Effect<void> {
     const { activity, items, timers } = this
     return Effect.gen(this, function*() {
@@ -115,7 +134,7 @@ export class Agenda {
         const { dueAt = item.dueAt, endedAt, sleeps } = this.last
         // One that came due after the run resumed is on time, and only lets the run catch up.
         const headStart = Math.min(item.dueAt - dueAt, item.dueAt < this.resumedAt ? Infinity : lookMillis)
-        const left = Math.max(item.settledAt, endedAt + headStart) - timers.now()
+        const left = Math.max(this.settledAt(item), endedAt + headStart) - timers.now()
         const isAtRest = activity.counts.working === 0 && this.sleeps <= sleeps
         if (left <= 0 || (isAtRest && activity.changes === seen)) {
           this.last = { dueAt: Math.max(dueAt, item.dueAt), endedAt: timers.now(), sleeps: this.sleeps }

@@ -154,6 +154,7 @@ const work = <A, E, R>(
     const onUndoable = parent && noteUndoable(parent)
     const once = Effect.suspend(() => {
       session = new Session({ head: ownership.head, store, timers, activity, journal, agenda, ownership, onUndoable })
+      plan.onOpen?.()
       return perform(session, ownership, plan, body)
     })
     const performed = Effect.flatMap(

@@ -205,9 +205,11 @@ const asChild = <A, E, R>(plan: Plan<A, E, R>): Effect.Effect<A, E | Stop, Needs
       Effect.gen(function*() {
         const { name, outer, session } = call
         const startedAt = yield* Clock.currentTimeMillis
+        const onOpen = session.agenda.reopen(session.journal.get(name)?.startedAt)
         session.journal.mark(name, "Cleared", { kind: "Child", parent: outer?.name, startedAt, endedAt: undefined })
-        yield* session.flush
-        const exit = yield* Effect.exit(runChild(plan, call))
+        yield* Effect.onError(session.flush, () => Effect.sync(onOpen))
+        const exit = yield* Effect.exit(runChild({ ...plan, onOpen }, call))
+        onOpen()
         const endedAt = yield* Clock.currentTimeMillis
         if (Exit.isFailure(exit)) session.journal.amend(name, { endedAt })
         else session.journal.save(name, undefined, { endedAt })

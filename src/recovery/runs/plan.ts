@@ -18,6 +18,8 @@ export interface Plan<A, E, R> {
   readonly delivery: Delivery | undefined
   /** For a child run, the parent's call of it. */
   readonly parent?: Call | undefined
+  /** Told when a child's code is about to start. */
+  readonly onOpen?: (() => void) | undefined
   /**
    * For a child that is not to go on. `Replay` is for one whose result the parent has saved. `Reread` gives that result
    * even if the child has been undone since, which leads the parent to its own undos.

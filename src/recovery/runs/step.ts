@@ -126,7 +126,9 @@ export const step = <A, I, E, R, RS, RU>(
         inSequence: (!repeatable && outer === undefined && !call.isForked) || undefined,
         hasUndo: undo && true
       })
-      yield* session.flush
+      yield* before === undefined
+        ? session.flush
+        : Effect.ensuring(session.flush, Effect.sync(session.agenda.reopen(before.startedAt)))
 
       const place = { name, startedAt, inputHash: input === undefined ? undefined : Json.hash(input) }
       const innerErrors = new Set<unknown>()

@@ -271,6 +271,23 @@ describe("a race of waits that all came due while no worker ran", () => {
   )
 
   it.effect(
+    "goes to the earliest after a crash too, although the store is slow to open the child that has it",
+    stored(function*() {
+      const run = task(Effect.race(Run.execute("child", sleep("early", "1 minute")), sleep("late", "2 minutes")))
+      yield* Effect.zipRight(run.start("r"), Effect.sleep("1 hour"))
+      yield* life(({ crash, link }) => {
+        link.fault = (_, name) => name === "list" ? crash : undefined
+        return run.execute("r")
+      })
+      const process = yield* spawn(({ link }) => {
+        link.fault = (operation, _, { key }) => key?.startsWith("child") ? Effect.delay(operation, 2000) : undefined
+        return run.execute("r")
+      })
+      expect(yield* process.join).toBe("early")
+    })
+  )
+
+  it.effect(
     "does not wait for good for one that new code has dropped",
     stored(function*() {
       const { step } = services({ slow: Effect.never })
