@@ -65,6 +65,8 @@ const end = (call: Call, received: Received, dueAt: number, watcher: Watcher | u
       const others = [...activity.waits].filter(({ signals }) => signals !== undefined)
       for (const runId of new Set(others.map((wait) => wait.runId))) hostOf(store).tell(runId)
       yield* task.blocked(restore(turn))
+      // An earlier wait may have been kept from beginning.
+      if (activity.isStopping) return yield* refuse(call)
       journal.save(name, received, { endedAt: yield* Clock.currentTimeMillis })
       return yield* Effect.as(call.session.flush, received)
     }))

@@ -288,6 +288,20 @@ describe("a race of waits that all came due while no worker ran", () => {
   )
 
   it.effect(
+    "is not won by the later during a shutdown that keeps the earlier from beginning",
+    stored(function*() {
+      const run = task(Effect.race(Run.execute("child", sleep("early", "1 minute")), sleep("late", "2 minutes")))
+      yield* Effect.zipRight(run.start("r"), Effect.sleep("1 hour"))
+      const process = yield* spawn(({ link }) => {
+        link.fault = (operation, _, { key }) => key?.startsWith("child") ? Effect.delay(operation, 100) : undefined
+        return run.execute("r")
+      })
+      yield* Effect.delay(process.terminate, 150)
+      expect(yield* run.execute("r")).toBe("early")
+    })
+  )
+
+  it.effect(
     "does not wait for good for one that new code has dropped",
     stored(function*() {
       const { step } = services({ slow: Effect.never })
