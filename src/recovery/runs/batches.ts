@@ -115,7 +115,9 @@ const failedItems = (trace: Trace, cause: Cause.Cause<unknown>): Array<Visit> =>
   const thrown = visits.filter(({ errors }) => errors.some((error) => alone.has(error)))
   const listed = new Set(visits.filter(({ errors }) => errors.some((error) => collected.has(error))))
   const named = new Set([...thrown, ...listed])
-  const fresh = visits.filter(({ ending, isPinned }) => ending === "Failed" && !isPinned)
+  const fresh = visits.filter(({ cutBy, ending, isPinned }) =>
+    (ending === "Failed" || cutBy !== undefined) && !isPinned
+  )
   // An error that holds no step's error was made by the run's code, most likely from the latest failures.
   const kinds = new Set([...thrown.length > 0 ? thrown : fresh, ...listed].map(({ name }) => partsOf(name).kind))
   const items = new Set(

@@ -293,6 +293,24 @@ describe("a failure that a fallback answered is not taken for a batch's", () => 
   }
 })
 
+for (const [name, limit] of Object.entries({
+  "Effect.timeout": Effect.timeout(2000),
+  "a timeout with an error of the run's own": Effect.timeoutFail({ duration: 2000, onTimeout: () => "slow" })
+})) {
+  it.effect(
+    `a step that fails the run by ${name} does not unpin a fallback that is named like a batch`,
+    stored(function*() {
+      const { does, done, step } = services({ "pay card": failing(), ship: hang })
+      const pay = Effect.orElse(step("pay card"), () => step("pay invoice"))
+      const run = task(Effect.all([pay, step("pay tip"), limit(step("ship"))])).execute("r")
+      yield* Effect.flip(run)
+      does["pay card"] = does.ship = Effect.void
+      yield* Effect.ignore(run)
+      expect(done).toEqual(["pay invoice", "pay tip", "ship"])
+    })
+  )
+}
+
 it.effect(
   "a step that timed out right after an item of a batch failed stays with its fallback",
   stored(function*() {
