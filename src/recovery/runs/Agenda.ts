@@ -60,7 +60,7 @@ export class Agenda {
    * this returns says that its code has started.
    */
   reopen(startedAt: number | undefined): () => void {
-    if (startedAt === undefined || startedAt >= this.resumedAt) return constVoid
+    if (startedAt === undefined || startedAt > this.resumedAt) return constVoid
     const watcher: Watcher = { lookedAt: -Infinity }
     this.watchers.add(watcher)
     return () => {
@@ -114,7 +114,7 @@ export class Agenda {
 
   /** Until then, on the monotonic clock, a wait that has yet to begin may turn out to have come due earlier. */
   private settledAt({ dueSince, joinedAt }: Item): number {
-    return Math.max(joinedAt, this.reopenedAt) + Math.min(lookMillis, joinedAt - dueSince)
+    return Math.max(joinedAt + Math.min(lookMillis, joinedAt - dueSince), this.reopenedAt + lookMillis)
   }
 
   private untilFirst(item: Item): Effect.Effect<void> {

@@ -270,22 +270,27 @@ describe("a race of waits that all came due while no worker ran", () => {
     })
   )
 
-  it.effect(
-    "goes to the earliest after a crash too, although the store is slow to open the child that has it",
-    stored(function*() {
-      const run = task(Effect.race(Run.execute("child", sleep("early", "1 minute")), sleep("late", "2 minutes")))
-      yield* Effect.zipRight(run.start("r"), Effect.sleep("1 hour"))
-      yield* life(({ crash, link }) => {
-        link.fault = (_, name) => name === "list" ? crash : undefined
-        return run.execute("r")
+  for (const [name, late] of [["time", sleep("late", "2 minutes")], ["signal", signal("late")]]) {
+    it.effect(
+      `does not go to a later ${name} after a crash, although the store is slow to open the child with the earlier`,
+      stored(function*() {
+        const run = task(Effect.race(Run.execute("child", sleep("early", "1 minute")), late))
+        yield* Effect.zipRight(run.start("r"), Effect.sleep("1 hour"))
+        yield* life(({ crash, link }) => {
+          link.fault = (_, operation) => operation === "list" ? crash : undefined
+          return run.execute("r")
+        })
+        yield* Run.signal("r", "late")
+        const process = yield* spawn(({ link }) => {
+          let slow = 3
+          link.fault = (operation, _, { key }) =>
+            key?.startsWith("child") && slow-- > 0 ? Effect.delay(operation, 2000) : undefined
+          return run.execute("r")
+        })
+        expect(yield* process.join).toBe("early")
       })
-      const process = yield* spawn(({ link }) => {
-        link.fault = (operation, _, { key }) => key?.startsWith("child") ? Effect.delay(operation, 2000) : undefined
-        return run.execute("r")
-      })
-      expect(yield* process.join).toBe("early")
-    })
-  )
+    )
+  }
 
   it.effect(
     "is not won by the later during a shutdown that keeps the earlier from beginning",
