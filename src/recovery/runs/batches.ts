@@ -19,6 +19,9 @@ export interface Contents {
 export const errorsOf = (cause: Cause.Cause<unknown>): Array<unknown> =>
   [...Cause.failures(cause), ...Cause.defects(cause)].map(Cause.originalError)
 
+/** Whether a step failed or timed out, and was not merely cut short by what happened beside it. */
+export const hasFailed = ({ cutBy, ending }: Visit): boolean => ending === "Failed" || cutBy !== undefined
+
 const maxDepth = 5
 
 /** An Option counts as a collection, because `Effect.all` in its validating mode wraps each error in one. */
@@ -60,10 +63,25 @@ export const partsOf = (
   return { kind, item, isNumbered: false }
 }
 
-/** Whether the next step is about the same item, as `refund 17` after `ship 17` is. */
-const wasAnswered = ({ name, next }: Visit): boolean =>
-  next !== undefined && next.name !== name && partsOf(name).item !== "" &&
-  partsOf(next.name).item === partsOf(name).item
+/**
+ * The branches that were in the midst of a step when this one ended, and so owe nothing to it. The trace's own fiber may
+ * have joined the two.
+ */
+const busyBeside = ({ ended, fiber }: Trace, visit: Visit): Set<Visit["fiber"]> => {
+  const beside = ended.slice(ended.indexOf(visit) + 1).filter(({ order }) => order < (visit.endedAfter ?? 0))
+  return new Set(beside.map((other) => other.fiber).filter((each) => each !== fiber))
+}
+
+/** Whether the next step of its branch is about the same item, as `refund 17` after `ship 17` is. */
+const wasAnswered = (trace: Trace, visit: Visit): boolean => {
+  const { endedAfter, fiber, name, next } = visit
+  const { item } = partsOf(name)
+  const answers = (later: Visit | undefined): boolean =>
+    later !== undefined && later.name !== name && item !== "" && partsOf(later.name).item === item
+  if (!answers(next) || next!.fiber === fiber) return answers(next)
+  const busy = busyBeside(trace, visit)
+  return answers(trace.visits.slice(endedAfter).find((later) => !busy.has(later.fiber)))
+}
 
 /** The visits that look like items of a loop. A row of failures that one success ends is a chain of fallbacks. */
 const loopItems = (visits: ReadonlyArray<Visit>, accepts: "AnyNumbered" | "OnlyRepeating"): Array<Visit> => {
@@ -97,15 +115,10 @@ const batchesAnswered = (visits: ReadonlyArray<Visit>): Set<string> => {
   return new Set([...loops].flatMap(([kind, loop]) => isAnswered(loop) ? [kind] : []))
 }
 
-/**
- * Whether every call after this one came from a branch that was in the midst of a step when it ended, and so owes
- * nothing to it. The trace's own fiber may have joined the two.
- */
-const wasIgnored = ({ ended, fiber, visits }: Trace, visit: Visit): boolean => {
-  const { endedAfter = 0 } = visit
-  const beside = ended.slice(ended.indexOf(visit) + 1).filter(({ order }) => order < endedAfter)
-  const busy = new Set(beside.map((other) => other.fiber).filter((each) => each !== fiber))
-  return visits.slice(endedAfter).every((later) => later.name === visit.name || busy.has(later.fiber))
+/** Whether every call after this one came from a branch that owes nothing to it. */
+const wasIgnored = (trace: Trace, visit: Visit): boolean => {
+  const busy = busyBeside(trace, visit)
+  return trace.visits.slice(visit.endedAfter).every((later) => later.name === visit.name || busy.has(later.fiber))
 }
 
 /** The failures that the run's error names, or that look like the failed items of a batch that it sums up. */
@@ -115,9 +128,7 @@ const failedItems = (trace: Trace, cause: Cause.Cause<unknown>): Array<Visit> =>
   const thrown = visits.filter(({ errors }) => errors.some((error) => alone.has(error)))
   const listed = new Set(visits.filter(({ errors }) => errors.some((error) => collected.has(error))))
   const named = new Set([...thrown, ...listed])
-  const fresh = visits.filter(({ cutBy, ending, isPinned }) =>
-    (ending === "Failed" || cutBy !== undefined) && !isPinned
-  )
+  const fresh = visits.filter((visit) => hasFailed(visit) && !visit.isPinned)
   // An error that holds no step's error was made by the run's code, most likely from the latest failures.
   const kinds = new Set([...thrown.length > 0 ? thrown : fresh, ...listed].map(({ name }) => partsOf(name).kind))
   const items = new Set(
@@ -138,7 +149,7 @@ const failedItems = (trace: Trace, cause: Cause.Cause<unknown>): Array<Visit> =>
   const isItem = (visit: Visit): boolean => {
     const { endedAfter = 0, ending, isUnsafe, name, next } = visit
     const { isNumbered } = partsOf(name)
-    if (wasAnswered(visit)) return false
+    if (wasAnswered(trace, visit)) return false
     if (!listed.has(visit) && !isSummary && !(ending === "Lost" && listed.size > 0)) return false
     if (lastEffect < endedAfter) return true
     // Another step has had its effect since. If that was its fallback, running it again would do the work twice.

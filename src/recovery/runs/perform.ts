@@ -8,7 +8,7 @@ import { withFiber } from "../../runtime/fiber.js"
 import { wrapSleeps } from "../../runtime/sleeps.js"
 import { diagnose, diagnoseCause, type Diagnosis, forGood, mostHopeful } from "../internal/diagnosis.js"
 import { cancelledError, type RunError, runError } from "../internal/errors.js"
-import { contentsOf, errorsOf } from "./batches.js"
+import { contentsOf, errorsOf, hasFailed } from "./batches.js"
 import type { Call } from "./call.js"
 import { Current, CurrentStep, ParentTask } from "./context.js"
 import type { FinalFailure } from "./heads.js"
@@ -135,7 +135,7 @@ const settledStep = (
 ): string | undefined => {
   const errors = errorsOf(cause)
   if (errors.every((error) => settledErrors.has(error))) return settledErrors.get(errors[0])
-  if (hasReleased || trace.unpinned.length > 0) return undefined
+  if (hasReleased || trace.unpinned.some(hasFailed)) return undefined
   const { alone, collected } = contentsOf(cause)
   const [held] = [...alone, ...collected].flatMap((error) => settledErrors.get(error) ?? [])
   const isTimeout = reason === "Timeout" && step === undefined

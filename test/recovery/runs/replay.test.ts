@@ -311,6 +311,38 @@ for (const [name, limit] of Object.entries({
   )
 }
 
+describe("a batch beside another branch", () => {
+  it.effect(
+    "has its failed item retried, though that branch next began a step about the same item",
+    stored(function*() {
+      const slow = (millis) => Effect.sleep(millis)
+      const { does, done, step } = services({
+        "send 1": failing(),
+        "send 2": slow(300),
+        pack: slow(100),
+        "bill 1": hang
+      })
+      const batch = Effect.validateAll(["send 2", "send 1"], (name) => step(name), { concurrency: 2 })
+      const run = task(Effect.all([Effect.all([step("pack"), step("bill 1")]), batch], { concurrency: 2 })).execute("r")
+      yield* Effect.flip(run)
+      does["send 1"] = does["bill 1"] = Effect.void
+      yield* run
+      expect(done.toSorted()).toEqual(["bill 1", "pack", "send 1", "send 2"])
+    })
+  )
+
+  it.effect(
+    "is parked if it has answered its failure, though that failure cuts the branch short",
+    stored(function*() {
+      const { step } = services({ "ship 1": failing(), other: hang })
+      const ship = (id) => Effect.tapError(step(`ship ${id}`), () => step(`refund ${id}`))
+      const run = task(Effect.all([step("other"), Effect.validateAll([1, 2], ship)], { concurrency: 2 }))
+      const pinned = Effect.zipRight(Effect.flip(run.execute("r")), Run.get("r"))
+      expect((yield* pinned).value.failure).toMatchObject({ category: "Permanent" })
+    })
+  )
+})
+
 it.effect(
   "a step that timed out right after an item of a batch failed stays with its fallback",
   stored(function*() {
