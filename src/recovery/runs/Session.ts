@@ -129,9 +129,14 @@ export class Session {
     return this.errorAbout("NeedsReview", name, problem.replace("$review", howToReview))
   }
 
-  /** An error that a review answers. It names the try, so that the answer cannot be taken for that of a later one. */
+  /**
+   * An error that a review answers. It names the try, so that the answer cannot be taken for that of a later one. Whether
+   * the run may go on without a saved step is no question about a try, and names none.
+   */
   errorAbout(reason: "NeedsReview" | "BadResult", name: string, problem: string): RunError {
-    return runError(reason, this.runId, name, problem, latestTry(this.journal.get(name)))
+    const record = this.journal.get(name)
+    const isAboutTry = reason === "BadResult" || record?.state !== "Done"
+    return runError(reason, this.runId, name, problem, isAboutTry ? latestTry(record) : undefined)
   }
 
   doubt(name: string): RunError {

@@ -26,11 +26,11 @@ const isAmendable = ({ failure, reviewed = [] }: Heads.Head, { name }: Done): bo
 /** Why a review does not answer the question that is open now. */
 const objectionTo = (
   finding: Finding,
-  { reviewed = [], suspect }: Heads.Head,
+  head: Heads.Head,
   name: string,
   record: StepRecord | undefined
 ): string | undefined => {
-  if (record === undefined && !suspect) {
+  if (record === undefined && !head.suspect) {
     return "has no record in this run. Check its name, and give a child's step with the child's id."
   }
   if (finding.try === undefined) return undefined
@@ -38,8 +38,11 @@ const objectionTo = (
     return `is at try ${latestTry(record)}, and this review is of try ${finding.try}, so it is not recorded. ` +
       "Look at the run again."
   }
-  const isAnswered = record?.state === "Done" && reviewed.includes(name)
-  return isAnswered && !finding.happened
+  if (record?.state !== "Done") return undefined
+  if (!isAmendable(head, record)) {
+    return "has its result already, so no try of it is in question. Look at the run again."
+  }
+  return head.reviewed?.includes(name) && !finding.happened
     ? "has been reviewed as having happened. If that was wrong, and it should run again, review it without its try."
     : undefined
 }

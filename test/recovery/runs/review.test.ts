@@ -38,6 +38,25 @@ describe("a second review of one try", () => {
   }
 
   it.effect(
+    "is not taken for the answer to whether the run may go on without the step",
+    stored(function*() {
+      class Declined extends Error {}
+      const { does, step } = services({ card: Effect.fail(new Declined()), pay: Effect.fail(failure("Network")) })
+      const pay = step("pay", { repeatable: false })
+      const run = Run.execute("r", Effect.catchIf(step("card"), (error) => error instanceof Declined, () => pay))
+      yield* Effect.flip(run)
+      yield* Run.review("r", "pay", { ...yes, try: 1 })
+      delete does.card
+      const asked = yield* Effect.flip(run)
+      expect([asked.message, asked.try]).toEqual([expect.stringContaining("another way"), undefined])
+      expect([yield* answer({ ...yes, try: 1 }), yield* answer(yes)]).toEqual([
+        expect.stringContaining("has its result already"),
+        "Noted"
+      ])
+    })
+  )
+
+  it.effect(
     "is refused once the run has gone on",
     stored(function*() {
       const { does, step } = services({
