@@ -4,6 +4,11 @@
  * alive until a major collection. That costs a fifth of a model call.
  */
 export const once = <F extends (argument: any) => unknown>(use: F): F => {
-  const held = [use]
-  return ((argument) => held.pop()!(argument)) as F
+  // Not an array, which V8 would come to make in the old generation too, along with `use`.
+  let held: F | undefined = use
+  return ((argument) => {
+    const taken = held!
+    held = undefined
+    return taken(argument)
+  }) as F
 }
