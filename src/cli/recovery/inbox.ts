@@ -45,7 +45,10 @@ export const inbox = Command.make("inbox", {
           "APPROVALS (answer with: runs signal <run-id> <name> <json>)",
           found.approvals.flatMap(approvalLines)
         ),
-        ...section("REVIEWS (answer with: runs review <run-id> <step> --try <n>)", found.reviews.flatMap(reviewLines)),
+        ...section(
+          "REVIEWS (answer with: runs review <run-id> <step> [--try <n>] --result <json> | --happened | --no-effect)",
+          found.reviews.flatMap(reviewLines)
+        ),
         ...found.more ? ["There are more. Raise --limit."] : []
       ]
       yield* print(sections.join("\n\n") || "Nothing waits for a person.")

@@ -3,7 +3,7 @@
  * at once. Each then leaves the one before it the head start that it would have had, unless the run has nothing to do.
  */
 import * as Effect from "effect/Effect"
-import { constVoid } from "effect/Function"
+import { constFalse, constVoid } from "effect/Function"
 import { Flag } from "../../runtime/Flag.js"
 import type { Timers } from "../../runtime/Timers.js"
 import { type Activity, quietTurns } from "./Activity.js"
@@ -32,6 +32,9 @@ export class Agenda {
   private readonly hasLooked = new Flag()
   private readonly resumedAt: number
   private reopenedAt = -Infinity
+  private hasOpenWaits = false
+  private hasEndedWait = false
+  private hasCaughtUp = false
   /** The last wait that ended: when it was due, when it ended, and how many sleeps were pending then. */
   private last: { readonly dueAt: number | undefined; readonly endedAt: number; readonly sleeps: number }
   private readonly activity: Activity
@@ -44,6 +47,25 @@ export class Agenda {
     this.resumedAt = timers.wallNow()
     this.last = { dueAt: suspendedAt, endedAt: timers.now(), sleeps: Infinity }
   }
+
+  /** Whether a wait may have come due while the run was not executing. It must then end before any step begins. */
+  get isBehind(): boolean {
+    return this.hasOpenWaits && !this.hasEndedWait && !this.hasCaughtUp
+  }
+
+  /** Notes that an earlier execution left waits that have not ended. */
+  expectWaits(): void {
+    this.hasOpenWaits = true
+  }
+
+  /** Lets the waits that came due before the run resumed end first, since they may cut off whoever waits here. */
+  readonly catchUp: Effect.Effect<void> = Effect.suspend(() =>
+    this.inLine(
+      this.resumedAt,
+      lookMillis,
+      (item) => Effect.map(this.untilFirst(item, () => this.hasCaughtUp), () => void (this.hasCaughtUp = true))
+    )
+  )
 
   /** While `use` runs, no wait ends before the watcher has looked at the store, however long the store takes to answer. */
   watching<A, E, R>(use: (watcher: Watcher) => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
@@ -81,17 +103,32 @@ export class Agenda {
     watcher: Watcher | undefined,
     use: (turn: Effect.Effect<void>) => Effect.Effect<A>
   ): Effect.Effect<A> {
+    return Effect.suspend(() =>
+      this.inLine(dueAt, Math.max(0, this.timers.wallNow() - dueAt), (item) => {
+        if (watcher !== undefined) this.dismiss(watcher)
+        return use(Effect.map(this.untilFirst(item), () => {
+          this.hasEndedWait = true
+          this.last = {
+            dueAt: Math.max(this.last.dueAt ?? dueAt, dueAt),
+            endedAt: this.timers.now(),
+            sleeps: this.sleeps
+          }
+        }))
+      })
+    )
+  }
+
+  private inLine<A>(dueAt: number, lateMillis: number, use: (item: Item) => Effect.Effect<A>): Effect.Effect<A> {
     const { activity, items, timers } = this
     const join = Effect.sync((): Item => {
-      const [now, lateMillis] = [timers.now(), Math.max(0, timers.wallNow() - dueAt)]
+      const now = timers.now()
       const item = { dueAt, dueSince: now - lateMillis, joinedAt: now, isNext: new Flag() }
-      if (watcher !== undefined) this.dismiss(watcher)
       items.splice(items.findLastIndex((other) => other.dueAt <= dueAt) + 1, 0, item)
       // This keeps the run from being suspended.
       activity.count("sleeping", 1)
       return item
     })
-    return Effect.acquireUseRelease(join, (item) => use(this.untilFirst(item)), (item) =>
+    return Effect.acquireUseRelease(join, use, (item) =>
       Effect.sync(() => {
         items.splice(items.indexOf(item), 1)
         activity.count("sleeping", -1)
@@ -117,12 +154,13 @@ export class Agenda {
     return Math.max(joinedAt + Math.min(lookMillis, joinedAt - dueSince), this.reopenedAt + lookMillis)
   }
 
-  private untilFirst(item: Item): Effect.Effect<void> {
+  private untilFirst(item: Item, isExcused: () => boolean = constFalse): Effect.Effect<void> {
     const { activity, items, timers } = this
     return Effect.gen(this, function*() {
       for (;;) {
         item.isNext.lower()
         if (items[0] !== item) yield* item.isNext.raised
+        if (isExcused()) return
         const seen = activity.changes
         yield* quietTurns
         if (items[0] !== item) continue
@@ -136,10 +174,7 @@ export class Agenda {
         const headStart = Math.min(item.dueAt - dueAt, item.dueAt < this.resumedAt ? Infinity : lookMillis)
         const left = Math.max(this.settledAt(item), endedAt + headStart) - timers.now()
         const isAtRest = activity.counts.working === 0 && this.sleeps <= sleeps
-        if (left <= 0 || (isAtRest && activity.changes === seen)) {
-          this.last = { dueAt: Math.max(dueAt, item.dueAt), endedAt: timers.now(), sleeps: this.sleeps }
-          return
-        }
+        if (left <= 0 || (isAtRest && activity.changes === seen)) return
         if (!isAtRest) yield* timers.sleep(Math.ceil(left), (wake) => activity.onRest(wake))
       }
     })

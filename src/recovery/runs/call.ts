@@ -35,6 +35,8 @@ export interface Call {
 /** These run with interruption off. */
 export interface Behaviour<A, E, R> {
   readonly errorSchema?: StoredError.ErrorSchema | undefined
+  /** False for a wait or a child. */
+  readonly isStep?: boolean
   readonly isUnsafe?: boolean
   /** Whether the call may be made again once it has succeeded, as a finished child may be executed again. */
   readonly isReentrant?: boolean
@@ -158,6 +160,9 @@ const start = <A, E, R>(call: Call, behaviour: Behaviour<A, E, R>, since?: numbe
   const mayBeRenamed = record === undefined && behaviour.isUnsafe && outer === undefined && !isForked
   const obstacle = mayBeRenamed && session.mode === "Running" ? session.whyNotBegin(name) : undefined
   if (obstacle !== undefined) return stopFor(call, obstacle)
+  if (behaviour.isStep && session.mode === "Running" && session.agenda.isBehind && !session.aroundWaits.has(name)) {
+    return Effect.flatMap(call.task.blocked(call.restore(session.agenda.catchUp)), () => start(call, behaviour, since))
+  }
   session.pin(trace, name)
   return behaviour.begin(call)
 }

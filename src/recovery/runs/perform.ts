@@ -114,7 +114,9 @@ const withDoubt = ({ doubts, inputHash }: Session, diagnosis: Diagnosis, now: nu
     elapsedMillis,
     inputHash: diagnosis.inputHash ?? inputHash
   })
-  return { ...review, message: `${review.message} ${diagnosis.message}` }
+  // Another step's error says nothing about whether this one took effect.
+  const isOwn = diagnosis.step === doubt.step && diagnosis.runId === doubt.runId
+  return { ...review, message: `${review.message} ${isOwn ? "" : "The run also failed: "}${diagnosis.message}` }
 }
 
 /** A person is told of the steps that cannot be undone, even after an expected error. */

@@ -40,7 +40,7 @@ const objectionTo = (
   }
   if (record?.state !== "Done") return undefined
   if (!isAmendable(head, record)) {
-    return "has its result already, so no try of it is in question. Look at the run again."
+    return "has its result already, so no try of it is in question. If the run now asks whether it may go on without the step, answer with no try."
   }
   return head.reviewed?.includes(name) && !finding.happened
     ? "has been reviewed as having happened. If that was wrong, and it should run again, review it without its try."

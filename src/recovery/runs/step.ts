@@ -199,6 +199,7 @@ export const step = <A, I, E, R, RS, RU>(
 
   return makeCall<A, E | Transient, R | RS | RU | Current>(name, {
     errorSchema,
+    isStep: true,
     isUnsafe: !repeatable,
     ...undo && { enter },
     replay: (call, record) => decodeResult(call, schema, record.result),

@@ -313,7 +313,7 @@ describe("a race of waits that all came due while no worker ran", () => {
       yield* task(Effect.race(signal("dropped"), sleep("limit", "1 minute"))).start("r")
       yield* Effect.sleep("1 hour")
       const run = task(Effect.race(step("slow"), sleep("limit", "1 minute")))
-      expect([yield* run.execute("r"), yield* now]).toEqual(["limit", 61 * 60_000])
+      expect([yield* run.execute("r"), yield* now]).toEqual(["limit", 60 * 60_000])
     })
   )
 
@@ -325,6 +325,48 @@ describe("a race of waits that all came due while no worker ran", () => {
       const caller = yield* Effect.fork(task(Effect.all([race, step("slow")], { concurrency: 2 })).execute("r"))
       for (const name of ["early", "late"]) yield* Effect.delay(spawn(() => Run.signal("r", name)), 300)
       expect(yield* Fiber.join(caller)).toEqual(["early", "slow"])
+    })
+  )
+})
+
+describe("a limit that passed while the process was dead is not beaten by the steps that it limits", () => {
+  const limits = {
+    "a sleep": Run.sleep("limit", "10 seconds"),
+    "a wait's timeout": Effect.ignore(Run.waitFor("limit", Schema.Void, { timeout: "10 seconds" })),
+    "a signal": Run.waitFor("stop", Schema.Void)
+  }
+  const places = {
+    "in the run": (work) => work,
+    "in a step": (work) => Run.step("outer", Schema.String, work),
+    "in a child": (work) => Run.execute("child", work)
+  }
+  for (const [name, limit] of Object.entries(limits)) {
+    for (const [place, nest] of Object.entries(places)) {
+      it.effect(
+        `with ${name}, and the steps ${place}`,
+        stored(function*() {
+          const { does, done, step } = services()
+          const work = nest(Effect.zipRight(step("prepare"), step("buy", { repeatable: false })))
+          const run = task(Effect.race(work, Effect.as(limit, "too late")))
+          yield* life(({ crash }) => (does.prepare = Effect.delay(crash, 100), run.execute("r")))
+          delete does.prepare
+          yield* Effect.zipRight(Run.signal("r", "stop"), Effect.sleep(1))
+          expect([yield* run.execute("r"), done]).toEqual(["too late", []])
+        })
+      )
+    }
+  }
+
+  it.effect(
+    "and one that has yet to pass delays none of them",
+    stored(function*() {
+      const { does, step } = services()
+      const both = Effect.all([step("a"), step("b")], { concurrency: 2 })
+      const run = task(Effect.race(both, Run.waitFor("stop", Schema.Void, { timeout: "1 hour" })))
+      yield* life(({ crash }) => (does.a = does.b = Effect.delay(crash, 100), run.execute("r")))
+      does.a = does.b = Effect.sleep(50)
+      const before = yield* now
+      expect([yield* run.execute("r"), (yield* now) - before]).toEqual([["a", "b"], 50])
     })
   )
 })
