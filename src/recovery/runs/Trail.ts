@@ -106,9 +106,10 @@ export class Trail {
     if (record?.retriedFrom !== undefined) return undefined
     // The rest of a retried item is like what the other items did. Anything else comes after the batch.
     const isPastBatch = record === undefined ? !this.kinds.has(kind) : !isForked && !this.savedKinds.has(kind)
+    const mayDiffer = this.isLossy || (outer !== undefined && isForked)
     const isSuspect = (left: Left): boolean =>
       left.record.kind !== "Wait" &&
-      (left.record.state === "Done" ? isPastBatch || (isForked && left.item === item) : isPastBatch && this.isLossy)
+      (left.record.state === "Done" ? isPastBatch || (isForked && left.item === item) : isPastBatch && mayDiffer)
     return isPastBatch || record === undefined ? this.stray(outer, this.retriedFrom, isSuspect) : undefined
   }
 

@@ -117,6 +117,7 @@ export const step = <A, I, E, R, RS, RU>(
       journal.mark(name, "Started", {
         wasCutShort: isCutShort(before) || undefined,
         refused: undefined,
+        lease: session.head.lease.number,
         tries: before && latestTry(before) + 1,
         startedAt,
         endedAt: undefined,

@@ -65,6 +65,8 @@ const details = {
   wasCutShort: Schema.optional(Schema.Boolean),
   /** A person has said that the run may go on without reaching it again. */
   dismissed: Schema.optional(Schema.Boolean),
+  /** The number of the lease under which it last began, so that no owner reads another's write back as its own. */
+  lease: Schema.optional(Schema.Number),
   /** How often it has begun, if more than once. */
   tries: Schema.optional(Schema.Number),
   startedAt: Schema.optional(Schema.Number),

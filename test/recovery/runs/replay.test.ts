@@ -311,6 +311,23 @@ for (const [name, limit] of Object.entries({
   )
 }
 
+it.effect(
+  "a timeout inside a step keeps to its fallback after a crash, in a run that once retried a batch",
+  stored(function*() {
+    const { does, done, step } = services({ "send 1": failing() })
+    let pause = 3000
+    const first = Effect.timeout(Effect.zipRight(Effect.suspend(() => Effect.sleep(pause)), step("card")), 2000)
+    const pay = Run.step("pay", Schema.String, Effect.orElse(first, () => step("invoice")))
+    const run = task(Effect.zipRight(Effect.validateAll(["send 1", "send 2"], (name) => step(name)), pay)).execute("r")
+    yield* Effect.flip(run)
+    delete does["send 1"]
+    yield* life(({ crash }) => (does.invoice = crash, run))
+    delete does.invoice
+    pause = 1000
+    expect([yield* run, done]).toEqual(["invoice", ["send 2", "send 1", "invoice"]])
+  })
+)
+
 describe("a batch beside another branch", () => {
   it.effect(
     "has its failed item retried, though that branch next began a step about the same item",
