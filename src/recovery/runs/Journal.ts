@@ -65,6 +65,17 @@ export class Journal {
     return [...this.slots.values()].flatMap(({ record }) => record ?? [])
   }
 
+  /** The steps that have one of these somewhere inside them. */
+  outersOf(records: ReadonlyArray<StepRecord>): ReadonlySet<string> {
+    const outers = new Set<string>()
+    for (const { parent } of records) {
+      for (let outer = parent; outer !== undefined && !outers.has(outer); outer = this.get(outer)?.parent) {
+        outers.add(outer)
+      }
+    }
+    return outers
+  }
+
   mark(name: string, state: "Started" | "Cleared", details?: Details): void {
     this.set(this.slot(name), { state, name, ...this.detailsOf(name), ...details })
   }

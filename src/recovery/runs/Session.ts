@@ -84,7 +84,7 @@ export class Session {
   /** In `Replaying` mode, the steps that were called and have no saved outcome. */
   readonly unsaved = new Set<string>()
   /** The steps that have an open wait or child somewhere inside them. */
-  readonly aroundWaits = new Set<string>()
+  readonly aroundWaits: ReadonlySet<string>
   private readonly replays = new Map<string, number>()
   private readonly unreachedUnsafe = new Set<string>()
 
@@ -104,17 +104,10 @@ export class Session {
     this.turns = new Turns(records.length > 0)
     this.sleeps = new Sleeps(activity, journal, this.turns)
     this.trail = new Trail(journal, this.sleeps)
-    for (const { dismissed, inSequence, kind, name = "", parent, pinned, state, unsafe } of records) {
-      if (kind !== undefined && state !== "Done" && pinned === undefined) {
-        if (kind === "Wait") agenda.expectWaits()
-        for (
-          let outer = parent;
-          outer !== undefined && !this.aroundWaits.has(outer);
-          outer = journal.get(outer)?.parent
-        ) {
-          this.aroundWaits.add(outer)
-        }
-      }
+    const open = records.filter(({ kind, pinned, state }) => kind !== undefined && state !== "Done" && !pinned)
+    this.aroundWaits = journal.outersOf(open)
+    if (open.some(({ kind }) => kind === "Wait")) agenda.expectWaits()
+    for (const { dismissed, inSequence, name = "", state, unsafe } of records) {
       if (unsafe && state === "Started") this.doubt(name)
       if (unsafe && state === "Done" && inSequence && !dismissed) this.unreachedUnsafe.add(name)
     }

@@ -31,7 +31,7 @@ export class Trail {
   private readonly kinds = new Set<string>()
   private readonly savedKinds = new Set<string>()
   /** The steps that have a saved step or a child somewhere inside them. */
-  private readonly outers = new Set<string>()
+  private readonly outers: ReadonlySet<string>
   /** The steps from this index on came after an error that was not replayed as it first was. */
   private lossyFrom = Infinity
   /** Those from this index on came after a failure that is no longer replayed. They are reached once it has run again. */
@@ -43,12 +43,7 @@ export class Trail {
     this.journal = journal
     this.sleeps = sleeps
     const records = journal.records()
-    for (const { kind, parent, state } of records) {
-      if (state !== "Done" && kind !== "Child") continue
-      for (let outer = parent; outer !== undefined && !this.outers.has(outer); outer = journal.get(outer)?.parent) {
-        this.outers.add(outer)
-      }
-    }
+    this.outers = journal.outersOf(records.filter(({ kind, state }) => state === "Done" || kind === "Child"))
     for (const { name, retriedFrom = Infinity, state } of records) {
       if (name === undefined) continue
       const { kind } = partsOf(name)
